@@ -1,0 +1,24 @@
+#include "runtime/kernel.h"
+
+#include <stdexcept>
+#include <string>
+
+namespace sparkdl {
+
+Arguments::~Arguments() = default;
+
+Kernel::Kernel() : items{}, shared_bytes(0), own_bytes(0) {}
+Kernel::~Kernel() = default;
+
+void require(bool condition, const char* name, const char* complaint) {
+  if (!condition) throw std::invalid_argument(std::string(name) + " " + complaint);
+}
+
+Index checked_product(Index a, Index b) {
+  Index product;
+  const bool fits = !__builtin_mul_overflow(a, b, &product) && product <= max_elements;
+  require(fits, "a working array", "would exceed 2**33 elements");
+  return product;
+}
+
+}  // namespace sparkdl
