@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from sparkdl._checks import number
+from sparkdl.optim.description import Description
 
 
 @dataclass(frozen=True)
-class L1L2:
+class L1L2(Description):
     """Adds `l1 * sign(w) + l2 * w` to the mean gradient.
 
     That is the gradient of the penalty `l1 * sum(|w|) + l2 / 2 * sum(w ** 2)`.
@@ -16,5 +17,5 @@ class L1L2:
     l2: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "l1", number("L1L2: l1", self.l1, 0))
-        object.__setattr__(self, "l2", number("L1L2: l2", self.l2, 0))
+        self._check("l1", number, 0)
+        self._check("l2", number, 0)
