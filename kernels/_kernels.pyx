@@ -96,7 +96,7 @@ cdef class Program:
             raise ValueError(f"threads: expected 1 to 4096, got {threads}")
         self.arrays = []
         self.instruction_set = instruction_set.encode()
-        self.type = _type_of(dtype)
+        self.type = _type_of(np.dtype(dtype))
         self.threads = threads
 
     def __dealloc__(self):

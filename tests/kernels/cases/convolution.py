@@ -1,0 +1,111 @@
+"""Convolutions, grouped and depthwise, in their three directions."""
+
+import numpy as np
+
+from tests.kernels.case import Call, between, case, coin, maybe, normal, pick, width
+from tests.kernels.windows import Window
+
+
+class Problem:
+    def __init__(self, rng, window, groups, inputs, outputs):
+        self.window, self.groups = window, groups
+        images = pick(rng, 1, 2, 3, 7)
+        self.x = normal(rng, images, *window.input, groups * inputs)
+        self.y = normal(rng, images, *window.output, groups * outputs)
+        self.weight = normal(rng, groups * outputs, inputs, *window.size)
+        self.geometry = window.arguments() | {"groups": groups}
+
+    def split(self, images):
+        return images.reshape(*images.shape[:3], self.groups, -1)
+
+    def matrices(self, weight, tap):
+        return weight[:, :, tap[0], tap[1]].reshape(self.groups, -1, weight.shape[1])
+
+    def forward(self, x, weight):
+        y = np.zeros_like(self.y)
+        for tap, outputs, inputs in self.window.taps():
+            terms = self.split(x)[inputs], self.matrices(weight, tap)
+            self.split(y)[outputs] += np.einsum("nhwgi,goi->nhwgo", *terms)
+        return y
+
+    def backward(self):
+        x = np.zeros_like(self.x)
+        for tap, outputs, inputs in self.window.taps():
+            terms = self.split(self.y)[outputs], self.matrices(self.weight, tap)
+            self.split(x)[inputs] += np.einsum("nhwgo,goi->nhwgi", *terms)
+        return x
+
+    def weight_gradient(self):
+        weight = np.zeros_like(self.weight)
+        for (row, column), outputs, inputs in self.window.taps():
+            terms = self.split(self.y)[outputs], self.split(self.x)[inputs]
+            sums = np.einsum("nhwgo,nhwgi->goi", *terms)
+            weight[:, :, row, column] = sums.reshape(weight.shape[:2])
+        return weight
+
+
+def common_window(rng):
+    shapes = (1, 1, 0), (1, 2, 0), (2, 2, 0), (3, 1, 1), (3, 2, 1), (4, 2, 1), (5, 1, 2), (5, 1, 0)
+    return Window.square(rng, *pick(rng, *shapes))
+
+
+def grouped(rng):
+    groups = pick(rng, 1, 1, 2, 3)
+    return Problem(rng, Window.random(rng), groups, *(-(-width(rng) // groups) for _ in "io"))
+
+
+def common(rng):
+    return Problem(rng, common_window(rng), 1, width(rng), width(rng))
+
+
+def narrow(rng):
+    channels = rng.permutation([between(rng, 1, 3), width(rng)])
+    return Problem(rng, pick(rng, common_window, Window.random)(rng), 1, *channels)
+
+
+def three_by_three(rng):
+    window = Window.square(rng, 3, 1, pick(rng, 0, 1, 1, 2))
+    return Problem(rng, window, 1, *(pick(rng, 16, 24, 32, 33, 64, 80) for _ in "io"))
+
+
+def depthwise(rng):
+    return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
+
+
+def finish(rng, sums):
+    """A random epilogue's arguments, and what it makes of the sums."""
+    bias, relu = maybe(rng, normal(rng, sums.shape[-1])), coin(rng)
+    result = sums if bias is None else sums + bias
+    return {"bias": bias, "relu": relu}, np.maximum(result, 0) if relu else result
+
+
+def forward(rng, problem):
+    p = problem(rng)
+    epilogue, y = finish(rng, p.forward(p.x, p.weight))
+    return Call({"x": p.x, "weight": p.weight} | p.geometry | epilogue, {"y": y})
+
+
+def backward(rng, problem):
+    p = problem(rng)
+    arguments = {"y": p.y, "weight": p.weight} | p.geometry
+    if coin(rng):
+        epilogue, x = finish(rng, p.backward())
+        return Call(arguments | epilogue, {"x": x})
+    gradients = {"x": (lambda x: np.vdot(p.forward(x, p.weight), p.y), p.x)}
+    return Call(arguments, {"x": p.backward()}, gradients)
+
+
+def weight_gradient(rng, problem):
+    p = problem(rng)
+    expected = {"weight": p.weight_gradient()}
+    gradients = {"weight": (lambda weight: np.vdot(p.forward(p.x, weight), p.y), p.weight)}
+    if coin(rng):
+        expected["bias"] = p.y.sum((0, 1, 2))
+        gradients["bias"] = lambda bias: (bias * p.y).sum(), normal(rng, p.y.shape[-1])
+    return Call({"x": p.x, "y": p.y} | p.geometry, expected, gradients)
+
+
+for direction in (forward, backward, weight_gradient):
+    case(f"depthwise_{direction.__name__}", problem=depthwise)(direction)
+    for kind in (grouped, common, narrow, three_by_three):
+        case(f"conv_{direction.__name__}", problem=kind)(direction)
