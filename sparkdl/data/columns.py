@@ -1,0 +1,142 @@
+"""One field's columns, from Arrow arrays to blocks."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sparkdl.data import blocks, images, kinds
+from sparkdl.data.blocks import Block, Dense
+from sparkdl.data.cells import Cells, flatten
+from sparkdl.data.faults import Faults, Report
+from sparkdl.data.fields import Field
+from sparkdl.data.schema import column_type, fixed_width, shape_problem, width_problem
+from sparkdl.data.values import Values, Vocabulary, narrowest
+
+# Up to this width a column is kept dense, in one block with its narrow neighbours, so that a batch
+# of a hundred scalar columns is one gather and not a hundred.
+_NARROW = 32
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One column of one batch, with its invalid rows still in it."""
+
+    cells: Cells
+    values: NDArray[Any]
+    width: int
+    has_gaps: bool  # whether its type lets a row leave values out
+
+
+class FieldReader:
+    """Reads in two steps, since a row is kept only if it is valid in every field."""
+
+    def __init__(self, field: Field, schema: pa.Schema) -> None:
+        self.field = field
+        self._types = [column_type(schema, name) for name in field.columns]
+        self._widths = self._widths_from_types()
+        self._vocabularies = {
+            position: Vocabulary(words, kinds.layout(self._types[position])[1])
+            for position, words in field.vocabularies.items()
+        }
+
+    def check(self, batch: pa.RecordBatch, faults: Faults) -> list[Checked]:
+        field = self.field
+        reports = [faults.about(f"column {name!r}") for name in field.columns]
+        columns = [
+            self._cells(batch.column(name), kind, report)
+            for name, kind, report in zip(field.columns, self._types, reports, strict=True)
+        ]
+        if len(columns) == 1:
+            _check_shapes(columns[0].shapes, field, reports[0])
+        else:
+            self._check_widths(columns, faults, reports)
+
+        checked, start = [], 0
+        for position, width in enumerate(self._widths or ()):
+            limits = field.limits[start : start + width] if field.limits[1:] else field.limits
+            reader = Values(columns[position], field, reports[position])
+            if position in self._vocabularies and not field.lengths:
+                values = reader.ids(self._vocabularies[position], limits)
+            else:
+                values = reader.numbers(limits)
+            has_gaps = field.padded or kinds.is_vector(self._types[position])
+            checked.append(Checked(columns[position], values, width, has_gaps))
+            start += width
+        return checked
+
+    def pack(self, columns: Sequence[Checked], valid: NDArray[Any]) -> list[Block]:
+        packed: list[Block] = []
+        for narrow, run in itertools.groupby(columns, lambda column: column.width <= _NARROW):
+            group = [self._block(column, valid) for column in run]
+            if narrow and len(group) > 1:
+                matrices = [block.matrix for block in group]
+                dtype = narrowest(np.result_type(*{each.dtype for each in matrices}), self.field)
+                group = [Dense(np.concatenate(matrices, axis=1, dtype=dtype))]
+            packed += group
+        return [block for block in packed if block.width]
+
+    def _cells(self, column: pa.Array, kind: pa.DataType, report: Report) -> Cells:
+        if kinds.is_image(kind):
+            return images.decode(column, self.field, report)
+        cells = flatten(column, report)
+        return flatten(pa.array(cells.shapes[:, 0]), report) if self.field.lengths else cells
+
+    def _widths_from_types(self) -> list[int] | None:
+        if len(self._types) == 1:
+            return [self.field.size]
+        widths = [fixed_width(kind) for kind in self._types]
+        if widths.count(None) > 1:
+            return None
+        rest = self.field.size - sum(width or 0 for width in widths)
+        return [rest if width is None else width for width in widths]
+
+    def _check_widths(
+        self, columns: Sequence[Cells], faults: Faults, reports: Sequence[Report]
+    ) -> None:
+        """Joined columns must add up to the field, and each must keep its own width."""
+        sizes = np.array([cells.shapes.prod(axis=1) for cells in columns])
+        fits = sizes.sum(axis=0) == self.field.size
+        if (rows := np.flatnonzero(~fits)).size:
+            parts = sizes[:, rows[0]]
+            terms = f" ({' + '.join(map(str, parts))})" if len(parts) <= 8 else ""
+            problem = width_problem(f"{parts.sum()}{terms}", self.field)
+            faults.about(self.field.title)(rows, problem)
+        if self._widths is None and fits.any():
+            splits, counts = np.unique(sizes[:, fits], axis=1, return_counts=True)
+            self._widths = splits[:, counts.argmax()].tolist()
+        for width, size, report in zip(self._widths or (), sizes, reports, strict=False):
+            if (rows := np.flatnonzero(size != width)).size:
+                report(rows, f"expected {width} values as in the other rows, got {size[rows[0]]}")
+
+    def _block(self, column: Checked, valid: NDArray[Any]) -> Block:
+        cells, width = column.cells, column.width
+        kept = slice(None) if valid.all() else np.repeat(valid, cells.counts)
+        counts, values = cells.counts[valid], column.values[kept]
+        fill = (self.field.pad or 0) if self.field.padded else 0
+        sparse = column.has_gaps and width > _NARROW
+        if len(values) == len(counts) * width:
+            matrix = values.reshape(len(counts), width)
+            return blocks.uncompressed(matrix, fill) if sparse else Dense(matrix)
+        entries = counts, cells.places()[kept], values, width, fill
+        return blocks.compress(*entries) if sparse else Dense(blocks.scatter(*entries))
+
+
+def _check_shapes(shapes: NDArray[Any], field: Field, report: Report) -> None:
+    """Judges each distinct shape once."""
+    if (shapes == shapes[0]).all():
+        distinct, which = shapes[:1], np.zeros(len(shapes), dtype=np.intp)
+    elif shapes.shape[1] == 1:  # far quicker than along an axis
+        lengths, which = np.unique(shapes, return_inverse=True)
+        distinct = lengths[:, None]
+    else:
+        distinct, which = np.unique(shapes, axis=0, return_inverse=True)
+    which = which.ravel()
+    problems = [shape_problem(tuple(shape), field) for shape in distinct.tolist()]
+    if any(problems):
+        rows = np.flatnonzero(np.array([problem is not None for problem in problems])[which])
+        report(rows, str(problems[which[rows[0]]]))

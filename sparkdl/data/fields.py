@@ -1,0 +1,87 @@
+"""What a batch needs from a table, as plain values that travel to the workers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sparkdl import _checks
+
+LARGEST_ROW = 2**26  # values in one row of one field
+LARGEST_SHIFT = 256
+
+_NOUNS = {"input": "features", "label": "labels", "weight": "weights"}
+
+
+@dataclass(frozen=True)
+class Augment:
+    """Random changes to training images, drawn again each epoch from the fit's seed.
+
+    `flip` mirrors half of the images left to right. `pad` adds that many zeros on every side and
+    crops back to the size at a random place. An input and its label get the same draw.
+    """
+
+    flip: bool = False
+    pad: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "flip", _checks.flag("flip", self.flip))
+        object.__setattr__(self, "pad", _checks.integer("pad", self.pad, 0, LARGEST_SHIFT))
+
+
+@dataclass(frozen=True)
+class Field:
+    """One tensor of every batch, of shape (rows, *shape).
+
+    columns: several are flattened and joined, in order.
+    dtype: "float32", "float64" or "int64". Integers never pass through a float.
+    role: "input", "label" or "weight". Weights may not be negative.
+    limits: int64 values lie in [0, limit), with one limit for all elements or one for each.
+    ignore: a value that is allowed outside the limits.
+    vocabularies: a position in `columns` to its values. A label's value i is class i. An input's
+        value i is id i + 1, and id 0 stands for every other value.
+    pad: fills a lone list column up to shape[0].
+    lengths: the tensor is the length of the list column instead of its values.
+    """
+
+    columns: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: str
+    role: str = "input"
+    limits: tuple[int, ...] = ()
+    ignore: int | None = None
+    vocabularies: Mapping[int, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    pad: int | float | None = None
+    lengths: bool = False
+    augment: Augment | None = None
+
+    def __post_init__(self) -> None:
+        _checks.choice("dtype", self.dtype, ("float32", "float64", "int64"))
+        _checks.choice("role", self.role, _NOUNS)
+        if not self.columns:
+            _checks.refuse(self.noun, "at least one column", self.columns)
+        if not 0 < self.size <= LARGEST_ROW:
+            _checks.refuse(self.title, f"a shape of 1 to {LARGEST_ROW:,} values", self.shape)
+        if len(self.limits) not in (0, 1, self.size):
+            _checks.refuse(self.title, f"one limit or {self.size} of them", self.limits)
+        if self.augment is not None and len(self.shape) not in (2, 3):
+            _checks.refuse("augment", "images of shape (C, H, W) or (H, W)", self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def padded(self) -> bool:
+        return self.pad is not None and len(self.columns) == 1 and bool(self.shape)
+
+    @property
+    def noun(self) -> str:
+        return _NOUNS[self.role]
+
+    @property
+    def title(self) -> str:
+        """How a message about all of the columns begins."""
+        if len(self.columns) == 1:
+            return f"column {self.columns[0]!r}"
+        more = f" and {len(self.columns) - 8} more" if len(self.columns) > 8 else ""
+        return f"columns {', '.join(map(repr, self.columns[:8]))}{more}"

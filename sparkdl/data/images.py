@@ -1,0 +1,118 @@
+"""JPEG and PNG bytes, and Spark's image struct, as (C, H, W) bytes: grey, RGB or RGBA."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
+
+from sparkdl.data import kinds
+from sparkdl.data.cells import Cells
+from sparkdl.data.faults import DataError, Report
+from sparkdl.data.fields import Field
+
+LARGEST_IMAGE = 2**26  # pixels
+LARGEST_FILE = 2**28  # bytes
+
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_SPARK_MODES = {1: "L", 3: "BGR", 4: "BGRA"}
+_FORMATS = {
+    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+}
+
+
+def decode(column: pa.Array, field: Field, report: Report) -> Cells:
+    """Each image brought to the field's shape. An int64 field is a mask: its values are classes."""
+    channels, height, width = (1, *field.shape)[-3:]
+    pixels = np.zeros((len(column), channels, height, width), dtype=np.uint8)
+    for row, value in enumerate(kinds.plain(column)):
+        try:
+            pixels[row] = _fit(_load(value), channels, (width, height), field.dtype == "int64")
+        except DataError as error:
+            report(np.array([row]), str(error))
+    shapes = np.tile(field.shape, (len(column), 1))
+    return Cells(pa.array(pixels.ravel()), np.full(len(column), field.size), shapes)
+
+
+def shapes_of(column: pa.Array, report: Report) -> list[tuple[int, ...]]:
+    """(1 or 3, H, W) of each image that can be read."""
+    shapes: list[tuple[int, ...]] = []
+    for row, value in enumerate(kinds.plain(column)):
+        try:
+            image = _load(value)
+        except DataError as error:
+            report(np.array([row]), str(error))
+        else:
+            grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
+            shapes.append((1 if grey else 3, image.height, image.width))
+    return shapes
+
+
+def _load(value: pa.Scalar) -> Image.Image:
+    if not value.is_valid:
+        raise DataError("expected an image, got null")
+    return _from_struct(value) if pa.types.is_struct(value.type) else _from_file(value.as_buffer())
+
+
+def _from_file(buffer: pa.Buffer) -> Image.Image:
+    if buffer.size > LARGEST_FILE:
+        raise DataError(f"expected an image of at most {LARGEST_FILE:,} bytes, got {buffer.size:,}")
+    data = buffer.to_pybytes()
+    reader = next((each for magic, each in _FORMATS.items() if data.startswith(magic)), None)
+    if reader is None:
+        found = f"{len(data):,} bytes that begin {data[:12]!r}"
+        raise DataError(f"expected a JPEG or PNG image, got {found}")
+    try:
+        image = reader(io.BytesIO(data))
+        _check_size(image.height, image.width)
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's parsers raise many kinds
+        raise DataError(f"expected an image, got a corrupt {reader.format} ({error})") from None
+    return image
+
+
+def _from_struct(value: pa.StructScalar) -> Image.Image:
+    height, width, channels = (value[name].as_py() for name in ("height", "width", "nChannels"))
+    data = value["data"].as_py() or b""
+    if channels not in MODES or min(height or 0, width or 0) < 1:
+        raise DataError("expected an image, got a corrupt one that Spark could not decode")
+    _check_size(height, width)
+    if len(data) != height * width * channels:
+        needed = f"{height * width * channels:,} bytes for {height} x {width} x {channels}"
+        raise DataError(f"expected an image with {needed}, got {len(data):,}")
+    return Image.frombytes(MODES[channels], (width, height), data, "raw", _SPARK_MODES[channels])
+
+
+def _check_size(height: int, width: int) -> None:
+    if height * width > LARGEST_IMAGE:
+        raise DataError(
+            f"expected an image of at most {LARGEST_IMAGE:,} pixels, got {height} x {width}"
+        )
+
+
+def _fit(image: Image.Image, channels: int, size: tuple[int, int], mask: bool) -> NDArray[Any]:
+    if mask and channels == 1:
+        image = _classes(image)
+    elif image.mode.startswith("I"):  # 16 bits, which Pillow's conversion would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif "transparency" in image.info:
+        image = image.convert("RGBA")
+    resampling = Image.Resampling.NEAREST if mask else Image.Resampling.BILINEAR
+    pixels = np.asarray(image.convert(MODES[channels]).resize(size, resampling))
+    return np.atleast_3d(pixels).transpose(2, 0, 1)
+
+
+def _classes(image: Image.Image) -> Image.Image:
+    """A mask's stored numbers: a palette's indices, not the brightness of its colours."""
+    stored = np.atleast_3d(np.asarray(image))
+    if stored.shape[2] >= 3 and (stored[..., :3] != stored[..., :1]).any():
+        raise DataError("expected a grey or palette image of classes, got a colour image")
+    if stored.max() > 255:
+        raise DataError(f"expected an image of classes up to 255, got {stored.max()}")
+    return Image.fromarray(stored[..., 0].astype(np.uint8))

@@ -1,0 +1,105 @@
+"""Record batches to blocks, for all fields together, with invalid rows refused or left out."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sparkdl.data import blocks, kinds
+from sparkdl.data.blocks import Block
+from sparkdl.data.columns import FieldReader
+from sparkdl.data.faults import DataError, Faults
+from sparkdl.data.fields import Field
+from sparkdl.data.schema import check_schema, column_type
+
+# A batch is read in slices of about this size, which bounds the temporary arrays.
+_SLICE_BYTES = 4 * 2**20
+_BOOKKEEPING_BYTES = 32  # for each row of each column
+
+
+class Reader:
+    """Fields that would read the same values share a source: field i is source `source_of[i]`."""
+
+    def __init__(
+        self, schema: pa.Schema, fields: Sequence[Field], *, skip_invalid: bool, ordered: bool
+    ) -> None:
+        check_schema(schema, fields)
+        self.first_skip: str | None = None
+        self._skip_invalid = skip_invalid
+        self._rows_read = 0 if ordered else None
+        self._schema = schema
+        self._types = {name: column_type(schema, name) for each in fields for name in each.columns}
+        keys = [self._essence(field) for field in fields]
+        firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
+        self.source_of = [firsts.index(keys.index(key)) for key in keys]
+        self._sources = [FieldReader(fields[i], schema) for i in firsts]
+        self._growth = _BOOKKEEPING_BYTES * len(self._types) + sum(
+            field.size for field in fields if kinds.is_image(self._types[field.columns[0]])
+        )
+
+    def read(
+        self, data: pa.RecordBatch | pa.Table
+    ) -> Iterator[tuple[NDArray[Any], list[list[Block]]]]:
+        """For each slice: which rows are valid and, if any are, each source's blocks of them."""
+        self._check_types(data.schema)
+        for batch in data.to_batches() if isinstance(data, pa.Table) else [data]:
+            if batch.num_rows:
+                row_bytes = batch.nbytes // batch.num_rows + self._growth
+                step = max(1, _SLICE_BYTES // row_bytes)
+                for start in range(0, batch.num_rows, step):
+                    yield self._read_slice(batch.slice(start, step))
+
+    def _read_slice(self, batch: pa.RecordBatch) -> tuple[NDArray[Any], list[list[Block]]]:
+        faults = Faults(batch)
+        checked = [source.check(batch, faults) for source in self._sources]
+        if not faults.valid.all():
+            if not self._skip_invalid:
+                raise DataError(faults.message(self._rows_read))
+            self.first_skip = self.first_skip or faults.message(self._rows_read)
+        if self._rows_read is not None:
+            self._rows_read += batch.num_rows
+        if not faults.valid.any():
+            return faults.valid, []
+        pairs = zip(self._sources, checked, strict=True)
+        return faults.valid, [source.pack(columns, faults.valid) for source, columns in pairs]
+
+    def _check_types(self, schema: pa.Schema) -> None:
+        if schema.equals(self._schema):
+            return
+        for name, first in self._types.items():
+            if kinds.layout(kind := column_type(schema, name)) != kinds.layout(first):
+                raise DataError(f"column {name!r}: expected type {first} throughout, got {kind}")
+
+    def _essence(self, field: Field) -> Field:
+        """The field without whatever makes no difference to the values that are read."""
+        types = [self._types[name] for name in field.columns]
+        shaped = field.padded or any(
+            kinds.is_image(kind) or len(kinds.layout(kind)[0]) > 1 for kind in types
+        )
+        plain_label = field.role == "label" and not field.vocabularies
+        return dataclasses.replace(
+            field,
+            shape=field.shape if shaped else (field.size,),
+            role="input" if plain_label else field.role,
+            augment=None,
+        )
+
+
+def convert(
+    batch: pa.RecordBatch | pa.Table, fields: Sequence[Field], *, skip_invalid: bool
+) -> tuple[list[NDArray[Any]], NDArray[np.bool_]]:
+    """Each field's tensor of the valid rows, and a mask of which rows those are."""
+    reader = Reader(batch.schema, fields, skip_invalid=skip_invalid, ordered=False)
+    tensors = [np.empty((batch.num_rows, *field.shape), dtype=field.dtype) for field in fields]
+    masks, start = [np.empty(0, dtype=np.bool_)], 0
+    for valid, sources in reader.read(batch):
+        masks.append(valid)
+        if sources:
+            stop = start + int(valid.sum())
+            for tensor, source in zip(tensors, reader.source_of, strict=True):
+                blocks.write(sources[source], tensor[start:stop])
+            start = stop
+    return [tensor[:start] for tensor in tensors], np.concatenate(masks)

@@ -1,0 +1,164 @@
+"""A column's values as numbers: checked, and in the narrowest type that serves their field."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sparkdl import _checks
+from sparkdl.data import kinds
+from sparkdl.data.cells import Cells
+from sparkdl.data.faults import Report, show
+from sparkdl.data.fields import Field
+
+_WHOLE = "a whole number that fits in 64 bits"
+_CLASSES_SHOWN = 10
+
+
+def narrowest(given: np.dtype[Any], field: Field) -> np.dtype[Any]:
+    """The type to keep values in until a batch is made."""
+    wanted = np.dtype(field.dtype)
+    if given.itemsize >= wanted.itemsize or not np.can_cast(given, wanted):
+        return wanted
+    if field.pad is not None:
+        with np.errstate(all="ignore"):
+            if np.array(field.pad).astype(given).item() != field.pad:
+                return wanted
+    return given
+
+
+class Vocabulary:
+    """Gives each value of a categorical column its number."""
+
+    def __init__(self, words: Sequence[str], kind: pa.DataType) -> None:
+        self.words = words
+        # Python, Spark and Arrow each write floats and booleans in their own way.
+        if pa.types.is_floating(kind):
+            numbers = pa.array(map(_number, words), pa.float64(), size=len(words))
+            self._known = numbers.cast(pa.float64() if kind == pa.float64() else pa.float32())
+        else:
+            known = pa.array(words, pa.large_string())
+            self._known = pc.utf8_lower(known) if pa.types.is_boolean(kind) else known
+
+    def find(self, values: pa.Array) -> NDArray[Any]:
+        """Each value's position among the words, or -1."""
+        return np.asarray(pc.index_in(values.cast(self._known.type), self._known).fill_null(-1))
+
+
+class Values:
+    """Reads the values of one column of one batch. An invalid one is reported and left as junk."""
+
+    def __init__(self, cells: Cells, field: Field, report: Report) -> None:
+        self._cells = cells
+        self._field = field
+        self._report = report
+
+    def numbers(self, limits: Sequence[int]) -> NDArray[Any]:
+        given = self._given()
+        with np.errstate(all="ignore"):
+            values = given.astype(narrowest(given.dtype, self._field), copy=False)
+        if given.dtype.kind == "f" and not np.isfinite(values if self._floats else given).all():
+            self._require(np.isfinite(given), "a finite number")
+            self._require(np.isfinite(values), f"a number that fits in {self._field.dtype}")
+        if not self._floats:
+            exact = values == given if given.dtype.kind == "f" else None
+            if limits:
+                self._require_within(values, exact, limits)
+            if exact is not None:
+                self._require(exact & (given.astype(np.float64) < 2.0**63), _WHOLE)
+            elif given.dtype == np.uint64:
+                self._require(values >= 0, _WHOLE)
+        if self._field.role == "weight":
+            self._require(values >= 0, "a weight of at least 0")
+        return values
+
+    def ids(self, vocabulary: Vocabulary, limits: Sequence[int]) -> NDArray[Any]:
+        if pa.types.is_floating(self._cells.values.type):
+            self._require(np.isfinite(self._given()), "a finite number")
+        ids = vocabulary.find(self._cells.values)
+        if self._field.role == "label":
+            words = vocabulary.words
+            more = f" and {len(words) - _CLASSES_SHOWN} more" if words[_CLASSES_SHOWN:] else ""
+            listed = ", ".join(map(repr, words[:_CLASSES_SHOWN])) + more
+            self._require(
+                ids >= 0,
+                f"one of the classes {listed}",
+                lambda element: _checks.nearest(self._cells.values[element], words),
+            )
+        else:
+            ids = ids + 1
+        if limits:
+            self._require_within(ids, None, limits)
+        smallest = np.min_scalar_type(len(vocabulary.words))
+        return ids.astype(narrowest(smallest, self._field))
+
+    @property
+    def _floats(self) -> bool:
+        return self._field.dtype != "int64"
+
+    def _given(self) -> NDArray[Any]:
+        array = self._cells.values
+        if pa.types.is_decimal(array.type):
+            array = self._from_decimals(array)
+        elif pa.types.is_boolean(array.type) or pa.types.is_null(array.type):
+            array = array.cast(pa.uint8())
+        if array.null_count and pa.types.is_integer(array.type):
+            array = array.fill_null(0)  # or NumPy would get floats
+        return np.asarray(array)
+
+    def _from_decimals(self, array: pa.Array) -> pa.Array:
+        if self._floats:
+            # By way of text, since Arrow's own cast does not always give the nearest double.
+            return array.cast(pa.string()).cast(pa.float64())
+        wide = array.cast(pa.decimal256(76, array.type.scale))
+        whole = wide.cast(pa.int64(), safe=False)
+        exact = pc.equal(whole.cast(wide.type, safe=False), wide).fill_null(True)
+        self._require(np.asarray(exact), _WHOLE)
+        return whole
+
+    def _require_within(
+        self, values: NDArray[Any], exact: NDArray[Any] | None, limits: Sequence[int]
+    ) -> None:
+        limit = np.array(limits)
+        if len(limits) > 1:
+            limit = limit.take(self._cells.places(), mode="clip")
+        good = (values >= 0) & (values < limit)
+        if self._field.ignore is not None:
+            good |= values == np.array([self._field.ignore])
+        if exact is not None:
+            good &= exact
+        if good.all():
+            return
+        first = int(good.argmin())
+        top = int(np.broadcast_to(limit, good.shape)[first])
+        noun, hint = "an id", ""
+        if self._field.role == "label":
+            noun = "a class"
+            if values[first] == top and not (values == 0).any():
+                hint = "; the labels seem to be counted from 1, so subtract 1"
+        self._require(good, f"{noun} from 0 to {top - 1}", lambda _: hint)
+
+    def _require(
+        self, good: NDArray[Any], expected: str, hint: Callable[[int], str] = lambda _: ""
+    ) -> None:
+        if good.all():
+            return
+        cells, wrong = self._cells, np.flatnonzero(~good)
+        first = int(wrong[0])
+        found = f"{show(cells.values[first])}{cells.locate(first)}{hint(first)}"
+        self._report(cells.rows_of(wrong), f"expected {expected}, got {found}")
+
+
+def can_look_up(kind: pa.DataType) -> bool:
+    """Whether a Vocabulary can match values of this type."""
+    return kinds.is_text(kind) or kinds.is_number(kind) or pa.types.is_temporal(kind)
+
+
+def _number(word: str) -> float | None:
+    try:
+        return float(word)
+    except ValueError:
+        return None
