@@ -25,6 +25,12 @@ python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp ${RUNTIME})
 target_include_directories(_kernels PRIVATE . "${PROJECT_BINARY_DIR}")
 target_link_libraries(_kernels PRIVATE Threads::Threads)
 
+# GCC 12's if-conversion turns `flag ? a + b : a` on eight-lane vectors into a masked addition whose
+# mask is the flag itself, which adds in the first lane only.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-fno-tree-loop-if-convert)
+endif()
+
 # Compiles every file in operators/ into the namespace `name`, with the flags that follow.
 # operators/NAME.cpp must define the table NAME_kernels.
 macro(add_instruction_set name vector_bytes registers)
