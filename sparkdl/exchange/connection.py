@@ -1,0 +1,129 @@
+"""A socket that moves whole buffers, on which no wait goes unwatched."""
+
+import contextlib
+import math
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+
+from sparkdl.exchange.buffers import Array
+from sparkdl.exchange.errors import Broken
+
+TICK = 0.1  # seconds between two looks at the watch
+
+_READ_AHEAD = 4096  # a small frame arrives in one system call
+_MOST_PARTS = 512  # within every system's IOV_MAX
+
+
+def _bytes_of(part: bytes | bytearray | Array) -> memoryview:
+    view = memoryview(part)  # type: ignore[arg-type,unused-ignore]
+    return view.cast("B") if view.nbytes else memoryview(b"")
+
+
+class Connection:
+    """One thread at a time may send and receive; any may `interrupt`.
+
+    A wait breaks after `timeout` seconds, unless `watch` has replaced that deadline.
+    """
+
+    def __init__(self, sock: socket.socket, timeout: float, peer: int | None = None) -> None:
+        self.peer = peer
+        self.sent = self.received = 0
+        self.promised = 0  # what the other end's heartbeat last said that it had sent
+        self._socket = sock
+        self._gathers = not isinstance(sock, ssl.SSLSocket)
+        self._inbox = memoryview(bytearray(_READ_AHEAD))
+        self._ahead = self._inbox[:0]
+        self._closing = threading.Lock()
+        self.limit(timeout)
+
+    @property
+    def local_host(self) -> str:
+        return str(self._socket.getsockname()[0])
+
+    def limit(self, timeout: float) -> None:
+        """From now on a wait breaks after `timeout` seconds."""
+        self._timeout = timeout
+        self._tick: Callable[[], None] = self._expire
+        self._socket.settimeout(timeout)
+
+    def watch(self, tick: Callable[[], None]) -> None:
+        """From now on a wait lasts until `tick` raises, or promised bytes are overdue."""
+        self._tick = tick
+        self._socket.settimeout(TICK)
+
+    def send(self, *parts: bytes | Array) -> None:
+        views = [view for view in map(_bytes_of, parts) if view]
+        at = 0
+        while at < len(views):
+            try:
+                if self._gathers:
+                    count = self._socket.sendmsg(views[at : at + _MOST_PARTS])
+                else:
+                    count = self._socket.send(views[at])
+            except OSError as error:
+                self._expect_timeout(error)
+                count = 0
+            if not count:
+                self._tick()
+            self.sent += count
+            while count and count >= len(views[at]):
+                count -= len(views[at])
+                at += 1
+            if count:
+                views[at] = views[at][count:]
+
+    def fill(self, target: bytearray | Array) -> None:
+        view = _bytes_of(target)
+        while view:
+            if self._ahead:
+                count = min(len(view), len(self._ahead))
+                view[:count] = self._ahead[:count]
+                view, self._ahead = view[count:], self._ahead[count:]
+            elif len(view) < _READ_AHEAD:
+                self._ahead = self._inbox[: self._receive(self._inbox)]
+            else:
+                view = view[self._receive(view) :]
+
+    def read(self, count: int) -> bytearray:
+        data = bytearray(count)
+        self.fill(data)
+        return data
+
+    def interrupt(self) -> None:
+        """Break the waits at both ends."""
+        with self._closing, contextlib.suppress(OSError):
+            # SSLSocket's own method would take the TLS state from under the waiting thread.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.interrupt()  # a forked child may hold the descriptor too
+        with self._closing:
+            self._socket.close()
+
+    def _receive(self, view: memoryview) -> int:
+        due = math.inf
+        while time.monotonic() < due:
+            try:
+                count = self._socket.recv_into(view)
+            except OSError as error:
+                self._expect_timeout(error)
+            else:
+                if not count:
+                    raise Broken("the connection was closed", self.peer)
+                self.received += count
+                return count
+            self._tick()
+            if self.promised > self.received:
+                due = min(due, time.monotonic() + self._timeout)
+        raise Broken(f"its data was cut off for {self._timeout:g} s", self.peer)
+
+    def _expect_timeout(self, error: OSError) -> None:
+        # The system's own ETIMEDOUT is a TimeoutError too, but has a number.
+        if not isinstance(error, TimeoutError) or error.errno is not None:
+            raise Broken(f"the connection was closed ({error})", self.peer) from error
+
+    def _expire(self) -> None:
+        raise Broken(f"it was silent for {self._timeout:g} s", self.peer)

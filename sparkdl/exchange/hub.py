@@ -1,0 +1,221 @@
+"""The driver's end of the channel."""
+
+import contextlib
+import dataclasses
+import ipaddress
+import reprlib
+import time
+from collections.abc import Callable, Sequence
+
+from sparkdl import _checks
+from sparkdl.exchange import memory
+from sparkdl.exchange.buffers import Array, Buffers, aligned_zeros
+from sparkdl.exchange.connection import TICK, Connection
+from sparkdl.exchange.credentials import Credentials
+from sparkdl.exchange.errors import Broken, WorkerLost
+from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Kind, Stamp, expect, pack
+from sparkdl.exchange.gate import Gate
+from sparkdl.exchange.invitation import Invitation
+from sparkdl.exchange.message import Message
+from sparkdl.exchange.ring import ring_pays
+from sparkdl.exchange.roster import Roster, Seat
+from sparkdl.exchange.rows import Rows
+from sparkdl.exchange.sums import Total
+from sparkdl.exchange.weights import Extent, WeightSource
+
+
+class Hub:
+    """Lives for one fit, over any number of launches, and is used from one thread.
+
+    It listens on `bind` and tells the workers to call `host`. `weights` and `gradient` are the
+    same arrays for good. After a summing round the dense segments of `gradient`, and `rows` for
+    the tables, hold the sum in rank order. The counters cover the rounds, without heartbeats.
+    """
+
+    def __init__(
+        self,
+        buffers: Buffers,
+        workers: int,
+        *,
+        host: str,
+        bind: str,
+        ports: Sequence[int] = (0,),
+        tls: bool,
+        timeout: float,
+        shared_memory: bool,
+        aggregation: str,
+    ) -> None:
+        workers = _checks.integer("workers", workers)
+        timeout = _checks.number(
+            "timeout", timeout, above=0, maximum=_checks.LARGEST_INTEGER // 1000
+        )
+        ports = tuple(_checks.integer("port", port, 0, 65535) for port in ports)
+        if _checks.choice("aggregation", aggregation, ("auto", "direct", "sharded")) == "auto":
+            # One machine has no network card to spare, and a firewall's few ports hold no ring.
+            possible = not _is_loopback(host) and (0 in ports or len(ports) > workers)
+            aggregation = "sharded" if possible and ring_pays(buffers, workers) else "direct"
+        self.aggregation = aggregation
+        sharded = aggregation == "sharded"
+
+        shares = shared_memory and not sharded
+        self._region = memory.share(buffers.size, buffers.dtype) if shares else None
+        self.weights: Array = (
+            self._region.array if self._region else aligned_zeros(buffers.size, buffers.dtype)
+        )
+        self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
+        self.rows: dict[int, Rows] = {}
+        self.bytes_sent = self.bytes_received = self.messages = 0
+        self._source = WeightSource(buffers, self.weights)
+        self._total = Total(buffers, self.gradient)
+        self._seats: list[Seat] = []  # in rank order, while the launch can take a round
+        self._round = 0
+
+        credentials = Credentials.make(tls)
+        address = self._region.address if self._region else None
+        self._roster = Roster(
+            Invitation(0, workers, buffers, host, 0, timeout, credentials, address, sharded, ports)
+        )
+        self._roster.close()  # nobody joins before the first launch
+        self._gate = Gate(bind, ports, credentials, timeout, self._welcome)
+
+    def __enter__(self) -> "Hub":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._drop_links()
+        self._gate.close()
+        if self._region:
+            self._region.close()
+
+    def launch(self) -> Invitation:
+        """Drop all links and invite new ones. Nothing of an earlier launch is accepted again."""
+        self._drop_links()
+        last = self._roster.invitation
+        self._roster = Roster(
+            dataclasses.replace(last, launch=last.launch + 1, port=self._gate.port)
+        )
+        self._round = 0
+        self._source.touch_all(Extent.ALL)
+        return self._roster.invitation
+
+    def admit(self, check: Callable[[], None], patience: float) -> None:
+        """Wait for every rank. This wait and the launch's later ones call `check` ten times a
+        second, and end with whatever it raises."""
+        roster, invitation = self._roster, self._roster.invitation
+
+        def tick() -> None:
+            if roster.fault:
+                raise roster.fault
+            check()
+
+        deadline = time.monotonic() + patience
+        while not roster.wait(TICK):
+            tick()
+            missing = sorted(set(range(invitation.workers)) - roster.joined())
+            if missing and time.monotonic() > deadline:
+                raise WorkerLost(
+                    f"{len(missing)} of {invitation.workers} workers never connected to "
+                    f"{invitation.address} in {patience:g} s: ranks {reprlib.repr(missing)}",
+                    missing[0],
+                )
+        if roster.fault:
+            raise roster.fault
+        self._seats = [roster.seats[rank] for rank in range(invitation.workers)]
+        for seat in self._seats:
+            seat.data.watch(tick)
+
+    def joined(self) -> set[int]:
+        return self._roster.joined()
+
+    def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
+        """Send `request` to all, after the weights if asked. Returns the replies in rank order.
+
+        A round that raises leaves `weights` as they were, and ends the launch.
+        """
+        if self._roster.fault:
+            raise self._roster.fault
+        if not self._seats:
+            raise RuntimeError("a round needs a launch that was admitted and never interrupted")
+        stamp = Stamp(self._roster.invitation.launch, self._round + 1)
+        frame = pack(Kind.REQUEST, stamp, request, WITH_WEIGHTS * weights | SUMMING * summing)
+        self._round = stamp.round
+        seats, self._seats = self._seats, []  # left empty if the round stops in mid-frame
+        try:
+            if stamp.round == 1 and self._roster.invitation.sharded:
+                self._introduce(seats, stamp)
+            self._scatter(seats, stamp, frame, weights)
+            replies = self._gather(seats, stamp, summing)
+        except Broken as error:
+            raise self._roster.lose(error.peer, error) from None
+        self._seats = seats
+        return replies
+
+    def touch_all(self) -> None:
+        """Say that any row of any table may have changed."""
+        self._source.touch_all(Extent.CHANGING)
+
+    def finish(self) -> None:
+        """Tell the workers to leave. After a failed round they lose the driver instead."""
+        frame = pack(Kind.FINISH, Stamp(self._roster.invitation.launch, self._round + 1))
+        for seat in self._seats:
+            with contextlib.suppress(Broken):
+                seat.data.limit(self._roster.invitation.timeout)
+                seat.data.send(frame)
+        self._drop_links()
+
+    def _welcome(self, connection: Connection) -> bool:
+        return self._roster.welcome(connection)
+
+    def _drop_links(self) -> None:
+        self._seats = []
+        self._roster.close()
+
+    def _introduce(self, seats: list[Seat], stamp: Stamp) -> None:
+        for seat, following in zip(seats, seats[1:], strict=False):
+            host, port = following.gate
+            self._send(seat, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
+
+    def _scatter(self, seats: list[Seat], stamp: Stamp, request: bytes, weights: bool) -> None:
+        # A ring passes the weights on from its first worker, and shared memory needs none.
+        heads = seats[:1] if self._roster.invitation.sharded else seats
+        takers = [seat for seat in heads if weights and seat.shared is None]
+        for seat in seats:
+            self._send(seat, request)
+        if weights and takers:
+            update = self._source.take(stamp)
+            for seat in takers:
+                self._send(seat, *update)
+
+    def _gather(self, seats: list[Seat], stamp: Stamp, summing: bool) -> list[Message]:
+        replies = []
+        sharded = self._roster.invitation.sharded
+        self._total.start()
+        for seat in seats:
+            before = seat.data.received
+            replies.append(expect(seat.data, stamp, Kind.REPLY).message)
+            if summing and (seat is seats[-1] or not sharded):
+                self._total.add(stamp, seat.data, seat.shared)
+                self.messages += 1
+            self.bytes_received += seat.data.received - before
+        self.messages += len(seats)
+        if summing:
+            self.rows = self._total.finish()
+            if self.rows and any(seat.shared is None for seat in seats):
+                self._source.touch(self.rows)
+        return replies
+
+    def _send(self, seat: Seat, *frame: bytes | Array) -> None:
+        before = seat.data.sent
+        seat.data.send(*frame)
+        self.bytes_sent += seat.data.sent - before
+        self.messages += 1
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

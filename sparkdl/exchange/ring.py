@@ -1,0 +1,80 @@
+"""Sharded aggregation: the workers form a ring with the driver.
+
+Slices of the weights pass from the driver through ranks 0, 1, 2 and on. Slices of the sum follow
+the same way, each worker adding its own, and reach the driver from the last. So the driver and
+every worker send and receive one buffer a step, and the sum is in rank order.
+"""
+
+import threading
+from collections.abc import Callable
+
+from sparkdl.exchange.buffers import SLICE_BYTES, Buffers
+from sparkdl.exchange.connection import TICK, Connection
+from sparkdl.exchange.frames import Frame, Kind, Stamp, expect, tell
+from sparkdl.exchange.gate import Gate, dial
+from sparkdl.exchange.invitation import Invitation
+
+_FEWEST_WORKERS = 4
+_FEWEST_SLICES = 8
+
+
+def ring_pays(buffers: Buffers, workers: int) -> bool:
+    """A ring spends the time of a slice or two on each worker, and the driver that of two buffers.
+
+    The margins are for what a ring risks: its workers must be able to reach each other.
+    """
+    dense = sum(stop - start for start, stop in buffers.dense_gradient()) * buffers.itemsize
+    return workers >= _FEWEST_WORKERS and dense >= _FEWEST_SLICES * SLICE_BYTES
+
+
+class Neighbours:
+    """A worker's connections to the ranks beside it. Without a ring it has none."""
+
+    def __init__(
+        self, invitation: Invitation, rank: int, host: str, tick: Callable[[], None]
+    ) -> None:
+        self.previous: Connection | None = None
+        self.following: Connection | None = None
+        self._invitation, self._rank, self._tick = invitation, rank, tick
+        self._stamp = Stamp(invitation.launch)
+        self._lock = threading.Lock()
+        self._settled = threading.Event()  # no more callers are wanted
+        self._gate = None
+        if invitation.sharded and rank > 0:
+            ports = (*invitation.ports, 0)
+            self._gate = Gate(
+                host, ports, invitation.credentials, invitation.timeout, self._welcome
+            )
+        self.port = self._gate.port if self._gate else 0
+
+    def call_following(self, introduction: Frame) -> None:
+        host, port = introduction.field("host", str), introduction.field("port", int)
+        credentials, timeout = self._invitation.credentials, self._invitation.timeout
+        self.following = dial(host, port, credentials, timeout, self._rank + 1)
+        tell(self.following, Kind.HELLO, self._stamp, rank=self._rank)
+        self.following.watch(self._tick)
+
+    def await_previous(self) -> None:
+        """If that worker cannot get through, it tells the driver, which ends the launch."""
+        if self._gate:
+            while not self._settled.wait(TICK):
+                self._tick()
+            self._gate.close()
+            self._gate = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._settled.set()
+        for each in (self._gate, self.previous, self.following):
+            if each:
+                each.close()
+
+    def _welcome(self, connection: Connection) -> bool:
+        connection.peer = expect(connection, self._stamp, Kind.HELLO).field("rank", int)
+        with self._lock:
+            if self._settled.is_set() or connection.peer != self._rank - 1:
+                return False
+            connection.watch(self._tick)
+            self.previous = connection
+            self._settled.set()
+            return True
