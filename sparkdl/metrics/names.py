@@ -34,7 +34,6 @@ def resolve(metric: str | Metric) -> Metric:
         return AUC(int(found[1]))
     if name not in _BY_NAME:
         listed = ", ".join(repr(each.name) for each in _USUAL)
-        raise ValueError(
-            f"metrics: expected one of {listed}, got {reprlib.repr(metric)}{nearest(name, _BY_NAME)}"
-        )
+        arrived = reprlib.repr(metric) + nearest(name, _BY_NAME)
+        raise ValueError(f"metrics: expected one of {listed}, got {arrived}")
     return _BY_NAME[name]

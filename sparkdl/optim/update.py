@@ -234,7 +234,7 @@ class Updater:
 def _dense_spans(
     parameters: Sequence[Parameter], key: Callable[[Parameter], object], alignment: int
 ) -> list[tuple[Parameter, slice]]:
-    """Runs of dense parameters with equal keys and only padding between: the first, and the span."""
+    """Each run of adjacent dense parameters with equal keys: its first one, and its span."""
     spans: list[tuple[Parameter, slice]] = []
     for parameter in parameters:
         if parameter.sparse:
