@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,11 @@ class FieldReader:
     """Reads in two steps, since a row is kept only if it is valid in every field."""
 
     def __init__(self, field: Field, schema: pa.Schema) -> None:
-        self.field = field
         self._types = [column_type(schema, name) for name in field.columns]
+        # Only lists are padded: what a sparse vector leaves out is zero.
+        if not (field.padded and kinds.is_list(self._types[0])):
+            field = replace(field, pad=None)
+        self._field = field
         self._widths = self._widths_from_types()
         self._vocabularies = {
             position: Vocabulary(words, kinds.layout(self._types[position])[1])
@@ -45,7 +48,7 @@ class FieldReader:
         }
 
     def check(self, batch: pa.RecordBatch, faults: Faults) -> list[Checked]:
-        field = self.field
+        field = self._field
         reports = [faults.about(f"column {name!r}") for name in field.columns]
         columns = [
             self._cells(batch.column(name), kind, report)
@@ -75,24 +78,24 @@ class FieldReader:
             group = [self._block(column, valid) for column in run]
             if narrow and len(group) > 1:
                 matrices = [block.matrix for block in group]
-                dtype = narrowest(np.result_type(*{each.dtype for each in matrices}), self.field)
+                dtype = narrowest(np.result_type(*{each.dtype for each in matrices}), self._field)
                 group = [Dense(np.concatenate(matrices, axis=1, dtype=dtype))]
             packed += group
         return [block for block in packed if block.width]
 
     def _cells(self, column: pa.Array, kind: pa.DataType, report: Report) -> Cells:
         if kinds.is_image(kind):
-            return images.decode(column, self.field, report)
+            return images.decode(column, self._field, report)
         cells = flatten(column, report)
-        return flatten(pa.array(cells.shapes[:, 0]), report) if self.field.lengths else cells
+        return flatten(pa.array(cells.shapes[:, 0]), report) if self._field.lengths else cells
 
     def _widths_from_types(self) -> list[int] | None:
         if len(self._types) == 1:
-            return [self.field.size]
+            return [self._field.size]
         widths = [fixed_width(kind) for kind in self._types]
         if widths.count(None) > 1:
             return None
-        rest = self.field.size - sum(width or 0 for width in widths)
+        rest = self._field.size - sum(width or 0 for width in widths)
         return [rest if width is None else width for width in widths]
 
     def _check_widths(
@@ -100,12 +103,12 @@ class FieldReader:
     ) -> None:
         """Joined columns must add up to the field, and each must keep its own width."""
         sizes = np.array([cells.shapes.prod(axis=1) for cells in columns])
-        fits = sizes.sum(axis=0) == self.field.size
+        fits = sizes.sum(axis=0) == self._field.size
         if (rows := np.flatnonzero(~fits)).size:
             parts = sizes[:, rows[0]]
             terms = f" ({' + '.join(map(str, parts))})" if len(parts) <= 8 else ""
-            problem = width_problem(f"{parts.sum()}{terms}", self.field)
-            faults.about(self.field.title)(rows, problem)
+            problem = width_problem(f"{parts.sum()}{terms}", self._field)
+            faults.about(self._field.title)(rows, problem)
         if self._widths is None and fits.any():
             splits, counts = np.unique(sizes[:, fits], axis=1, return_counts=True)
             self._widths = splits[:, counts.argmax()].tolist()
@@ -117,7 +120,7 @@ class FieldReader:
         cells, width = column.cells, column.width
         kept = slice(None) if valid.all() else np.repeat(valid, cells.counts)
         counts, values = cells.counts[valid], column.values[kept]
-        fill = (self.field.pad or 0) if self.field.padded else 0
+        fill = self._field.pad or 0
         sparse = column.has_gaps and width > _NARROW
         if len(values) == len(counts) * width:
             matrix = values.reshape(len(counts), width)

@@ -16,8 +16,11 @@ from sparkdl.data.fields import Field
 from sparkdl.data.schema import check_schema, column_type
 
 # A batch is read in slices of about this size, which bounds the temporary arrays.
+# Each column has a fixed cost for each slice, so many columns get larger ones.
 _SLICE_BYTES = 4 * 2**20
-_BOOKKEEPING_BYTES = 32  # for each row of each column
+_SLICE_BYTES_A_COLUMN = 2**17
+_LARGEST_SLICE_BYTES = 64 * 2**20
+_BOOKKEEPING_BYTES = 24  # for each row of each column
 
 
 class Reader:
@@ -36,6 +39,9 @@ class Reader:
         firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
         self.source_of = [firsts.index(keys.index(key)) for key in keys]
         self._sources = [FieldReader(fields[i], schema) for i in firsts]
+        self._slice_bytes = min(
+            _SLICE_BYTES + _SLICE_BYTES_A_COLUMN * len(self._types), _LARGEST_SLICE_BYTES
+        )
         self._growth = _BOOKKEEPING_BYTES * len(self._types) + sum(
             field.size for field in fields if kinds.is_image(self._types[field.columns[0]])
         )
@@ -48,7 +54,7 @@ class Reader:
         for batch in data.to_batches() if isinstance(data, pa.Table) else [data]:
             if batch.num_rows:
                 row_bytes = batch.nbytes // batch.num_rows + self._growth
-                step = max(1, _SLICE_BYTES // row_bytes)
+                step = max(1, self._slice_bytes // row_bytes)
                 for start in range(0, batch.num_rows, step):
                     yield self._read_slice(batch.slice(start, step))
 

@@ -15,6 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from sparkdl.data.cells import ranges
 
+_LONGEST_READ = 2**29  # bytes, plus one row; the system cuts a read short at 2 GiB
+
 
 class Table:
     """Rows are appended, then the table is sealed, then rows are read.
@@ -75,7 +77,9 @@ class Table:
 
     def _read(self, file: int, starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[Any]:
         # Runs that touch are read as one, so rows in stored order cost a single call.
-        firsts = np.flatnonzero(starts != np.append(-1, starts + counts)[:-1])
+        apart = starts != np.append(-1, starts + counts)[:-1]
+        apart[1:] |= np.diff(starts * self._row_bytes // _LONGEST_READ) > 0
+        firsts = np.flatnonzero(apart)
         offsets = (starts[firsts] * self._row_bytes).tolist()
         sizes = (np.add.reduceat(counts, firsts) * self._row_bytes).tolist()
         if hasattr(os, "posix_fadvise"):

@@ -73,6 +73,9 @@ class Values:
                 self._require(values >= 0, _WHOLE)
         if self._field.role == "weight":
             self._require(values >= 0, "a weight of at least 0")
+        if limits and not self._floats:
+            ends = map(np.min_scalar_type, (max(limits) - 1, self._field.ignore or 0))
+            return values.astype(narrowest(np.result_type(*ends), self._field), copy=False)
         return values
 
     def ids(self, vocabulary: Vocabulary, limits: Sequence[int]) -> NDArray[Any]:
