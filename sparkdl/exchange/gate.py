@@ -109,9 +109,8 @@ def _listen(bind: str, ports: Sequence[int]) -> socket.socket:
         except OSError as error:
             cause = str(error)
     tried = f"{min(ports)} to {max(ports)}" if len(ports) > 1 else "".join(map(str, ports))
-    raise ValueError(
-        f"port: expected a free port on an address of this machine, got {tried} on {bind!r}: {cause}"
-    )
+    expected = "a free port on an address of this machine"
+    raise ValueError(f"port: expected {expected}, got {tried} on {bind!r}: {cause}")
 
 
 def dial(

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import ipaddress
+import itertools
 import reprlib
 import time
 from collections.abc import Callable, Sequence
@@ -174,7 +175,7 @@ class Hub:
         self._roster.close()
 
     def _introduce(self, seats: list[Seat], stamp: Stamp) -> None:
-        for seat, following in zip(seats, seats[1:], strict=False):
+        for seat, following in itertools.pairwise(seats):
             host, port = following.gate
             self._send(seat, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
 

@@ -1,0 +1,265 @@
+"""Workers that die, freeze, fail, dawdle or come twice, and connections that are cut."""
+
+import dataclasses
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+import time
+
+import pytest
+
+from sparkdl.exchange import DriverLost, Link, Message, WorkerFailed, WorkerLost
+from sparkdl.exchange.connection import Connection
+from tests.exchange.team import TRANSPORTS, answer, assert_sum, open_hub, serve, step, team
+
+TIMEOUT = 0.6  # for the tests that wait it out
+
+
+def on(*names):
+    return pytest.mark.parametrize("options", [TRANSPORTS[name] for name in names], ids=names)
+
+
+def at_second_request(act):
+    def worker(invitation, rank):
+        with Link(invitation, rank) as link:
+            answer(link, link.receive(), rank)
+            link.receive()
+            act(link)
+
+    return worker
+
+
+def cut(monkeypatch, connection):
+    """Let a connection's bytes vanish on the way, as behind a firewall that has forgotten it."""
+    send = Connection.send
+
+    def lossy(self, *parts):
+        if self is connection:
+            self.sent += sum(memoryview(part).nbytes for part in parts)
+        else:
+            send(self, *parts)
+
+    monkeypatch.setattr(Connection, "send", lossy)
+
+
+@on(*TRANSPORTS)
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_worker_that_leaves_is_named_and_the_next_launch_is_whole(options, rank):
+    with open_hub(3, **options) as hub:
+        hub.weights[:] = 1
+        with team(hub, {rank: at_second_request(Link.close)}):
+            step(hub)
+            with pytest.raises(WorkerLost, match="closed") as lost:
+                step(hub)
+            assert lost.value.rank == rank
+            with pytest.raises(WorkerLost, match="closed"):
+                step(hub)
+        assert (hub.weights == 1).all()
+        with team(hub):
+            step(hub, 5)
+            assert_sum(hub, range(3), 5)
+
+
+@on("tcp", "shared", "sharded-tls")
+def test_a_failure_reaches_the_driver_while_it_waits_for_another(options):
+    text = "start" + "\U0001f600" * 10**6 + "end"
+    over = threading.Event()
+    special = {
+        0: at_second_request(lambda link: over.wait(20)),
+        1: at_second_request(lambda link: link.fail("ValueError", text)),
+    }
+    with open_hub(3, **options) as hub, team(hub, special):
+        step(hub)
+        with pytest.raises(WorkerFailed) as failed:
+            step(hub)
+        over.set()
+    assert (failed.value.rank, failed.value.kind) == (1, "ValueError")
+    assert failed.value.text.startswith("start")
+    assert failed.value.text.endswith("end")
+
+
+def test_a_failure_before_all_have_joined():
+    with open_hub(2) as hub:
+        with Link(hub.launch(), 1) as link:
+            link.fail("ImportError", "no such layer")
+        with pytest.raises(WorkerFailed, match="worker 1 failed with ImportError: no such layer"):
+            hub.admit(lambda: None, 20)
+
+
+def test_a_worker_that_never_comes():
+    with open_hub(2) as hub:
+        invitation = hub.launch()
+        with Link(invitation, 0):
+            assert hub.joined() == {0}
+            with pytest.raises(
+                WorkerLost, match=f"never connected to {invitation.address}"
+            ) as lost:
+                hub.admit(lambda: None, 0.1)
+    assert lost.value.rank == 1
+
+
+def test_a_driver_that_has_gone_is_named():
+    with open_hub(1) as hub, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        invitation = dataclasses.replace(hub.launch(), port=deaf.getsockname()[1], timeout=0.2)
+        with pytest.raises(DriverLost, match=f"{invitation.address}.*refused"):
+            Link(invitation, 0)
+        deaf.listen()
+        with pytest.raises(DriverLost, match=f"{invitation.address}.*silent"):
+            Link(invitation, 0)
+
+
+@on("tls", "sharded")
+def test_the_slow_are_not_taken_for_dead(options):
+    def slow(invitation, rank):
+        with Link(invitation, rank) as link:
+            request = link.receive()
+            time.sleep(2 * TIMEOUT)
+            answer(link, request, rank)
+            answer(link, link.receive(), rank)
+            assert link.receive() is None
+
+    with open_hub(2, timeout=TIMEOUT, **options) as hub, team(hub, {0: slow}):
+        step(hub)
+        time.sleep(2 * TIMEOUT)
+        step(hub, 1)
+        assert_sum(hub, range(2), 1)
+
+
+@pytest.mark.parametrize(
+    ("number", "cause"), [(signal.SIGKILL, "closed"), (signal.SIGSTOP, "silent")]
+)
+def test_a_killed_or_frozen_process(number, cause):
+    with open_hub(1, timeout=TIMEOUT, shared_memory=True) as hub:
+        process = multiprocessing.get_context("spawn").Process(target=serve, args=(hub.launch(), 0))
+        process.start()
+        try:
+            hub.admit(lambda: None, 60)
+            step(hub)
+            assert_sum(hub, [0], 0)
+            assert hub.bytes_sent < 1000  # the weights were shared
+            os.kill(process.pid, number)
+            with pytest.raises(WorkerLost, match=cause):
+                step(hub)
+        finally:
+            process.kill()
+            process.join()
+
+
+def test_a_worker_leaves_a_silent_driver(monkeypatch):
+    with open_hub(1, timeout=20) as hub:
+        invitation = dataclasses.replace(hub.launch(), timeout=TIMEOUT)
+        with Link(invitation, 0) as link:
+            hub.admit(lambda: None, 20)
+            cut(monkeypatch, hub._roster._pulses[0])
+            with pytest.raises(DriverLost, match=f"{invitation.address}.*silent"):
+                link.receive()
+
+
+@pytest.mark.parametrize("where", ["to the driver", "from the driver", "between workers"])
+def test_data_that_is_cut_off_while_the_heart_beats(monkeypatch, where):
+    links = []
+
+    def watched(invitation, rank):
+        with Link(invitation, rank) as link:
+            links.append(link)
+            while request := link.receive():
+                answer(link, request, rank)
+
+    with open_hub(2, timeout=TIMEOUT, aggregation="sharded") as hub, team(hub, {0: watched}):
+        step(hub)
+        connections = {
+            "to the driver": links[0]._data,
+            "from the driver": hub._seats[0].data,
+            "between workers": links[0]._ring.following,
+        }
+        cut(monkeypatch, connections[where])
+        with pytest.raises(WorkerLost, match="cut off") as lost:
+            step(hub)
+    assert lost.value.rank == 0
+
+
+@on("tcp", "shared", "sharded")
+def test_duplicates_and_survivors_are_refused(options):
+    with open_hub(2, **options) as hub:
+        earlier = hub.launch()
+        with Link(earlier, 0) as survivor, team(hub) as (invitation, _):
+            with pytest.raises(DriverLost, match="rank 1 is taken"):
+                Link(invitation, 1)
+            with pytest.raises(DriverLost, match="launch is over"):
+                Link(earlier, 1)
+            survivor.gradient[:] = 1e9
+            survivor.fail("RuntimeError", "too late")
+            with pytest.raises(DriverLost):
+                survivor.receive()
+            step(hub)
+            assert_sum(hub, range(2), 0)
+
+
+def test_a_second_reply_does_not_count_for_the_next_round():
+    def stutter(invitation, rank):
+        with Link(invitation, rank) as link:
+            request = link.receive()
+            answer(link, request, rank)
+            answer(link, request, rank)
+            link.receive()
+            link.receive()
+
+    with open_hub(1, shared_memory=True) as hub, team(hub, {0: stutter}):
+        step(hub)
+        with pytest.raises(WorkerLost, match=r"bad frame.*round=2.*round=1"):
+            step(hub)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError("the job died")])
+def test_what_check_raises_ends_the_wait_unchanged(error):
+    waiting = threading.Event()
+
+    def check():
+        if waiting.is_set():
+            raise error
+
+    def mute(link):
+        waiting.set()
+        link.receive()
+
+    with open_hub(1) as hub, team(hub, {0: at_second_request(mute)}, check) as (_, futures):
+        step(hub)
+        with pytest.raises(type(error)) as raised:
+            step(hub)
+        with pytest.raises(RuntimeError, match="never interrupted"):
+            hub.round(Message({}), weights=False, summing=False)
+    assert raised.value is error
+    assert raised.value.__context__ is None
+    assert isinstance(futures[0].exception(), DriverLost)
+
+
+@on("shared", "sharded-tls")
+def test_no_thread_or_file_is_left(options):
+    def held():
+        gc.collect()
+        return len(os.listdir("/dev/fd"))
+
+    before = held()
+    with open_hub(3, **options) as hub:
+        for _ in range(3):
+            with team(hub):
+                step(hub)
+    del hub
+    for thread in threading.enumerate():
+        if thread.name.startswith("sparkdl-"):
+            thread.join(20)
+            assert not thread.is_alive()
+    assert held() <= before
+
+
+def test_ports_are_tried_in_order():
+    with open_hub(1) as first:
+        taken = first.launch().port
+        with pytest.raises(ValueError, match=f"port: expected a free port.*{taken}"):
+            open_hub(1, ports=[taken])
+        with open_hub(1, ports=[taken, 0]) as second:
+            assert second.launch().port != taken
