@@ -1,0 +1,41 @@
+"""The Spark session that a job runs in, and Spark's errors in a user's words."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+# "Caused by: java.io.IOException: the cause", or the last line of a Python traceback.
+_CAUSE = re.compile(r"^(?:Caused by: |: )?[\w.$]*(?:Exception|Error): (.+)$", re.MULTILINE)
+_LONGEST_CAUSE = 400
+
+
+@contextmanager
+def job_session(name: str) -> Iterator[SparkSession]:
+    """The active session, or one that lasts for the block and that spark-submit configures."""
+    active = SparkSession.getActiveSession()
+    if active is not None:
+        yield active
+        return
+    spark = SparkSession.builder.appName(name).getOrCreate()
+    try:
+        on_connect = type(spark).__module__.startswith("pyspark.sql.connect")
+        if not on_connect and spark.conf.get("spark.log.level", None) is None:
+            spark.sparkContext.setLogLevel("WARN")  # INFO would bury the progress lines
+        yield spark
+    finally:
+        spark.stop()
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
+    """Turns a failure inside Spark into a ValueError with its root cause and no stack trace."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        message = str(error).strip()
+        causes = _CAUSE.findall(message) or [message.partition("\n")[0]]
+        raise ValueError(f"{doing}: {causes[-1][:_LONGEST_CAUSE]}") from error

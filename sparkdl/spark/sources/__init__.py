@@ -1,0 +1,16 @@
+"""Files and tables as DataFrames. Executors read the rows; the driver sees a few at most."""
+
+from sparkdl.spark.sources.columns import Columns, split
+from sparkdl.spark.sources.csv_layout import CsvOptions
+from sparkdl.spark.sources.formats import FORMATS, Source, check_destination, read, write
+
+__all__ = [
+    "FORMATS",
+    "Columns",
+    "CsvOptions",
+    "Source",
+    "check_destination",
+    "read",
+    "split",
+    "write",
+]

@@ -1,0 +1,23 @@
+"""Users' text files as their editors and spreadsheets save them."""
+
+import charset_normalizer
+
+# Among more than these, a short file is often guessed wrong.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def decode(data: bytes, encoding: str | None = None, key: str | None = None) -> tuple[str, str]:
+    """The text without a byte-order mark, and its encoding. `key` is where a user names one."""
+    best = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        threshold=100,  # Tables of numbers are not the prose that the default expects.
+        preemptive_behaviour=False,
+        enable_fallback=False,
+    ).best()
+    if best is None or "\0" in str(best):
+        remedy = f"name its encoding in {key}" if key else "save it as UTF-8"
+        raise ValueError(
+            f"expected text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; {remedy}"
+        )
+    return str(best), best.encoding

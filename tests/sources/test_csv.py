@@ -1,0 +1,119 @@
+import gzip
+
+import pytest
+
+from sparkdl.spark.sources import Columns, CsvOptions
+from sparkdl.spark.sources.csv_layout import find_layout
+from sparkdl.spark.sources.csv_rows import HEAD_BYTES, HEAD_LINES
+
+FEATURES = ("größe", "price.net")
+ROWS = [(-2.25, 20.0, "blue"), (1.5, 1234.5, "grün")]
+CLEAN = "größe,price.net,label\n1.5,1234.5,grün\n-2.25,20,blue\n"
+GERMAN = "Größe ;PRICE.NET; Label;\n1,5;1.234,5;grün;\n;;;\n-2,25;20;blue;\n\n;;;\n"
+
+# Each holds several habits at once, since each costs Spark jobs.
+SAVED = {
+    "clean": CLEAN.encode(),
+    "excel": ("sep=;\nExport März;;;\n\n" + GERMAN).replace("\n", "\r\n").encode("cp1252"),
+    "unicode text": ("\ufeff" + GERMAN.replace(";", "\t").replace("\n", "\r\n")).encode(
+        "utf-16-le"
+    ),
+    "mark and old line ends": CLEAN.replace("\n", "\r").encode("utf-8-sig"),
+    "quoted and moved": (
+        'label, note, "price.net", größe\n'
+        '"grün", "two\nlines, ""quoted""", "1,234.5", +15e-1\n   \n'
+        "blue, C:\\, 20., \u22122.25"
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("habit", SAVED)
+@pytest.mark.filterwarnings("ignore:reading a CSV file as cp1252")
+def test_a_file_as_people_save_it_reads_as_a_clean_one(read, tmp_path, habit):
+    path = tmp_path / "rows [copy 2].CSV"
+    path.write_bytes(SAVED[habit])
+    assert read(path, FEATURES) == ROWS
+
+
+def test_a_folder_of_packed_files_each_with_its_header(read, tmp_path):
+    for part in range(2):
+        (tmp_path / f"{part}.csv.gz").write_bytes(gzip.compress(f"x,label\ntrue,{part}\n".encode()))
+    assert read(tmp_path) == [(1.0, 0.0), (1.0, 1.0)]
+
+
+def test_the_keys_settle_what_a_file_cannot(read, tmp_path):
+    path = tmp_path / "rows.txt"
+    path.write_bytes("x:label\n1.234:кошка\n".encode("cp1251"))
+    options = CsvOptions(delimiter=":", decimal=",", encoding="windows-1251")
+    assert read(path, format="csv", csv=options) == [(1234.0, "кошка")]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b"n/a,cat", r"rows.csv: column 'x': expected a number, got 'n/a'\n.* 'n/a,cat'"),
+        (b"1,5,cat", "expected 2 cells, as in the header, got more"),
+        (b'"1,5",cat', 'if the decimal mark is ",", say so in data.csv.decimal'),
+        (b"1,caf\xe9", "set data.csv.encoding"),
+    ],
+)
+def test_a_bad_row_far_down_is_named(read, tmp_path, row, message):
+    path = tmp_path / "rows.csv"
+    path.write_bytes(b"x,label\n" + b"1,dog\n" * HEAD_LINES + row)
+    with pytest.raises(ValueError, match=message):
+        read(path)
+
+
+def test_bad_cells_become_null_when_rows_are_to_be_skipped(read, tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x,label\n1,0\n2,1\n#DIV/0!,1\n3,\n4,5,1\n")
+    expected = [(1.0, 0.0), (2.0, 1.0), (3.0, None), (None, 1.0), (None, None)]
+    assert read(path, skip_invalid=True) == expected
+
+
+def test_an_endless_line_is_refused(read, tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x," * HEAD_BYTES)
+    with pytest.raises(ValueError, match="expected lines of at most 1,048,576 bytes"):
+        read(path)
+
+
+def layout_of(text, features=("x",)):
+    return find_layout(text.encode(), CsvOptions(), Columns(features, ("label",)))
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal"),
+    [
+        ("x,label\n1.234,0", "."),
+        ("x;label\n1.234;0\n0.5;1", "."),
+        ("x;label\n1.234;0\n0,5;1", ","),
+        ("x\tlabel\n0,234\t0", ","),
+        ("x|label\n1\xa0234,5|0", ","),
+    ],
+)
+def test_the_decimal_mark_is_told_by_the_numbers(text, decimal):
+    assert (layout_of(text).decimal or ".") == decimal
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x;label\n1.234;0", "numbers such as '1.234'; set data.csv.decimal"),
+        ('x,label\n"1,234",0', "numbers such as '1,234'; set data.csv.decimal"),
+        ("x,lable\n1,0", "data.label: .* did you mean 'lable'"),
+        ("1,0\n2,1", "expected one of the columns '1', '0', got 'label'"),
+        ("x,x,label\n1,2,0", "2 columns are called 'x'"),
+        ("\n\n", "got an empty file"),
+        ("PK\x03\x04\0\0", "name its encoding in data.csv.encoding"),
+    ],
+)
+def test_an_ambiguous_or_wrong_file_is_refused_with_its_cause(text, message):
+    with pytest.raises(ValueError, match=message):
+        layout_of(text)
+
+
+def test_a_pattern_finds_the_header_below_a_title():
+    layout = layout_of("pixels of May\np1,p2,label\n1,2,cat", features=("p*",))
+    assert layout.names == ["p1", "p2", "label"]
+    assert layout.numeric == {"p1", "p2"}
