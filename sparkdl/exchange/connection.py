@@ -17,7 +17,7 @@ _READ_AHEAD = 4096  # a small frame arrives in one system call
 _MOST_PARTS = 512  # within every system's IOV_MAX
 
 
-def _bytes_of(part: bytes | bytearray | Array) -> memoryview:
+def _bytes_of(part: bytearray | Array) -> memoryview:
     view = memoryview(part)  # type: ignore[arg-type,unused-ignore]
     return view.cast("B") if view.nbytes else memoryview(b"")
 
@@ -34,8 +34,8 @@ class Connection:
         self.promised = 0  # what the other end's heartbeat last said that it had sent
         self._socket = sock
         self._gathers = not isinstance(sock, ssl.SSLSocket)
-        self._inbox = memoryview(bytearray(_READ_AHEAD))
-        self._ahead = self._inbox[:0]
+        self._inbox = bytearray(_READ_AHEAD)
+        self._at = self._end = 0  # the part of the inbox that has not been read
         self._closing = threading.Lock()
         self.limit(timeout)
 
@@ -55,39 +55,49 @@ class Connection:
         self._socket.settimeout(TICK)
 
     def send(self, *parts: bytes | Array) -> None:
-        views = [view for view in map(_bytes_of, parts) if view]
-        at = 0
-        while at < len(views):
+        views: list[bytes | memoryview] = []
+        left = 0
+        for part in parts:
+            if view := part if isinstance(part, bytes) else _bytes_of(part):
+                views.append(view)
+                left += len(view)
+        while left:
             try:
                 if self._gathers:
-                    count = self._socket.sendmsg(views[at : at + _MOST_PARTS])
+                    count = self._socket.sendmsg(views[:_MOST_PARTS])
                 else:
-                    count = self._socket.send(views[at])
+                    count = self._socket.send(views[0])
             except OSError as error:
                 self._expect_timeout(error)
                 count = 0
+            self.sent += count
+            left -= count
             if not count:
                 self._tick()
-            self.sent += count
-            while count and count >= len(views[at]):
-                count -= len(views[at])
-                at += 1
-            if count:
-                views[at] = views[at][count:]
+            elif left:
+                while count >= len(views[0]):
+                    count -= len(views.pop(0))
+                views[0] = memoryview(views[0])[count:]
 
     def fill(self, target: bytearray | Array) -> None:
         view = _bytes_of(target)
         while view:
-            if self._ahead:
-                count = min(len(view), len(self._ahead))
-                view[:count] = self._ahead[:count]
-                view, self._ahead = view[count:], self._ahead[count:]
+            if count := min(len(view), self._end - self._at):
+                view[:count] = self._inbox[self._at : self._at + count]
+                self._at += count
+                view = view[count:]
             elif len(view) < _READ_AHEAD:
-                self._ahead = self._inbox[: self._receive(self._inbox)]
+                self._at, self._end = 0, self._receive(self._inbox)
             else:
                 view = view[self._receive(view) :]
 
     def read(self, count: int) -> bytearray:
+        if count and self._at == self._end:
+            self._at, self._end = 0, self._receive(self._inbox)
+        start = self._at
+        if start + count <= self._end:
+            self._at += count
+            return self._inbox[start : self._at]
         data = bytearray(count)
         self.fill(data)
         return data
@@ -103,7 +113,7 @@ class Connection:
         with self._closing:
             self._socket.close()
 
-    def _receive(self, view: memoryview) -> int:
+    def _receive(self, view: bytearray | memoryview) -> int:
         due = math.inf
         while time.monotonic() < due:
             try:

@@ -2,6 +2,7 @@
 
 import enum
 import struct
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from sparkdl.exchange.connection import Connection
@@ -28,6 +29,8 @@ class Kind(enum.IntEnum):
     FINISH = 11
 
 
+_LARGEST: dict[int, int] = {Kind.REQUEST: LARGEST_MESSAGE, Kind.REPLY: LARGEST_MESSAGE}
+
 # The flags of a request.
 WITH_WEIGHTS = 1
 SUMMING = 2
@@ -38,7 +41,8 @@ class Stamp(NamedTuple):
     round: int = 0  # from 1; 0 outside the rounds
 
 
-class Frame(NamedTuple):
+@dataclass(slots=True)
+class Frame:
     kind: int
     flags: int
     message: Message
@@ -72,11 +76,11 @@ def expect(connection: Connection, stamp: Stamp, *kinds: Kind) -> Frame:
         raise bad_frame(" or ".join(each.name for each in kinds), f"kind {kind}", peer)
     if (launch, number) != stamp:
         raise bad_frame(stamp, Stamp(launch, number), peer)
-    limit = LARGEST_MESSAGE if kind in (Kind.REQUEST, Kind.REPLY) else LARGEST_NOTE
+    limit = _LARGEST.get(kind, LARGEST_NOTE)
     if length > limit:
         raise bad_frame(f"at most {limit} bytes", length, peer)
-    body = connection.read(length)
     try:
-        return Frame(kind, flags, decode(body) if body else Message({}), peer)
+        message = decode(connection.read(length)) if length else Message({}, {})
     except ValueError as error:
         raise bad_frame("a message", f"{error!s:.200}", peer) from error
+    return Frame(kind, flags, message, peer)

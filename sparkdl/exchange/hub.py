@@ -69,6 +69,7 @@ class Hub:
         self._source = WeightSource(buffers, self.weights)
         self._total = Total(buffers, self.gradient)
         self._seats: list[Seat] = []  # in rank order, while the launch can take a round
+        self._takers: list[Seat] = []  # those to whom the driver itself sends the weights
         self._round = 0
 
         credentials = Credentials.make(tls)
@@ -127,6 +128,8 @@ class Hub:
         self._seats = [roster.seats[rank] for rank in range(invitation.workers)]
         for seat in self._seats:
             seat.data.watch(tick)
+        heads = self._seats[:1] if invitation.sharded else self._seats
+        self._takers = [seat for seat in heads if seat.shared is None]
 
     def joined(self) -> set[int]:
         return self._roster.joined()
@@ -171,7 +174,7 @@ class Hub:
         return self._roster.welcome(connection)
 
     def _drop_links(self) -> None:
-        self._seats = []
+        self._seats, self._takers = [], []
         self._roster.close()
 
     def _introduce(self, seats: list[Seat], stamp: Stamp) -> None:
@@ -180,14 +183,11 @@ class Hub:
             self._send(seat, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
 
     def _scatter(self, seats: list[Seat], stamp: Stamp, request: bytes, weights: bool) -> None:
-        # A ring passes the weights on from its first worker, and shared memory needs none.
-        heads = seats[:1] if self._roster.invitation.sharded else seats
-        takers = [seat for seat in heads if weights and seat.shared is None]
         for seat in seats:
             self._send(seat, request)
-        if weights and takers:
+        if weights and self._takers:
             update = self._source.take(stamp)
-            for seat in takers:
+            for seat in self._takers:
                 self._send(seat, *update)
 
     def _gather(self, seats: list[Seat], stamp: Stamp, summing: bool) -> list[Message]:
@@ -204,7 +204,7 @@ class Hub:
         self.messages += len(seats)
         if summing:
             self.rows = self._total.finish()
-            if self.rows and any(seat.shared is None for seat in seats):
+            if self._takers:
                 self._source.touch(self.rows)
         return replies
 

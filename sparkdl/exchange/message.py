@@ -13,6 +13,8 @@ from sparkdl.exchange.buffers import Array
 LARGEST_MESSAGE = 256 * 2**20
 
 _WORD = 8  # every part starts on a multiple of this, so the arrays are aligned where they arrive
+_ENCODER = json.JSONEncoder(check_circular=False, separators=(",", ":"))
+_DECODER = json.JSONDecoder()
 _DTYPES = {dtype.str: dtype for dtype in map(np.dtype, "?bhiqBHIQefd")}
 
 
@@ -27,11 +29,12 @@ class Message:
 def encode(message: Message) -> bytes:
     listing, parts = [], []
     for name, array in message.arrays.items():
-        if array.dtype.str not in _DTYPES:
+        code = array.dtype.str
+        if code not in _DTYPES:
             _checks.refuse(f"arrays[{name!r}]", "booleans, integers or floats", array.dtype)
-        listing.append((name, array.dtype.str, array.shape))
+        listing.append((name, code, array.shape))
         parts += [array.tobytes(), bytes(-array.nbytes % _WORD)]
-    text = json.dumps((message.note, listing)).encode()
+    text = _ENCODER.encode((message.note, listing)).encode()
     text += b" " * (-len(text) % _WORD)
     body = b"".join((len(text).to_bytes(_WORD, "little"), text, *parts))
     if len(body) > LARGEST_MESSAGE:
@@ -44,7 +47,7 @@ def decode(body: bytearray) -> Message:
     at = _WORD + int.from_bytes(body[:_WORD], "little")
     arrays = {}
     try:
-        note, listing = json.loads(body[_WORD:at].decode())
+        (note, listing), _ = _DECODER.raw_decode(body[_WORD:at].decode())
         for name, code, shape in listing:
             if not all(type(size) is int and size >= 0 for size in shape):
                 _checks.refuse("shape", "sizes", shape)
