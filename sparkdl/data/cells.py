@@ -92,8 +92,9 @@ def _report_null_lists(array: pa.Array, counts: NDArray[Any], report: Report) ->
 
 
 def _vectors(array: pa.Array, report: Report) -> Cells:
-    forms, sizes, index_lists, value_lists = array.flatten()
-    cells = _lists(value_lists, report)
+    members = dict(zip((member.name for member in array.type), array.flatten(), strict=True))
+    forms, sizes, index_lists = members["type"], members["size"], members["indices"]
+    cells = _lists(members["values"], report)
     form = _integers(forms, -1)
     if (rows := np.flatnonzero((form != _SPARSE) & (form != _DENSE))).size:
         report(rows, f"expected a vector of type 0 or 1, got type {show(forms[rows[0]])}")

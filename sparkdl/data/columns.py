@@ -15,7 +15,7 @@ from sparkdl.data.cells import Cells, flatten
 from sparkdl.data.faults import Faults, Report
 from sparkdl.data.fields import Field
 from sparkdl.data.schema import column_type, fixed_width, shape_problem, width_problem
-from sparkdl.data.values import Values, Vocabulary, narrowest
+from sparkdl.data.values import Values, narrowest
 
 # Up to this width a column is kept dense, in one block with its narrow neighbours, so that a batch
 # of a hundred scalar columns is one gather and not a hundred.
@@ -42,10 +42,6 @@ class FieldReader:
             field = replace(field, pad=None)
         self._field = field
         self._widths = self._widths_from_types()
-        self._vocabularies = {
-            position: Vocabulary(words, kinds.layout(self._types[position])[1])
-            for position, words in field.vocabularies.items()
-        }
 
     def check(self, batch: pa.RecordBatch, faults: Faults) -> list[Checked]:
         field = self._field
@@ -63,8 +59,8 @@ class FieldReader:
         for position, width in enumerate(self._widths or ()):
             limits = field.limits[start : start + width] if field.limits[1:] else field.limits
             reader = Values(columns[position], field, reports[position])
-            if position in self._vocabularies and not field.lengths:
-                values = reader.ids(self._vocabularies[position], limits)
+            if position in field.vocabularies and not field.lengths:
+                values = reader.ids(tuple(field.vocabularies[position]), limits)
             else:
                 values = reader.numbers(limits)
             has_gaps = field.padded or kinds.is_vector(self._types[position])

@@ -71,4 +71,4 @@ def layout(kind: pa.DataType) -> tuple[Axes, pa.DataType]:
 
 
 def _has_members(kind: pa.DataType, names: list[str]) -> bool:
-    return pa.types.is_struct(kind) and [member.name for member in kind] == names
+    return pa.types.is_struct(kind) and sorted(member.name for member in kind) == sorted(names)

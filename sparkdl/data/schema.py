@@ -11,7 +11,7 @@ from sparkdl.data import images, kinds
 from sparkdl.data.cells import flatten
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
-from sparkdl.data.values import can_look_up
+from sparkdl.data.vocabulary import can_look_up
 
 _NAMES_SHOWN = 20
 

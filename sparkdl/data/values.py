@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sparkdl import _checks
-from sparkdl.data import kinds
 from sparkdl.data.cells import Cells
 from sparkdl.data.faults import Report, show
 from sparkdl.data.fields import Field
+from sparkdl.data.vocabulary import look_up
 
 _WHOLE = "a whole number that fits in 64 bits"
 _CLASSES_SHOWN = 10
@@ -28,24 +28,6 @@ def narrowest(given: np.dtype[Any], field: Field) -> np.dtype[Any]:
             if np.array(field.pad).astype(given).item() != field.pad:
                 return wanted
     return given
-
-
-class Vocabulary:
-    """Gives each value of a categorical column its number."""
-
-    def __init__(self, words: Sequence[str], kind: pa.DataType) -> None:
-        self.words = words
-        # Python, Spark and Arrow each write floats and booleans in their own way.
-        if pa.types.is_floating(kind):
-            numbers = pa.array(map(_number, words), pa.float64(), size=len(words))
-            self._known = numbers.cast(pa.float64() if kind == pa.float64() else pa.float32())
-        else:
-            known = pa.array(words, pa.large_string())
-            self._known = pc.utf8_lower(known) if pa.types.is_boolean(kind) else known
-
-    def find(self, values: pa.Array) -> NDArray[Any]:
-        """Each value's position among the words, or -1."""
-        return np.asarray(pc.index_in(values.cast(self._known.type), self._known).fill_null(-1))
 
 
 class Values:
@@ -78,12 +60,11 @@ class Values:
             return values.astype(narrowest(np.result_type(*ends), self._field), copy=False)
         return values
 
-    def ids(self, vocabulary: Vocabulary, limits: Sequence[int]) -> NDArray[Any]:
+    def ids(self, words: tuple[str, ...], limits: Sequence[int]) -> NDArray[Any]:
         if pa.types.is_floating(self._cells.values.type):
             self._require(np.isfinite(self._given()), "a finite number")
-        ids = vocabulary.find(self._cells.values)
+        ids = look_up(self._cells.values, words)
         if self._field.role == "label":
-            words = vocabulary.words
             more = f" and {len(words) - _CLASSES_SHOWN} more" if words[_CLASSES_SHOWN:] else ""
             listed = ", ".join(map(repr, words[:_CLASSES_SHOWN])) + more
             self._require(
@@ -95,7 +76,7 @@ class Values:
             ids = ids + 1
         if limits:
             self._require_within(ids, None, limits)
-        smallest = np.min_scalar_type(len(vocabulary.words))
+        smallest = np.min_scalar_type(len(words))
         return ids.astype(narrowest(smallest, self._field))
 
     @property
@@ -153,15 +134,3 @@ class Values:
         first = int(wrong[0])
         found = f"{show(cells.values[first])}{cells.locate(first)}{hint(first)}"
         self._report(cells.rows_of(wrong), f"expected {expected}, got {found}")
-
-
-def can_look_up(kind: pa.DataType) -> bool:
-    """Whether a Vocabulary can match values of this type."""
-    return kinds.is_text(kind) or kinds.is_number(kind) or pa.types.is_temporal(kind)
-
-
-def _number(word: str) -> float | None:
-    try:
-        return float(word)
-    except ValueError:
-        return None

@@ -25,11 +25,12 @@ def cut(data, rows):
 
 def bytes_held(batches, fields, **options):
     batches = list(batches)
-    build(batches, fields, **options).close()  # so that lazy imports are not counted
+    ours = [tracemalloc.Filter(True, "*/sparkdl/data/*")]
     tracemalloc.start()
     try:
         with build(batches, fields, **options):
-            return tracemalloc.get_traced_memory()[0]
+            traces = tracemalloc.take_snapshot().filter_traces(ours).traces
+            return sum(trace.size for trace in traces)
     finally:
         tracemalloc.stop()
 
@@ -102,7 +103,8 @@ def test_sparse_rows_stay_sparse():
 
 def test_what_is_over_the_budget_leaves_memory():
     batches = list(arrays_to_batches({"x": np.ones((100, 250), dtype=np.float32)})) * 20
-    assert bytes_held(batches, [Field(("x",), (250,), "float32")], memory=500_000) < 500_000
+    fields = [Field(("x",), (250,), "float32")]
+    assert bytes_held(batches, fields, memory=500_000) < 500_000 < bytes_held(batches, fields)
 
 
 def test_files_are_closed_with_the_shard_and_after_an_error():
