@@ -50,7 +50,7 @@ SUITES = {
         for transport in ("direct", "sharded")
         for workers in (4, 32)
     ],
-    "soak": [Case(SMALL, 4, each, 5000, periods=4) for each in ("shared", "direct", "sharded")],
+    "soak": [Case(50_000, 4, each, 5000, periods=4) for each in ("shared", "direct", "sharded")],
 }
 
 

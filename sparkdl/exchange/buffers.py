@@ -1,5 +1,6 @@
 """The layout of the flat buffers, on which both ends agree before they connect."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,7 @@ class Buffers:
     def itemsize(self) -> int:
         return np.dtype(self.dtype).itemsize
 
-    @property
+    @functools.cached_property
     def tables(self) -> dict[int, Segment]:
         """The sparse segments, by their index."""
         return {index: each for index, each in enumerate(self.segments) if each.row_width}

@@ -49,15 +49,15 @@ class Credentials:
         context.load_verify_locations(cadata=self.certificate.decode())
         return context
 
-    def challenge(self, connection: Connection) -> None:
-        """The listener's half. It gives its own proof only to a caller that has given one."""
+    def challenge(self, connection: Connection) -> bytes:
+        """The listener's half. Returns its own proof, to be sent when it takes the caller in."""
         mine = secrets.token_bytes(_SIZE)
         connection.send(GREETING + mine)
         theirs, proof = connection.read(_SIZE), connection.read(_SIZE)
         if not hmac.compare_digest(proof, self._proof(b"caller", mine + theirs)):
             connection.send(bytes(_SIZE))
             raise Refused("it does not hold this fit's secret")
-        connection.send(self._proof(b"listener", mine + theirs))
+        return self._proof(b"listener", mine + theirs)
 
     def respond(self, connection: Connection) -> None:
         """The caller's half."""

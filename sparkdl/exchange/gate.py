@@ -82,8 +82,9 @@ class Gate:
         handed_on = False
         try:
             with contextlib.suppress(Broken):
-                self._credentials.challenge(connection)
+                proof = self._credentials.challenge(connection)
                 if self._forget(connection):
+                    connection.send(proof)  # until now, a caller that is driven out tries again
                     connection.limit(self._timeout)
                     handed_on = self._welcome(connection)
         finally:

@@ -46,7 +46,6 @@ class Link:
             self._resources = self._resources.pop_all()
         self._copy = None if self._shared else WeightCopy(invitation.buffers, self.weights)
         self._share = Share(invitation.buffers, self.gradient)
-        self._has_tables = bool(invitation.buffers.tables)
 
     def __enter__(self) -> "Link":
         return self
@@ -85,10 +84,7 @@ class Link:
         """
         stamp, ring = self._stamp, self._ring
         frame = pack(Kind.REPLY, stamp, message)
-        tables = (
-            checked_rows(rows or {}, self._invitation.buffers) if rows or self._has_tables else []
-        )
-        mine = tables if gradient else None
+        mine = checked_rows(rows or {}, self._invitation.buffers) if gradient else None
         try:
             if not self._summing:
                 self._data.send(frame)

@@ -9,9 +9,10 @@ import socket
 import threading
 import time
 
+import numpy as np
 import pytest
 
-from sparkdl.exchange import DriverLost, Link, Message, WorkerFailed, WorkerLost
+from sparkdl.exchange import Buffers, DriverLost, Link, Message, Segment, WorkerFailed, WorkerLost
 from sparkdl.exchange.connection import Connection
 from tests.exchange.team import TRANSPORTS, answer, assert_sum, open_hub, serve, step, team
 
@@ -114,19 +115,41 @@ def test_a_driver_that_has_gone_is_named():
 
 @on("tls", "sharded")
 def test_the_slow_are_not_taken_for_dead(options):
-    def slow(invitation, rank):
-        with Link(invitation, rank) as link:
-            request = link.receive()
-            time.sleep(2 * TIMEOUT)
-            answer(link, request, rank)
-            answer(link, link.receive(), rank)
-            assert link.receive() is None
+    size = 3_000_000  # more than the sockets hold, so that senders wait too
 
-    with open_hub(2, timeout=TIMEOUT, **options) as hub, team(hub, {0: slow}):
+    def worker(invitation, rank):
+        pause = 1.3 * TIMEOUT if rank == 0 else 0
+        with Link(invitation, rank) as link:
+            time.sleep(pause)
+            while link.receive():
+                time.sleep(pause)
+                pause = 0
+                link.gradient[:] = link.weights + rank
+                link.reply(Message({}), gradient=True)
+
+    buffers = Buffers("float32", size, (Segment(0, size),), size)
+    with open_hub(2, buffers, timeout=TIMEOUT, **options) as hub, team(hub, {0: worker, 1: worker}):
+        hub.weights[:] = np.arange(size)
         step(hub)
-        time.sleep(2 * TIMEOUT)
-        step(hub, 1)
-        assert_sum(hub, range(2), 1)
+        assert (hub.gradient == 2 * hub.weights + 1).all()
+        time.sleep(1.3 * TIMEOUT)
+        assert len(step(hub)) == 2
+
+
+def test_ctrl_c_interrupts_a_round():
+    def interrupt(link):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        link.receive()
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with open_hub(1) as hub, team(hub, {0: at_second_request(interrupt)}) as (_, futures):
+            step(hub)
+            with pytest.raises(KeyboardInterrupt):
+                step(hub)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert isinstance(futures[0].exception(), DriverLost)
 
 
 @pytest.mark.parametrize(
@@ -214,8 +237,8 @@ def test_a_second_reply_does_not_count_for_the_next_round():
             step(hub)
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError("the job died")])
-def test_what_check_raises_ends_the_wait_unchanged(error):
+def test_what_check_raises_ends_the_wait_unchanged():
+    error = TimeoutError("the job died")  # the kind that a socket raises too
     waiting = threading.Event()
 
     def check():
@@ -228,7 +251,7 @@ def test_what_check_raises_ends_the_wait_unchanged(error):
 
     with open_hub(1) as hub, team(hub, {0: at_second_request(mute)}, check) as (_, futures):
         step(hub)
-        with pytest.raises(type(error)) as raised:
+        with pytest.raises(TimeoutError) as raised:
             step(hub)
         with pytest.raises(RuntimeError, match="never interrupted"):
             hub.round(Message({}), weights=False, summing=False)
