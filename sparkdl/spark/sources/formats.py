@@ -51,6 +51,8 @@ def read(spark: SparkSession, source: Source) -> tuple[DataFrame, Columns]:
     """All of the source's columns, and the wanted ones as it spells them."""
     with explained(f"cannot read {source.location}"):
         frame = _open(spark, source)
+        if not frame.columns:
+            raise ValueError(f"{source.location}: expected rows, got an empty file")
         columns = source.columns.among(frame.columns, source.unused)
         for label in columns.labels if source.label_as_text else ():
             frame = as_text(frame, label)
@@ -73,11 +75,16 @@ def _open(spark: SparkSession, source: Source) -> DataFrame:
         "arrow": lambda: read_arrow(spark, location),
         "orc": lambda: spark.read.orc(path),
         "csv": lambda: read_csv(spark, source),
-        "json": lambda: spark.read.json(path, mode="FAILFAST"),
+        "json": lambda: _read_json(spark, location),
         "libsvm": lambda: spark.read.load(path, "libsvm", None, **width),
         "images": lambda: read_images(spark, location),
     }
     return readers[source.format or _format_of_name(location) or _format_inside(spark, location)]()
+
+
+def _read_json(spark: SparkSession, location: str) -> DataFrame:
+    with explained(f"{location}: expected JSON Lines, one whole object on each line"):
+        return spark.read.json(files.literal(location), mode="FAILFAST")
 
 
 def _format_of_name(name: str) -> str | None:

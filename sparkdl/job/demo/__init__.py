@@ -1,0 +1,27 @@
+"""The demo: a small convolutional network, trained on real images through spark-submit."""
+
+import shutil
+from pathlib import Path
+
+from sparkdl.job.demo import images
+from sparkdl.job.submit import local_options, submit
+
+_STEPS_WANTED = 300  # The few digits need more epochs than the configuration's to get as far.
+
+
+def run(output: Path, data: Path | None = None) -> None:
+    """Writes the images, the network and its configuration to `output`, and trains there."""
+    config = output / "demo.toml"
+    if any(output.glob("*")) and not config.exists():
+        raise ValueError(f"--output: {output} holds files that are not the demo's; choose another")
+    splits = images.load(data)
+    output.mkdir(parents=True, exist_ok=True)
+    for name in "demo.toml", "network.py":
+        shutil.copyfile(Path(__file__).with_name(name), output / name)
+    for name, (pixels, labels) in splits.items():
+        images.write_parquet(output / f"{name}.parquet", features=pixels, label=labels)
+    arguments = ["train", str(config), "--overwrite"]
+    if (epochs := _STEPS_WANTED * 128 // len(splits["train"][1])) > 3:
+        arguments += ["--set", f"training.epochs={epochs}"]
+    print(f"Training {config} through spark-submit", flush=True)
+    submit(arguments, local_options(), output / "spark.log")

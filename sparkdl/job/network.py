@@ -1,0 +1,118 @@
+"""The model that a configuration's [model] table names."""
+
+import functools
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+import sparkdl
+from sparkdl import _checks, nn
+from sparkdl.job.config import ModelConfig, locate, require_existing
+
+
+def initial_model(config: ModelConfig) -> sparkdl.Model:
+    """The model to start training from. Each kind of `network` has one branch here."""
+    if function := _function_in_file(config):
+        return _from_network(_call(*function, config), config)
+    path = locate(config.network, config.folder)
+    if Path(path).is_dir():
+        return _as_stored(sparkdl.load(path), config)
+    raise ValueError(
+        'model.network: expected "FILE.py:FUNCTION" or a saved model\'s folder, '
+        f"got {config.network!r}"
+    )
+
+
+def trained_model(config: ModelConfig, path: Path) -> sparkdl.Model:
+    if not path.is_dir():
+        raise ValueError(f"there is no model in {path}; train one first, or set output.dir")
+    function = _function_in_file(config)
+    if function and function[0].is_file():
+        _import(function[0])  # It may register primitives that the saved model names.
+    return sparkdl.load(path)
+
+
+def _from_network(network: object, config: ModelConfig) -> sparkdl.Model:
+    module = _checks.instance(
+        config.network, network, nn.Module, "it to return a sparkdl.nn.Module"
+    )
+    if config.input_shape is None:
+        raise ValueError("model.input_shape is missing: the shape of one row, such as [1, 28, 28]")
+    return sparkdl.Model(
+        module, input_shape=config.input_shape, seed=config.seed, dtype=config.dtype or "float32"
+    )
+
+
+def _as_stored(model: sparkdl.Model, config: ModelConfig) -> sparkdl.Model:
+    """A stored model brings its own shape and type, which the table may only repeat."""
+    if config.arguments:
+        raise ValueError("model.arguments: a stored model takes none")
+    for key in "input_shape", "dtype":
+        given, stored = getattr(config, key), getattr(model, key)
+        if given is not None and _spelled(given) != _spelled(stored):
+            _checks.refuse(f"model.{key}", f"the stored model's {_spelled(stored)}", given)
+    return model
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_spelled, value))}]"
+    return str(value)
+
+
+def _function_in_file(config: ModelConfig) -> tuple[Path, str] | None:
+    file, _, name = config.network.rpartition(":")
+    return (Path(locate(file, config.folder)), name) if file.lower().endswith(".py") else None
+
+
+def _call(file: Path, name: str, config: ModelConfig) -> object:
+    require_existing("model.network", str(file))
+    module = _import(file)
+    function = getattr(module, name, None)
+    if not callable(function):
+        own = [
+            each
+            for each, value in vars(module).items()
+            if callable(value) and value.__module__ == module.__name__ and each[0] != "_"
+        ]
+        raise ValueError(
+            f"model.network: expected a function of {file.name} ({', '.join(own)}), "
+            f"got {name!r}{_checks.nearest(name, own)}"
+        )
+    signature = inspect.signature(function)
+    try:
+        signature.bind(**config.arguments)
+    except TypeError as error:
+        raise ValueError(f"model.arguments: {name}{signature}: {error}") from None
+    with _blamed_on(file):
+        return function(**config.arguments)
+
+
+@functools.cache
+def _import(file: Path) -> ModuleType:
+    """The file as a module of its own name, which can import the files beside it."""
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    if spec is None or spec.loader is None:
+        _checks.refuse("model.network", "a file that ends in .py", file.name)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(file.stem, module)
+    sys.path.append(str(file.parent))
+    with _blamed_on(file):
+        spec.loader.exec_module(module)
+    return module
+
+
+@contextmanager
+def _blamed_on(file: Path) -> Iterator[None]:
+    """Reports whatever the user's code raises by its line in their file."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
+        raise ValueError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
