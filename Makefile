@@ -1,0 +1,81 @@
+# Each target sets up what it needs, inside this folder and without root.
+#
+#   make demo       train on Fashion-MNIST through spark-submit
+#   make test       the tests that need only pip and Java
+#   make test-full  every test
+#   make lint       ruff, mypy and import-linter
+#   make bench      training speed beside TorchDistributor
+#   make data       the tables that the examples in conf/ read
+#
+#   PYTHON=python3.12  the interpreter to make the environment from
+#   PYSPARK=3.5        that release of PySpark, in an environment of its own
+#   VENV=path          an existing environment, into which nothing is installed
+#   ARGS="..."         passed on to the demo, pytest, the benchmark or the data script
+
+PYTHON ?= python3
+OWN_VENV := .venv$(if $(PYSPARK),-pyspark-$(PYSPARK))
+VENV := $(OWN_VENV)
+RUN := "$(VENV)/bin/python"
+
+SUFFIX := $(shell $(if $(wildcard $(VENV)/bin/python),$(RUN),$(PYTHON)) -c \
+	"import sysconfig; print(sysconfig.get_config_var('EXT_SUFFIX'))" 2>/dev/null)
+KERNELS := sparkdl/_kernels$(SUFFIX)
+BUILD := build/kernels$(basename $(SUFFIX))
+
+export PATH := $(if $(filter /%,$(VENV)),,$(CURDIR)/)$(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+# Another Spark or interpreter of the user's would not match the environment's PySpark.
+unexport SPARK_HOME PYSPARK_PYTHON PYSPARK_DRIVER_PYTHON
+
+ifeq ($(VENV),$(OWN_VENV))
+installed = $(VENV)/.installed-$(1)
+else ifdef PYSPARK
+$(error PYSPARK cannot change an existing environment: leave out PYSPARK or VENV)
+else ifeq ($(wildcard $(VENV)/bin/python),)
+$(error VENV: there is no $(VENV)/bin/python)
+endif
+
+.PHONY: demo test test-full lint bench data java
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+
+demo: java $(call installed,demo) $(KERNELS)
+	$(RUN) -m sparkdl.job.demo $(ARGS)
+
+test: java $(call installed,test) $(KERNELS)
+	$(RUN) -m pytest -m "not full" $(ARGS)
+
+test-full: java $(call installed,test) $(KERNELS)
+	$(RUN) -m pytest $(ARGS)
+
+lint: $(call installed,lint) $(KERNELS)
+	$(RUN) -m ruff check
+	$(RUN) -m ruff format --check
+	$(RUN) -m mypy
+	"$(VENV)/bin/lint-imports"
+
+bench: java $(call installed,test) $(KERNELS)
+	$(RUN) -m benchmarks.training $(ARGS)
+
+data: $(call installed,demo) $(KERNELS)
+	$(RUN) conf/prepare_data.py $(ARGS)
+
+java:
+	@sh scripts/require.sh java
+
+# The package is installed as a link to the checkout, without its kernels: those are built in
+# place below, where a change recompiles only what it touches.
+$(OWN_VENV)/.installed-%: pyproject.toml
+	@PYTHON="$(PYTHON)" sh scripts/require.sh python compiler
+	test -x "$(VENV)/bin/pip" || "$(PYTHON)" -m venv "$(VENV)"
+	SKBUILD_WHEEL_CMAKE=false $(RUN) -m pip install --quiet --editable ".[$*]" \
+		cmake ninja $(if $(PYSPARK),"pyspark==$(PYSPARK).*")
+	@touch $@
+
+$(KERNELS): $(shell find kernels -type f)
+	@PYTHON="$(VENV)/bin/python" sh scripts/require.sh compiler cmake
+	cmake -S kernels -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+		-DSPARKDL_EMULATE_AVX512=ON -DPython_EXECUTABLE="$$(command -v python)" \
+		-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)"
+	cmake --build $(BUILD) && cmake --install $(BUILD) --prefix .
+	@touch $@
