@@ -1,0 +1,50 @@
+"""The peer at its best: PyTorch's DDP under Spark's TorchDistributor.
+
+Its batches are ready tensors in channels-last order, never shuffled. Its SGD is fused, its
+gradients live in the buckets that it sends, and it neither reports a loss nor shares buffers.
+"""
+
+import time
+
+import torch
+from pyspark.ml.torch.distributor import TorchDistributor
+from torch import distributed, nn
+
+from benchmarks import networks
+from benchmarks.workload import BATCH_SIZE, SGD, WORKERS, Measurement, peak_megabytes, shard
+
+
+def measure(workload):
+    distributor = TorchDistributor(num_processes=WORKERS, local_mode=False, use_gpu=False)
+    return distributor.run(_train, workload)
+
+
+def _train(workload):
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    distributed.init_process_group("gloo")
+    images, labels = map(torch.from_numpy, shard(workload.steps_an_epoch, distributed.get_rank()))
+    images = images.to(memory_format=torch.channels_last)
+    targets = images if workload.reconstructs else labels
+    rows = BATCH_SIZE // WORKERS
+    batches = list(zip(images.split(rows), targets.split(rows), strict=True))
+
+    model = nn.parallel.DistributedDataParallel(
+        networks.build(workload.network, nn).to(memory_format=torch.channels_last),
+        gradient_as_bucket_view=True,
+        broadcast_buffers=False,
+    )
+    optimizer = torch.optim.SGD(model.parameters(), fused=True, **SGD)
+    loss = nn.MSELoss() if workload.reconstructs else nn.CrossEntropyLoss()
+    for step, (x, target) in enumerate(batches * workload.epochs):
+        if step == workload.warm_up:
+            start = time.perf_counter()
+        optimizer.zero_grad()
+        loss(model(x), target).backward()
+        optimizer.step()
+    seconds = time.perf_counter() - start
+
+    peak = torch.tensor(peak_megabytes())
+    distributed.all_reduce(peak, distributed.ReduceOp.MAX)
+    distributed.destroy_process_group()
+    return Measurement(workload.rows_a_second(seconds), peak.item())

@@ -1,0 +1,156 @@
+"""Steady-state training speed through Spark, beside TorchDistributor with DDP. Linux only.
+
+Both sides get local[2], one thread a worker, a global batch of 128, SGD with momentum and
+float32. They alternate, and a network's ratio is the median of its rounds' ratios.
+"""
+
+import argparse
+import logging
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from pyspark.sql import SparkSession
+
+import sparkdl
+from benchmarks import networks
+from benchmarks.workload import (
+    BATCH_SIZE,
+    SGD,
+    WORKERS,
+    Measurement,
+    Workload,
+    peak_megabytes,
+    shard,
+)
+from sparkdl import nn, optim
+from sparkdl.engine.cpu import instruction_set
+from sparkdl.job.demo.images import write_parquet
+
+# Enough for the faster side to be timed over a second or more.
+EPOCHS = {"mlp": 20, "lenet": 10, "cnn": 3, "separable": 3, "autoencoder": 3, "resnet20": 1}
+
+ENVIRONMENT = {
+    "PYSPARK_PYTHON": sys.executable,
+    "PYTHONPATH": str(Path(__file__).parent.parent),
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+}
+AVX2 = {
+    "SPARKDL_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+
+
+def measure(workload, frame, shared_memory):
+    times, peaks = [], []
+
+    def on_step(record):
+        if record.step in (workload.warm_up, workload.steps):
+            times.append(time.perf_counter())
+        if record.step == workload.steps:
+            peaks.extend(map(peak_megabytes, spark_python_processes()))
+
+    sparkdl.fit(
+        sparkdl.Model(networks.build(workload.network, nn), input_shape=networks.INPUT_SHAPE),
+        frame,
+        loss="mse" if workload.reconstructs else "cross_entropy",
+        label="features" if workload.reconstructs else "label",
+        optimizer=optim.SGD(**SGD),
+        batch_size=BATCH_SIZE,
+        epochs=workload.epochs,
+        workers=WORKERS,
+        on_step=on_step,
+        progress=False,
+        cluster=sparkdl.Cluster(shared_memory=shared_memory),
+    )
+    start, end = times
+    return Measurement(workload.rows_a_second(end - start), max(peaks))
+
+
+def spark_python_processes(parent="self"):
+    """The ids of the Python workers, and their daemon, below this process."""
+    for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+        with suppress(FileNotFoundError, ProcessLookupError):  # The JVM's threads come and go.
+            for child in listing.read_text().split():
+                if b"pyspark.daemon" in Path(f"/proc/{child}/cmdline").read_bytes():
+                    yield child
+                yield from spark_python_processes(child)
+
+
+def compare(workload, frame, options):
+    """Prints the network's line of the table, and returns its ratio."""
+    from benchmarks import peer  # PyTorch reads the environment when it is imported.
+
+    sides = {
+        "ours": lambda: measure(workload, frame, not options.no_shared_memory),
+        "peer": lambda: peer.measure(workload),
+    }
+    results = {side: [] for side in sides}
+    for turn in range(options.rounds):
+        for side in sorted(sides, reverse=turn % 2 == 1):
+            results[side].append(sides[side]())
+    ours, theirs = ([each.rows_a_second for each in results[side]] for side in sides)
+    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+    memory = [max(each.worker_megabytes for each in results[side]) for side in sides]
+    print(
+        f"| {workload.network} | {median(ours):,.0f} | {median(theirs):,.0f} "
+        f"| {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} "
+        f"| {memory[0]:,.0f} | {memory[1]:,.0f} |",
+        flush=True,
+    )
+    return median(ratios)
+
+
+def start_spark():
+    spark = (
+        SparkSession.builder.master(f"local[{WORKERS}]")
+        .config("spark.driver.memory", "2g")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.python.worker.reuse", "false")  # or one fit's peak would be the next's too
+        .getOrCreate()
+    )
+    spark.sparkContext.setLogLevel("ERROR")
+    logging.disable(logging.INFO)  # TorchDistributor's lines would break up the table.
+    return spark
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--networks", nargs="+", choices=networks.NAMES, default=networks.NAMES)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=100, help="in an epoch")
+    parser.add_argument("--no-shared-memory", action="store_true", help="exchange over TCP")
+    parser.add_argument("--avx2", action="store_true", help="force both sides down to AVX2")
+    options = parser.parse_args()
+    if options.rounds < 1 or options.steps < 2:
+        parser.error("expected at least 1 round and 2 steps")
+    os.environ.update(ENVIRONMENT | (AVX2 if options.avx2 else {}))
+
+    with tempfile.TemporaryDirectory() as folder, start_spark() as spark:
+        for rank in range(WORKERS):
+            images, labels = shard(options.steps, rank)
+            write_parquet(Path(folder, f"{rank}.parquet"), features=images, label=labels)
+        frame = spark.read.parquet(folder)
+        exchange = "TCP" if options.no_shared_memory else "shared memory"
+        print(f"\n{instruction_set()}, {exchange}, {options.rounds} rounds\n")
+        print("| network | rows/s | peer's rows/s | ratio | range | worker MB | peer's worker MB |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
+        ratios = [
+            compare(Workload(name, options.steps, EPOCHS[name]), frame, options)
+            for name in options.networks
+        ]
+    print(f"\nGeometric mean {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}")
+
+
+if __name__ == "__main__":
+    main()
