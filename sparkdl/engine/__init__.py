@@ -1,0 +1,1 @@
+"""Passes over a graph, the memory plan, and running a plan."""

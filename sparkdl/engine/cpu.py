@@ -25,13 +25,19 @@ def instruction_set() -> str:
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may run on, or fewer if `OMP_NUM_THREADS` says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores or 1, int(limit) if limit.isdecimal() and int(limit) else cores or 1)
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
     length = size * np.dtype(dtype).itemsize
+    if length > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise ValueError(
+            f"expected a network and batch that fit in this machine's {memory / 2**30:,.1f} GiB, "
+            f"got ones that need {length / 2**30:,.1f} GiB"
+        )
     raw = np.zeros(length + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + length].view(dtype)

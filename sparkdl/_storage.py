@@ -1,0 +1,83 @@
+"""A folder on the local disk or behind a URI, whose files appear whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pyarrow import fs
+
+from sparkdl import _checks
+
+Location = str | os.PathLike[str]
+
+
+class Folder:
+    """Every failure to reach it is an `OSError`."""
+
+    def __init__(self, location: Location) -> None:
+        if not isinstance(location, str | os.PathLike) or not os.fspath(location):
+            _checks.refuse("path", "a folder's path or URI", location)
+        self.location = os.fspath(location)
+        if "://" in self.location:
+            try:
+                self._system, root = fs.FileSystem.from_uri(self.location)
+            except ValueError as error:
+                raise ValueError(f"{self}: not a usable URI: {error}") from None
+        else:
+            self._system = fs.LocalFileSystem()
+            root = os.path.abspath(os.path.expanduser(self.location))
+        self._root = root.rstrip("/")
+
+    def __str__(self) -> str:
+        return self.location.partition("?")[0]
+
+    def names(self) -> list[str]:
+        selector = fs.FileSelector(self._root or "/", allow_not_found=True)
+        return sorted(info.base_name for info in self._system.get_file_info(selector))
+
+    def read(self, name: str, limit: int) -> bytes:
+        """At most `limit` bytes of a plain file, or a `ValueError`."""
+        path = self._path(name)
+        info = self._system.get_file_info(path)
+        if info.type != fs.FileType.File:
+            raise FileNotFoundError(f"{self} has no file {name}")
+        if info.size > limit:
+            raise ValueError(f"expected {name} to have at most {limit:,} bytes, got {info.size:,}")
+        with self._system.open_input_file(path) as file:
+            return bytes(file.read(info.size))
+
+    def write(self, name: str, data: bytes) -> None:
+        kind = self._system.type_name
+        if kind in ("s3", "gcs", "abfs"):  # no rename, but an object appears only when it is whole
+            with self._system.open_output_stream(self._path(name), compression=None) as stream:
+                stream.write(data)
+            return
+        self._system.create_dir(self._root or "/")
+        with self._draft(name) as draft:
+            if kind == "local":
+                with open(draft, "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+            else:
+                with self._system.open_output_stream(draft, compression=None) as stream:
+                    stream.write(data)
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_file(self._path(name))
+
+    @contextmanager
+    def _draft(self, name: str) -> Iterator[str]:
+        draft = self._path(f".{name}.{uuid.uuid4().hex}.partial")
+        try:
+            yield draft
+            self._system.move(draft, self._path(name))
+        except BaseException:
+            with suppress(OSError):
+                self._system.delete_file(draft)
+            raise
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}"

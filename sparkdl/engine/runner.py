@@ -1,0 +1,48 @@
+"""Plans for one graph and one set of weights, made on demand and kept."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sparkdl.engine.binding import Workspace
+from sparkdl.engine.fusion import fuse
+from sparkdl.engine.plan import Differentiation, Inference, Objective, Plan, Step, Subject
+from sparkdl.graph import Shape
+
+P = TypeVar("P", bound=Plan)
+
+PLANS_KEPT = 16
+
+
+class Runner:
+    """For one thread at a time, since its plans share an arena."""
+
+    def __init__(self, subject: Subject, threads: int) -> None:
+        graph = subject.graph
+        self.subject = replace(subject, graph=fuse(graph.ending_at(*graph.outputs)))
+        self.workspace = Workspace(threads)
+        self._plans: dict[Hashable, Any] = {}
+
+    def inference(self, shapes: Sequence[Shape]) -> Inference:
+        return self._plan(Inference, tuple(shapes))
+
+    def differentiation(self, shapes: Sequence[Shape], track_inputs: bool) -> Differentiation:
+        return self._plan(Differentiation, tuple(shapes), track_inputs)
+
+    def step(
+        self, rows: int, losses: tuple[Objective, ...], weighted: bool, training: bool
+    ) -> Step:
+        return self._plan(Step, rows, losses, weighted, training)
+
+    def _plan(self, kind: Callable[..., P], *arguments: Hashable) -> P:
+        key = (kind, *arguments)
+        plan: P | None = self._plans.pop(key, None)
+        if plan is None:
+            arena = self.workspace.arena
+            plan = kind(self.subject, self.workspace, *arguments)
+            if self.workspace.arena is not arena:
+                self._plans.clear()  # or they would keep the old arena alive
+            elif len(self._plans) >= PLANS_KEPT:
+                del self._plans[next(iter(self._plans))]
+        self._plans[key] = plan
+        return plan

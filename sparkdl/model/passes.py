@@ -1,0 +1,133 @@
+"""Running a model on the caller's arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparkdl.engine.cpu import aligned_zeros, usable_cores
+from sparkdl.engine.plan import Differentiation, Subject
+from sparkdl.engine.runner import Runner
+from sparkdl.engine.statistics import update_statistics
+from sparkdl.graph import Array, Input
+from sparkdl.model.state import State
+
+ROWS_AT_ONCE = 64  # in inference: enough to fill the tiles, few enough to stay in cache
+
+
+class Passes:
+    """The plans and scratch memory of a model, which can be dropped and made again."""
+
+    def __init__(self, state: State, threads: int | None = None) -> None:
+        self._state = state
+        self.gradient = aligned_zeros(state.layout.changing, state.layout.dtype)
+        subject = Subject(state.graph, state.layout, state.weights, self.gradient)
+        self.runner = Runner(subject, threads or usable_cores())
+        self._pending: Differentiation | None = None  # the last forward
+        self._intact = False  # whether the arena still holds what that forward left
+        self._single = False
+
+    def predict(self, given: Sequence[object]) -> list[Array]:
+        inputs, single = self._batched(given, allow_empty=True)
+        self._intact = False
+        rows = max(map(len, inputs))
+        divisible = all(len(array) == rows for array in inputs) and not any(
+            node.primitive.mixes_rows for node in self._state.graph.nodes
+        )
+        if divisible and rows == 0:
+            one = self.runner.inference([(1, *array.shape[1:]) for array in inputs])
+            return [output[:0].copy() for output in one.outputs]
+        if not divisible or rows <= ROWS_AT_ONCE:
+            return _copies(self._infer(inputs), single)
+        results: list[Array] = []
+        for start in range(0, rows, ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            outputs = self._infer([array[part] for array in inputs])
+            results = results or [np.empty((rows, *y.shape[1:]), y.dtype) for y in outputs]
+            for result, output in zip(results, outputs, strict=True):
+                result[part] = output
+        return results
+
+    def forward(self, given: Sequence[object], key: int) -> list[Array]:
+        self._pending = None
+        inputs, self._single = self._batched(given, allow_empty=False)
+        plan = self.runner.differentiation([array.shape for array in inputs], track_inputs=True)
+        _fill(plan.inputs, inputs)
+        plan.key[0] = key
+        plan.forward()
+        update_statistics(self._state.weights, plan.places, plan.moments())
+        self._pending, self._intact = plan, True
+        return _copies(plan.outputs, self._single)
+
+    def backward(self, given: Sequence[object]) -> list[Array | None]:
+        """Leaves this batch's parameter gradients in `gradient`."""
+        plan = self._pending
+        if plan is None:
+            raise ValueError("backward needs a call of forward before it")
+        if len(given) != len(plan.seeds):
+            raise ValueError(f"grad_output: expected {len(plan.seeds)} arrays, got {len(given)}")
+        seeds = [_numbers("grad_output", each) for each in given]
+        for seed, place in zip(seeds, plan.seeds, strict=True):
+            if seed.shape != (expected := place.shape[self._single :]):
+                raise ValueError(f"grad_output: expected shape {expected}, got {seed.shape}")
+        if not self._intact:
+            plan.forward()
+        self._intact = False
+        _fill(plan.seeds, seeds)
+        plan.backward()
+        gradients = [
+            None if x.dtype == np.int64 else np.zeros_like(x) if dx is None else dx.copy()
+            for x, dx in zip(plan.inputs, plan.gradients, strict=True)
+        ]
+        return [dx[0, ...] if self._single and dx is not None else dx for dx in gradients]
+
+    def _infer(self, inputs: Sequence[Array]) -> list[Array]:
+        plan = self.runner.inference([array.shape for array in inputs])
+        _fill(plan.inputs, inputs)
+        plan.run()
+        return plan.outputs
+
+    def _batched(self, given: Sequence[object], allow_empty: bool) -> tuple[list[Array], bool]:
+        """The inputs with a batch axis, and whether all of them came without one."""
+        declared = self._state.graph.inputs
+        if len(given) != len(declared):
+            raise ValueError(f"expected {len(declared)} inputs, got {len(given)}")
+        arrays = [_input(i, *pair) for i, pair in enumerate(zip(given, declared, strict=True))]
+        bare = [a.ndim == len(each.shape) for a, each in zip(arrays, declared, strict=True)]
+        arrays = [a[None] if lacks else a for a, lacks in zip(arrays, bare, strict=True)]
+        for i, array in enumerate(arrays):
+            if 0 in array.shape[allow_empty:]:
+                raise ValueError(f"input {i}: expected no empty axis, got shape {array.shape}")
+        return arrays, all(bare)
+
+
+def _numbers(name: str, given: object) -> Array:
+    try:
+        array = np.asarray(given)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{name}: expected an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name}: expected an array of numbers, got one of {array.dtype}")
+    return array
+
+
+def _input(index: int, given: object, declared: Input) -> Array:
+    array = _numbers(f"input {index}", given)
+    if array.ndim - len(declared.shape) not in (0, 1):
+        raise ValueError(
+            f"input {index}: expected a batch of rows of shape {declared.shape}, or one such row, "
+            f"got shape {array.shape}"
+        )
+    if declared.integer and not np.can_cast(array.dtype, np.int64):
+        unfit = ~(np.abs(array) < 2**63) | (array != np.floor(array))
+        if unfit.any():
+            raise ValueError(f"input {index}: expected integer ids, got {array[unfit].flat[0]}")
+    return array
+
+
+def _fill(places: Sequence[Array], arrays: Sequence[Array]) -> None:
+    for place, array in zip(places, arrays, strict=True):
+        np.copyto(place, array, casting="unsafe")
+
+
+def _copies(outputs: Sequence[Array], single: bool) -> list[Array]:
+    return [(output[0, ...] if single else output).copy() for output in outputs]

@@ -1,0 +1,130 @@
+"""Everything that a model is: a graph, its arrays in one flat buffer, and what its ids mean."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparkdl.engine.cpu import aligned_zeros
+from sparkdl.engine.layout import Layout
+from sparkdl.graph import Array, Distribution, Graph, Parameter, Shape
+
+DTYPES = ("float32", "float64")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The values of a categorical column. It is number `column` of those joined into `input`."""
+
+    input: int
+    column: int
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Description:
+    """All of a model but its arrays. This is what is saved as JSON."""
+
+    graph: Graph
+    dtype: str
+    class_names: tuple[str, ...] | None = None
+    vocabularies: tuple[Vocabulary, ...] = ()
+
+
+class State:
+    def __init__(self, description: Description) -> None:
+        self.description = description
+        self.layout = Layout(description.graph.parameters, description.dtype)
+        self.weights = aligned_zeros(self.layout.size, self.layout.dtype)
+        shapes = self.graph.shapes(rows=1)
+        self.output_shapes = [shapes[name][1:] for name in self.graph.outputs]
+
+    @property
+    def graph(self) -> Graph:
+        return self.description.graph
+
+    def arrays(self) -> dict[str, Array]:
+        """Views of the weights, under each parameter's first name."""
+        return {each.name: self.layout.part(self.weights, each) for each in self.graph.parameters}
+
+    def initialise(self, seed: int) -> None:
+        for parameter in self.graph.parameters:
+            if parameter.init.kind != "given":
+                # Seeded by name, so that changing one layer leaves the others' values alone.
+                random = np.random.default_rng([seed, zlib.crc32(parameter.name.encode())])
+                _draw(self.layout.part(self.weights, parameter), parameter.init, random)
+
+    def load(self, arrays: Mapping[str, object], strict: bool) -> None:
+        """Either every array is loaded, or none is."""
+        by_name = {n: each for each in self.graph.parameters for n in (each.name, *each.aliases)}
+        extra = [n for n in arrays if n not in by_name and not _is_batch_count(n)]
+        given = {by_name[name] for name in arrays if name in by_name}
+        missing = [
+            each.name
+            for each in self.graph.parameters
+            if each not in given and not _is_batch_count(each.name)
+        ]
+        faults = [
+            f"{word} {_listed(names)}"
+            for word, names in (("missing", missing), ("unexpected", extra))
+            if names and strict
+        ]
+        converted = {}
+        for name in filter(by_name.__contains__, arrays):
+            try:
+                converted[by_name[name]] = _converted(arrays[name], by_name[name])
+            except (ValueError, TypeError) as error:
+                faults.append(f"{name}: {error}")
+        if faults:
+            raise ValueError("the arrays do not fit the model: " + _listed(faults, "; "))
+        for parameter, array in converted.items():
+            self.layout.part(self.weights, parameter)[...] = array
+
+
+def _is_batch_count(name: object) -> bool:
+    return str(name).rpartition(".")[2] == "num_batches_tracked"
+
+
+def _listed(names: list[str], separator: str = ", ", most: int = 20) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(map(str, names[:most])) + rest
+
+
+def _converted(given: object, parameter: Parameter) -> Array:
+    array = np.asarray(given)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"expected numbers, got {array.dtype}")
+    if array.shape not in (parameter.shape, parameter.other_shape):
+        raise ValueError(f"expected shape {parameter.shape}, got {array.shape}")
+    return array.reshape(parameter.shape)
+
+
+def _draw(out: Array, init: Distribution, random: np.random.Generator) -> None:
+    """Random values are drawn in float32, so that a seed means the same in both dtypes."""
+    if init.kind == "uniform":
+        out[...] = random.random(out.shape, np.float32) * np.float32(init.b - init.a) + init.a
+    elif init.kind == "normal":
+        out[...] = random.standard_normal(out.shape, np.float32) * np.float32(init.b) + init.a
+    elif init.kind == "orthogonal":
+        out[...] = init.a * _orthogonal(len(out), out[0].size, random).reshape(out.shape)
+    elif init.kind == "bilinear":
+        out[...] = _tent(out.shape[2:])
+    else:
+        out[...] = init.a
+    if init.zero_row is not None:
+        out[init.zero_row] = 0
+
+
+def _orthogonal(rows: int, columns: int, random: np.random.Generator) -> Array:
+    q, r = np.linalg.qr(random.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(np.diag(r))
+    return q if rows >= columns else q.T
+
+
+def _tent(size: Shape) -> Array:
+    tent = np.ones(())
+    for taps in size:
+        slope = 1 - np.abs(np.arange(taps) - (taps - 1) / 2) / ((taps + 1) // 2)
+        tent = np.multiply.outer(tent, slope)
+    return tent

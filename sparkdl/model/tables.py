@@ -1,0 +1,98 @@
+"""Tables about a model's layers, for people to read."""
+
+import html
+import time
+from itertools import groupby
+
+import numpy as np
+
+from sparkdl.engine.plan import Differentiation, Subject
+
+
+class Table(str):
+    """Aligned text, which a notebook shows as HTML. `rows` has the values, by column name."""
+
+    rows: list[dict[str, object]]
+
+    @classmethod
+    def of(cls, rows: list[dict[str, object]]) -> "Table":
+        cells = _cells(rows)
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        numeric = [not isinstance(value, str) for value in rows[0].values()]
+        lines = (
+            "  ".join(
+                cell.rjust(width) if right else cell.ljust(width)
+                for cell, width, right in zip(line, widths, numeric, strict=True)
+            ).rstrip()
+            for line in cells
+        )
+        table = cls("\n".join(lines))
+        table.rows = rows
+        return table
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        lines = (
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in line)
+            for line, tag in zip(_cells(self.rows), ["th"] + ["td"] * len(self.rows), strict=True)
+        )
+        return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def _cells(rows: list[dict[str, object]]) -> list[list[str]]:
+    formats: dict[type, str] = {int: ",", float: ",.3f"}
+    values = ([format(v, formats.get(type(v), "")) for v in row.values()] for row in rows)
+    return [list(rows[0]), *values]
+
+
+def summary(subject: Subject) -> Table:
+    graph = subject.graph
+    shapes = graph.shapes(rows=1)
+    _, _, tape = subject.record([shapes[each.name] for each in graph.inputs], training=False)
+    uncounted = {each.name: each.size for each in graph.parameters if not each.statistic}
+    total = sum(uncounted.values())
+    rows: list[dict[str, object]] = []
+
+    def add(layer: str, shape: str, parameters: int, flops: int) -> None:
+        rows.append({"layer": layer, "output": shape, "parameters": parameters, "FLOPs": flops})
+
+    for layer, group in groupby(zip(graph.nodes, tape.flops, strict=True), lambda x: x[0].layer):
+        nodes, flops = zip(*group, strict=True)
+        own = sum(uncounted.pop(name, 0) for node in nodes for name in node.inputs)
+        add(layer, str(shapes[nodes[-1].outputs[0]][1:]), own, sum(flops))
+    trainable = sum(each.size for each in graph.parameters if each.trainable)
+    add(
+        "total" if trainable == total else f"total ({trainable:,} trainable)",
+        "",
+        total,
+        sum(tape.flops),
+    )
+    return Table.of(rows)
+
+
+def profile(plan: Differentiation, repeats: int) -> Table:
+    """Each layer's calls are compiled apart, and run in their usual order."""
+    pieces = [
+        (layer, direction, plan.binding.compile(list(group)))
+        for direction, calls in (("forward", plan.forward_calls), ("backward", plan.backward_calls))
+        for layer, group in groupby(calls, lambda call: call.layer)
+    ]
+    seconds = np.empty((repeats, len(pieces)))
+    for repeat in seconds:
+        for i, (_, _, run) in enumerate(pieces):
+            start = time.perf_counter()
+            run()
+            repeat[i] = time.perf_counter() - start
+    layers = {layer: {"forward": 0.0, "backward": 0.0} for layer, _, _ in pieces}
+    layers["total"] = {"forward": 0.0, "backward": 0.0}
+    for (layer, direction, _), best in zip(pieces, seconds.min(axis=0).tolist(), strict=True):
+        for name in (layer, "total"):
+            layers[name][direction] += 1000 * best
+    return Table.of(
+        [
+            {"layer": name, "forward ms": times["forward"], "backward ms": times["backward"]}
+            for name, times in layers.items()
+        ]
+    )

@@ -1,0 +1,73 @@
+"""Layers, with PyTorch's names, argument order, defaults, initialisation and numerics."""
+
+from sparkdl.losses import BCEWithLogitsLoss, CrossEntropyLoss, HuberLoss, L1Loss, MSELoss, NLLLoss
+from sparkdl.nn import init
+from sparkdl.nn.activations import (
+    GELU,
+    Dropout,
+    LeakyReLU,
+    LogSoftmax,
+    ReLU,
+    ReLU6,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Tanh,
+)
+from sparkdl.nn.containers import Identity, ModuleList, Sequential
+from sparkdl.nn.convolution import Conv2d, ConvTranspose2d
+from sparkdl.nn.linear import Linear
+from sparkdl.nn.module import Module
+from sparkdl.nn.normalization import BatchNorm1d, BatchNorm2d
+from sparkdl.nn.parameters import Parameter
+from sparkdl.nn.pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d, Upsample
+from sparkdl.nn.preprocessing import Rescale, Standardize
+from sparkdl.nn.registration import Function, register
+from sparkdl.nn.shaping import Flatten, Unflatten, ZeroPad2d
+from sparkdl.nn.tables import CMulTableExpand, CSubTableExpand, TableOperation
+from sparkdl.nn.tensor import Tensor
+
+__all__ = [
+    "GELU",
+    "AdaptiveAvgPool2d",
+    "AvgPool2d",
+    "BCEWithLogitsLoss",
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "CMulTableExpand",
+    "CSubTableExpand",
+    "Conv2d",
+    "ConvTranspose2d",
+    "CrossEntropyLoss",
+    "Dropout",
+    "Flatten",
+    "Function",
+    "HuberLoss",
+    "Identity",
+    "L1Loss",
+    "LeakyReLU",
+    "Linear",
+    "LogSoftmax",
+    "MSELoss",
+    "MaxPool2d",
+    "Module",
+    "ModuleList",
+    "NLLLoss",
+    "Parameter",
+    "ReLU",
+    "ReLU6",
+    "Rescale",
+    "Sequential",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Standardize",
+    "TableOperation",
+    "Tanh",
+    "Tensor",
+    "Unflatten",
+    "Upsample",
+    "ZeroPad2d",
+    "init",
+    "register",
+]

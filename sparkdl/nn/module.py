@@ -1,0 +1,81 @@
+import inspect
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sparkdl.nn.recorder import current
+from sparkdl.nn.tensor import Tensor
+
+M = TypeVar("M", bound="Module")
+
+
+class Module:
+    """A layer, or a network of them: a description that holds no weights.
+
+    Make layers in `__init__`, as attributes, and call them in `forward`, which is traced once.
+    Two modules are equal when they are configured alike; they share weights only if they are
+    the same object.
+    """
+
+    forward: Any
+    frozen = False
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        with current().inside(self):
+            if not hasattr(self, "forward"):
+                raise ValueError("expected a Module with a forward method")
+            signature = inspect.signature(self.forward)
+            try:
+                bound = signature.bind(*inputs, **options)
+            except TypeError as error:
+                raise ValueError(f"forward got {len(inputs)} inputs: {error}") from None
+            for name, value in bound.arguments.items():
+                parameter = signature.parameters[name]
+                single = (
+                    parameter.annotation is Tensor and parameter.kind != parameter.VAR_POSITIONAL
+                )
+                if single and not isinstance(value, Tensor):
+                    raise ValueError(f"expected a tensor, got a {type(value).__name__}")
+            return self.forward(*inputs, **options)
+
+    def freeze(self: M, frozen: bool = True) -> M:
+        """Models made afterwards keep this module's weights as they are, and compute no gradient
+        for them. Its batch norms use their running statistics, and leave them alone."""
+        self.frozen = frozen
+        return self
+
+    def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        return ((name, value) for name, value in vars(self).items() if isinstance(value, Module))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Module) or type(other) is not type(self):
+            return NotImplemented
+        mine, theirs = ({"frozen": False} | vars(module) for module in (self, other))
+        return mine.keys() == theirs.keys() and all(_same(mine[key], theirs[key]) for key in mine)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        lines = [f"({name}): {child!r}" for name, child in self.named_children()]
+        settings = ", ".join(self._settings())
+        if lines:
+            body = "\n".join(filter(None, [settings, *lines]))
+            settings = "\n  " + body.replace("\n", "\n  ") + "\n"
+        return f"{type(self).__name__}({settings}){'.freeze()' if self.frozen else ''}"
+
+    def _settings(self) -> Iterator[str]:
+        """The constructor's arguments that are kept under their own names, but for defaults."""
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            value = vars(self).get(name, parameter.default)
+            alike = value if isinstance(value, tuple) and value else (value,)
+            if isinstance(value, Module) or all(_same(each, parameter.default) for each in alike):
+                continue
+            yield repr(value) if parameter.default is parameter.empty else f"{name}={value!r}"
+
+
+def _same(a: object, b: object) -> bool:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return np.array_equal(a, b)  # type: ignore[arg-type]
+    return bool(a == b)

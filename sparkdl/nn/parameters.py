@@ -1,0 +1,115 @@
+"""How layers declare the arrays that a model will hold for them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from sparkdl import _checks, graph
+from sparkdl.graph import Shape
+from sparkdl.nn.init import Initializer, constant, uniform, zeros
+from sparkdl.nn.module import Module
+from sparkdl.nn.recorder import current
+from sparkdl.nn.tensor import Tensor
+from sparkdl.optim import L1L2
+
+
+@dataclass(frozen=True)
+class _Treatment:
+    """What a user may choose for a parameter."""
+
+    regularizer: L1L2 | None = None
+    grad_scale: float = 1.0
+    init: Initializer | None = None
+
+    def checked(self, prefix: str) -> "_Treatment":
+        if self.regularizer is not None:
+            _checks.instance(f"{prefix}regularizer", self.regularizer, L1L2, "an optim.L1L2")
+        if self.init is not None:
+            _checks.instance(f"{prefix}init", self.init, Initializer, "one made by nn.init")
+        return replace(self, grad_scale=_checks.number(f"{prefix}grad_scale", self.grad_scale))
+
+    def parameter(self, name: str, shape: Shape, default: Initializer) -> graph.Parameter:
+        penalty, init = self.regularizer or L1L2(), (self.init or default)._distribution(shape)
+        return graph.Parameter(
+            name, shape, init, l1=penalty.l1, l2=penalty.l2, scale=self.grad_scale
+        )
+
+    def settings(self, prefix: str) -> Iterator[str]:
+        for each in fields(self):
+            if (value := getattr(self, each.name)) != each.default:
+                yield f"{prefix}{each.name}={value!r}"
+
+
+def within(fan: int) -> Initializer:
+    """PyTorch's default for most weights and biases."""
+    return uniform(-1 / math.sqrt(fan), 1 / math.sqrt(fan))
+
+
+class Weighted(Module):
+    """A layer with parameters. It takes, by keyword, `weight_regularizer`, `weight_grad_scale`
+    and `weight_init`, and the same three for `bias`."""
+
+    def __init__(self, **options: Any) -> None:
+        keys = [each.name for each in fields(_Treatment)]
+        known = [f"{role}_{key}" for role in ("weight", "bias") for key in keys]
+        for name in options.keys() - known:
+            layer = type(self).__name__
+            raise ValueError(f"{layer} has no argument {name!r}{_checks.nearest(name, known)}")
+        self._treatments = {
+            prefix: _Treatment(
+                **{key: options[prefix + key] for key in keys if prefix + key in options}
+            ).checked(prefix)
+            for prefix in ("weight_", "bias_")
+        }
+
+    def _parameter(self, name: str, shape: Shape, default: Initializer, **details: Any) -> Tensor:
+        """`name` starts with "weight" or "bias". `details` are fields of `graph.Parameter`."""
+        treatment = self._treatments["bias_" if name.startswith("bias") else "weight_"]
+        declared = replace(treatment.parameter(name, shape, default), **details)
+        return Tensor(current().add_parameter(self, declared))
+
+    def _settings(self) -> Iterator[str]:
+        yield from super()._settings()
+        for prefix, treatment in self._treatments.items():
+            yield from treatment.settings(prefix)
+
+
+def statistic(owner: Module, name: str, shape: Shape, start: float) -> Tensor:
+    init = constant(start)._distribution(shape)
+    declared = graph.Parameter(name, shape, init, statistic=True)
+    return Tensor(current().add_parameter(owner, declared))
+
+
+class Parameter(Tensor):
+    """A trainable array of your own, to keep as a module's attribute and use in `forward`.
+
+    It takes a shape, not values: the model holds those. They start at zero unless `init` is given.
+    """
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        init: Initializer | None = None,
+        *,
+        regularizer: L1L2 | None = None,
+        grad_scale: float = 1.0,
+    ) -> None:
+        treatment = _Treatment(regularizer, grad_scale, init).checked("")
+        self._declared = treatment.parameter("", _checks.sizes("shape", shape), zeros())
+
+    @property
+    def shape(self) -> Shape:
+        return self._declared.shape
+
+    def _value(self) -> str:
+        return current().add_parameter(self, self._declared)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Parameter) and other._declared == self._declared
+
+    def __hash__(self) -> int:
+        return hash(self._declared)
+
+    def __repr__(self) -> str:
+        return f"Parameter({self.shape})"

@@ -1,0 +1,8 @@
+"""Each operation's shapes, forward and backward, over the kernels. One file to a family."""
+
+import importlib
+import pkgutil
+
+# A primitive enters the catalogue when its class is made, and a saved model may name any.
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -1,0 +1,93 @@
+"""Linear maps of images that treat the two axes apart: upsampling, and the base of averaging."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from sparkdl.graph import Array, Emitter, Gradients, Lowered, Primitive, Shape, View
+from sparkdl.primitives.window import CHANNELS_LAST, pixels, require_images
+
+Terms = tuple[Array, Array, Array]  # a sparse matrix: outputs, inputs and weights
+
+
+def spans(first: Array, end: Array) -> tuple[Array, Array]:
+    """Every pair (i, j) with first[i] <= j < end[i]."""
+    counts = end - first
+    owners = np.repeat(np.arange(len(first)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - end)[owners]
+
+
+class Resampling(Primitive, ABC):
+    @abstractmethod
+    def output_size(self, image: Shape) -> Shape: ...
+
+    @abstractmethod
+    def terms(self, image: Shape, i: int) -> Terms:
+        """The map along the height (0) or the width (1)."""
+
+    def lower(self, emit: Emitter, x: View) -> Lowered:
+        require_images(x)
+        image = x.shape[2:]
+
+        def resample(source: View, size: Shape, transposed: bool) -> View:
+            out = emit.new((*x.shape[:2], *size), CHANNELS_LAST)
+            emit.call(
+                "resample",
+                x=pixels(emit.dense(source, CHANNELS_LAST)),
+                y=pixels(out),
+                rows=partial(self._triples, image, 0, transposed),
+                columns=partial(self._triples, image, 1, transposed),
+            )
+            return out
+
+        def backward(dy: View) -> Gradients:
+            return [resample(dy, image, transposed=True)]
+
+        y = resample(x, self.output_size(image), transposed=False)
+        emit.flops += max(x.size, y.size)
+        return y, backward
+
+    def _triples(self, image: Shape, i: int, transposed: bool) -> tuple[float, ...]:
+        outputs, inputs, weights = self.terms(image, i)
+        if transposed:
+            outputs, inputs = inputs, outputs
+        table = np.stack([outputs, inputs, weights], axis=1)
+        return tuple(table[np.argsort(outputs, kind="stable")].ravel().tolist())
+
+
+@dataclass(frozen=True)
+class Upsample(Resampling, name="upsample"):
+    """To `size`, or if that is None by `scale`."""
+
+    size: Shape | None
+    scale: tuple[float, ...] | None
+    mode: Literal["nearest", "bilinear"]
+    align_corners: bool = False
+
+    def output_size(self, image: Shape) -> Shape:
+        scaled = zip(image, self.scale or (1, 1), strict=True)
+        size = self.size or tuple(math.floor(length * scale) for length, scale in scaled)
+        if len(size) != 2 or min(size) < 1:
+            raise ValueError(f"expected an output of at least 1x1, got {size}")
+        return size
+
+    def terms(self, image: Shape, i: int) -> Terms:
+        length, count = image[i], self.output_size(image)[i]
+        step = 1 / self.scale[i] if self.scale else length / count
+        outputs = np.arange(count)
+        if self.mode == "nearest":
+            # PyTorch picks the pixel in single precision, whatever the image's type.
+            picked = (outputs.astype(np.float32) * np.float32(step)).astype(np.int64)
+            return outputs, np.minimum(picked, length - 1), np.ones(count)
+        if self.align_corners:
+            positions = outputs * ((length - 1) / max(count - 1, 1))
+        else:
+            positions = np.clip((outputs + 0.5) * step - 0.5, 0, length - 1)
+        below = positions.astype(np.int64)
+        inputs = np.concatenate([below, np.minimum(below + 1, length - 1)])
+        weights = np.concatenate([1 - (positions - below), positions - below])
+        return np.tile(outputs, 2), inputs, weights
