@@ -49,7 +49,9 @@ class Binding:
             if compiled:
                 runs.append(self._program(group))
             else:
-                runs.extend(partial(c.target, **self._arguments(c)) for c in group)  # type: ignore[arg-type]
+                runs += [
+                    partial(c.target, **self._arguments(c)) for c in group if callable(c.target)
+                ]
 
         def run() -> None:
             for each in runs:

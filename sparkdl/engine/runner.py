@@ -34,7 +34,7 @@ class Runner:
     ) -> Step:
         return self._plan(Step, rows, losses, weighted, training)
 
-    def _plan(self, kind: Callable[..., P], *arguments: Hashable) -> P:
+    def _plan(self, kind: Callable[..., P], *arguments: object) -> P:
         key = (kind, *arguments)
         plan: P | None = self._plans.pop(key, None)
         if plan is None:

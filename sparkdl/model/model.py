@@ -25,6 +25,11 @@ class Model:
     image sizes that the layers allow, are planned when they arrive.
     """
 
+    _state: State
+    _lock: "threading.RLock"
+    _passes: Passes | None
+    _gradient: Array | None
+
     def __init__(
         self,
         network: Module,
@@ -99,7 +104,8 @@ class Model:
     def gradients(self, regularized: bool = False) -> dict[str, Array]:
         """Copies of the trainable parameters' gradients g, or if `regularized` of
         `scale * (g + l1 * sign(w) + l2 * w)`."""
-        layout, result = self._state.layout, {}
+        layout = self._state.layout
+        result: dict[str, Array] = {}
         for each in self._state.graph.parameters:
             if each.trainable:
                 g, w = layout.part(self._held(), each), layout.part(self._state.weights, each)
@@ -109,7 +115,7 @@ class Model:
         return result
 
     def zero_grad(self) -> None:
-        self._gradient: Array | None = None
+        self._gradient = None
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights and running statistics, under PyTorch's names."""
@@ -165,10 +171,10 @@ class Model:
     def release(self) -> None:
         """Free the plans and their scratch memory. They are made again when they are needed."""
         with self._lock:
-            self._passes: Passes | None = None
+            self._passes = None
 
     def save(self, path: Location) -> None:
-        """Write a folder, at a local path or a URI. A model that is there is replaced atomically."""
+        """Write a folder, at a local path or a URI. Any model there is replaced atomically."""
         with self._lock:
             saving.save(self._state, path)
 

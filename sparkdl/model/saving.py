@@ -99,7 +99,7 @@ def _header(manifest: bytes) -> dict[str, Any]:
         raise ValueError(f"{MANIFEST} does not describe a sparkdl model")
     if (version := _checks.integer("version", header.get("version"))) > VERSION:
         raise ValueError(
-            f"it has format version {version}, and this sparkdl reads up to {VERSION}: upgrade sparkdl"
+            f"its format version is {version}, and this sparkdl reads up to {VERSION}: upgrade it"
         )
     if not _has_checksum(header):
         raise ValueError(f"{MANIFEST} has no checksum")

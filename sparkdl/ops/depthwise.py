@@ -70,7 +70,7 @@ def depthwise_conv2d(
     padding: Sizes | str = 0,
     data_format: str = "NHWC",
 ) -> Any:
-    """On arrays it runs at once. Inside `forward` it is traced, with gradients for both operands."""
+    """On arrays it runs at once. In `forward` it is traced, with gradients for both operands."""
     setting = _Setting.of(stride, padding, data_format)
     if isinstance(input, Tensor) or isinstance(filter, Tensor):
         images, weight = as_tensor(input), as_tensor(filter)

@@ -120,7 +120,7 @@ class TransposedConvolution(Rectifiable, name="transposed_convolution"):
         _require_channels(x, weight, self.groups, inputs)
         require_bias(bias, depth * self.groups)
         image, taps = x.shape[2:], weight.shape[2:]
-        size = self.output_size(image, taps, target and target.shape[1:])
+        size = self.output_size(image, taps, target.shape[1:] if target else None)
         axes = [self.window.axis(i, size[i], image[i], taps[i]) for i in range(2)]
         kernel = _Kernels(emit, axes, self.groups)
         x, weight, bias = (
