@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -126,13 +127,20 @@ class Step(Plan):
                     "mul", emit.over(seed), seed.shape, a=seed, b=factors.select(0, i)
                 )
             seeds.append(seed)
-        if training:
-            tape.backward(seeds)
-            outputs = []
-        binding = self._bind(emit, workspace, inputs, outputs)
+        touched, outputs = (tape.backward_to_rows(seeds), []) if training else ({}, outputs)
+        binding = self._bind(emit, workspace, inputs, [*outputs, *chain(*touched.values())])
+        self._touched = {name: [*map(binding.array, views)] for name, views in touched.items()}
         self.outputs = [binding.array(view) for view in outputs]
         self.targets = [binding.array(view) for view in targets]
         self.weight = None if weight is None else binding.array(weight)
         self.sums, self.factors = binding.array(sums), binding.array(factors)
         self.batch = [*self.inputs, *self.targets, *([] if self.weight is None else [self.weight])]
         self.run = binding.compile(emit.calls)
+
+    def rows(self) -> dict[str, tuple[Array, Array]]:
+        """Each trainable sparse table's gradient in the last run: the sorted, distinct indices of
+        the rows that it touched, and their summed (count, width) values."""
+        return {
+            name: (indices[: count[0]], values[: count[0]])
+            for name, (count, indices, values) in self._touched.items()
+        }

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparkdl.engine import sparse
 from sparkdl.engine.layout import Layout
 from sparkdl.graph import Array, Backward, Emitter, Graph, Node, View
 from sparkdl.graph.view import dense_strides
+from sparkdl.primitives.embedding import TableLookup
 
 
 class Tape:
@@ -57,6 +59,25 @@ class Tape:
             elif found[name] is not slot:
                 emit.copy(slot, found[name])
         return [found.get(each.name) for each in self._graph.inputs]
+
+    def backward_to_rows(self, seeds: Sequence[View | None]) -> dict[str, sparse.Touched]:
+        """`backward`, but sparse tables get the rows that were touched, and their part of the
+        gradient buffer is left alone."""
+        emit = self._emit
+        tables = {p.name: self._values[p.name] for p in self._graph.parameters if p.sparse}
+        tables = {name: table for name, table in tables.items() if table.tracked}
+        for node in self._graph.nodes:
+            for name in tables.keys() & node.inputs:
+                if not isinstance(node.primitive, TableLookup) or node.inputs[0] == name:
+                    raise ValueError(
+                        f"{node.layer}: expected the sparse table {name} to be used by "
+                        "embeddings alone; make it with sparse=False"
+                    )
+        for name, table in tables.items():
+            del self._slots[name]
+            emit.lookups[table] = []
+        self.backward(seeds)
+        return {name: sparse.gather(emit, t, emit.lookups[t]) for name, t in tables.items()}
 
     def _place_parameters(self, layout: Layout, weights: Array, gradient: Array | None) -> None:
         emit = self._emit

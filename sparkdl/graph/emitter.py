@@ -39,6 +39,15 @@ class Moments:
     momentum: float | None
 
 
+@dataclass(frozen=True)
+class Lookup:
+    """One use of a sparse table. `add_to(rows, ids, padding)` emits the adding of its gradient."""
+
+    ids: View
+    padding: int | None
+    add_to: Callable[[View, View, int | None], None]
+
+
 class Emitter:
     """Records calls on views. Nothing is allocated or computed until the engine binds them."""
 
@@ -52,6 +61,7 @@ class Emitter:
         self.moments: list[Moments] = []
         self.running: set[View] = set()  # the statistics that training may move
         self.slots: dict[View, View] = {}  # a parameter's place in the gradient, until taken
+        self.lookups: dict[View, list[Lookup]] = {}  # of tables whose gradient is wanted as rows
         self._streams = 0
 
     def call(self, target: str | Callable[..., object], /, **arguments: object) -> None:

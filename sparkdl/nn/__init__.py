@@ -16,39 +16,54 @@ from sparkdl.nn.activations import (
 )
 from sparkdl.nn.containers import Identity, ModuleList, Sequential
 from sparkdl.nn.convolution import Conv2d, ConvTranspose2d
+from sparkdl.nn.embedding import Embedding, EmbeddingBag, Lengths
+from sparkdl.nn.layer_norm import LayerNorm
 from sparkdl.nn.linear import Linear
 from sparkdl.nn.module import Module
 from sparkdl.nn.normalization import BatchNorm1d, BatchNorm2d
 from sparkdl.nn.parameters import Parameter
 from sparkdl.nn.pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d, Upsample
 from sparkdl.nn.preprocessing import Rescale, Standardize
+from sparkdl.nn.recurrent import GRU, LSTM
 from sparkdl.nn.registration import Function, register
 from sparkdl.nn.shaping import Flatten, Unflatten, ZeroPad2d
 from sparkdl.nn.tables import CMulTableExpand, CSubTableExpand, TableOperation
+from sparkdl.nn.temporal import AdaptiveAvgPool1d, AdaptiveMaxPool1d, AvgPool1d, Conv1d, MaxPool1d
 from sparkdl.nn.tensor import Tensor
 
 __all__ = [
     "GELU",
+    "GRU",
+    "LSTM",
+    "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
+    "AdaptiveMaxPool1d",
+    "AvgPool1d",
     "AvgPool2d",
     "BCEWithLogitsLoss",
     "BatchNorm1d",
     "BatchNorm2d",
     "CMulTableExpand",
     "CSubTableExpand",
+    "Conv1d",
     "Conv2d",
     "ConvTranspose2d",
     "CrossEntropyLoss",
     "Dropout",
+    "Embedding",
+    "EmbeddingBag",
     "Flatten",
     "Function",
     "HuberLoss",
     "Identity",
     "L1Loss",
+    "LayerNorm",
     "LeakyReLU",
+    "Lengths",
     "Linear",
     "LogSoftmax",
     "MSELoss",
+    "MaxPool1d",
     "MaxPool2d",
     "Module",
     "ModuleList",

@@ -1,0 +1,116 @@
+"""Layers that take integer ids."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from sparkdl import _checks
+from sparkdl.graph import Graph
+from sparkdl.nn import init
+from sparkdl.nn.module import Module
+from sparkdl.nn.parameters import Weighted
+from sparkdl.nn.recorder import current
+from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.primitives import embedding
+from sparkdl.primitives.arithmetic import Constant
+
+
+def _exact(ids: Tensor) -> Tensor:
+    """Arithmetic is done in floats, which would merge neighbouring ids of a large table."""
+    nodes = current().nodes
+    sources = Graph((), (), tuple(nodes), ()).sources(ids._value())
+    for node in nodes:
+        primitive = node.primitive
+        if primitive.only_moves or not sources.intersection(node.outputs):
+            continue
+        if not isinstance(primitive, Constant):
+            raise ValueError(
+                "expected ids from an input, only sliced, reshaped or joined, "
+                f"got the result of arithmetic in {node.layer}"
+            )
+        for value in primitive.values:
+            if not (value.is_integer() and abs(value) <= 2**24):
+                _checks.refuse("constant ids", "whole numbers up to 2**24", value)
+    return ids
+
+
+class _Table(Weighted):
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None,
+        sparse: bool,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.num_embeddings = rows = _checks.integer("num_embeddings", num_embeddings)
+        self.embedding_dim = _checks.integer("embedding_dim", embedding_dim)
+        self.padding_idx = None
+        if padding_idx is not None:
+            self.padding_idx = _checks.integer("padding_idx", padding_idx, -rows, rows - 1) % rows
+        self.sparse = _checks.flag("sparse", sparse)
+
+    def _table(self) -> Tensor:
+        shape = (self.num_embeddings, self.embedding_dim)
+        chosen = self._treatments["weight_"].init or init.normal()
+        start = replace(chosen._distribution(shape), zero_row=self.padding_idx)
+        return self._parameter("weight", shape, chosen, init=start, sparse=self.sparse)
+
+
+class Embedding(_Table):
+    """y = weight[ids], from (batch, ...) ids to (batch, ..., embedding_dim).
+
+    The row `padding_idx` starts at zero and gets no gradient. With `sparse`, a training step
+    sends and updates only the rows that its batch touched.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        sparse: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, **options)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return apply(embedding.Embedding(self.padding_idx), _exact(ids), self._table())
+
+
+class EmbeddingBag(_Table):
+    """The "sum", "mean" or "max" of weight[ids], from (batch, length) to (batch, embedding_dim).
+
+    Ids equal to `padding_idx` are left out, and a bag with no others gives zeros.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        *,
+        mode: str = "mean",
+        sparse: bool = False,
+        padding_idx: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, **options)
+        self.mode = cast(embedding.Mode, _checks.choice("mode", mode, ("sum", "mean", "max")))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        primitive = embedding.EmbeddingBag(self.padding_idx, self.mode)
+        return apply(primitive, _exact(ids), self._table())
+
+
+class Lengths(Module):
+    """The lengths of (batch, length) ids that are padded at the end, as a tensor of (batch,).
+
+    A sequence ends at its last id that is not `padding_idx`.
+    """
+
+    def __init__(self, padding_idx: int = 0) -> None:
+        self.padding_idx = _checks.integer("padding_idx", padding_idx, 0)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return apply(embedding.Lengths(self.padding_idx), _exact(ids))

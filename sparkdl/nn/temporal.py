@@ -1,0 +1,101 @@
+"""Convolution and pooling along (batch, channels, length), done as images one pixel high."""
+
+from sparkdl import _checks
+from sparkdl.graph import Primitive
+from sparkdl.nn.convolution import _Convolution
+from sparkdl.nn.module import Module
+from sparkdl.nn.pooling import _Pool
+from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.nn.windows import Sizes, channels, window
+from sparkdl.primitives import pooling
+from sparkdl.primitives.adaptive_max_pool import AdaptiveMaxPool
+from sparkdl.primitives.convolution import Convolution
+from sparkdl.primitives.window import Pair, Window
+
+
+def _flat_window(stride: Pair, padding: Pair | str, dilation: Pair = (1,)) -> Window:
+    sides = padding if isinstance(padding, str) else (0, *padding)
+    return window((1, *stride), sides, (1, *dilation))
+
+
+def _along(primitive: Primitive, x: Tensor, *others: Tensor | None) -> Tensor:
+    channels(x, None, "length")
+    return apply(primitive, x.unsqueeze(2), *others)[:, :, 0]
+
+
+class Conv1d(_Convolution):
+    """`Conv2d` for (batch, in_channels, length).
+
+    The weight is (out_channels, in_channels / groups, kernel_size).
+    """
+
+    _axes = ("length",)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self._weights((self.out_channels, self._inputs(x) // self.groups))
+        geometry = _flat_window(self.stride, self.padding, self.dilation)
+        return _along(Convolution(geometry, self.groups), x, weight.unsqueeze(2), bias)
+
+
+class MaxPool1d(_Pool):
+    """The largest value in each window along (batch, channels, length)."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        *,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.dilation = _checks.integers("dilation", dilation, self._axes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        geometry = _flat_window(self.stride, self.padding, self.dilation)
+        return _along(pooling.MaxPool((1, *self.kernel_size), geometry, self.ceil_mode), x)
+
+
+class AvgPool1d(_Pool):
+    """The mean of each window along (batch, channels, length)."""
+
+    _axes = 1
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes | str = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode)
+        self.count_include_pad = _checks.flag("count_include_pad", count_include_pad)
+
+    def forward(self, x: Tensor) -> Tensor:
+        size, geometry = (1, *self.kernel_size), _flat_window(self.stride, self.padding)
+        return _along(
+            pooling.AveragePool(size, geometry, self.ceil_mode, self.count_include_pad), x
+        )
+
+
+class _AdaptivePool(Module):
+    def __init__(self, output_size: Sizes) -> None:
+        (self.output_size,) = _checks.integers("output_size", output_size, 1)
+
+
+class AdaptiveAvgPool1d(_AdaptivePool):
+    """Averages (batch, channels, length) of any length down to `output_size`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _along(pooling.AdaptiveAveragePool((None, self.output_size)), x)
+
+
+class AdaptiveMaxPool1d(_AdaptivePool):
+    """The largest value in each of `output_size` even shares of (batch, channels, length)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _along(AdaptiveMaxPool(self.output_size), x)
