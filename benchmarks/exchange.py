@@ -11,12 +11,13 @@ import contextlib
 import dataclasses
 import multiprocessing
 import os
-import statistics
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import numpy as np
 
 from sparkdl.exchange import Buffers, Hub, Invitation, Link, Message, Segment
 
@@ -25,7 +26,7 @@ WORKER_PROCESSES = 2
 SMALL = 235_146  # the parameters of a 784-256-128-10 perceptron
 COLUMNS = (
     "| Parameters | Workers | Transport | Driver's bytes | Messages | Driver's CPU, ms "
-    "| Round, ms | Driver's memory, MB | Open files |\n" + "|---" * 9 + "|"
+    "| Fast round, ms | Median round, ms | Hub's memory, MB | Open files |\n" + "|---" * 10 + "|"
 )
 
 
@@ -39,14 +40,14 @@ class Case:
 
 
 SUITES = {
-    "latency": [Case(SMALL, 2, each, 2000) for each in ("shared", "direct", "direct tls")],
+    "latency": [Case(SMALL, 2, each, 1000) for each in ("shared", "direct", "direct tls")],
     "scale": [
-        Case(SMALL, workers, transport, 50)
+        Case(SMALL, workers, transport, 30)
         for transport in ("direct", "sharded")
         for workers in (4, 16, 64)
     ],
     "large": [
-        Case(10**7, workers, transport, 4)
+        Case(10**7, workers, transport, 3)
         for transport in ("direct", "sharded")
         for workers in (4, 32)
     ],
@@ -110,22 +111,23 @@ def resident_bytes() -> int:
 
 
 def measure(case: Case) -> list[str]:
-    """A line of the table for each period. The round's time is a median, the rest are means."""
-    lines = []
+    """A line of the table for each period. A fast round is the tenth percentile."""
+    lines, imported = [], resident_bytes()
     with running(case) as hub:
         timed_round(hub)
         if not (hub.gradient == case.workers * (case.workers + 1) // 2).all():
             raise SystemExit(f"{case}: wrong sum")
         for _ in range(case.periods):
             before = counters(hub)
-            seconds = statistics.median(timed_round(hub) for _ in range(case.rounds))
+            fast, median = np.percentile([timed_round(hub) for _ in range(case.rounds)], [10, 50])
             moved, messages, processor = (
                 (now - then) / case.rounds for now, then in zip(counters(hub), before, strict=True)
             )
+            grown, files = resident_bytes() - imported, len(os.listdir("/proc/self/fd"))
             lines.append(
                 f"| {case.parameters:,} | {case.workers} | {case.transport} | {moved:,.0f} "
-                f"| {messages:.0f} | {processor * 1e3:.2f} | {seconds * 1e3:.2f} "
-                f"| {resident_bytes() / 1e6:.1f} | {len(os.listdir('/proc/self/fd'))} |"
+                f"| {messages:.0f} | {processor * 1e3:.2f} | {fast * 1e3:.2f} | {median * 1e3:.2f} "
+                f"| {grown / 1e6:.1f} | {files} |"
             )
     return lines
 

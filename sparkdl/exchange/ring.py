@@ -15,7 +15,8 @@ from sparkdl.exchange.gate import Gate, dial
 from sparkdl.exchange.invitation import Invitation
 
 _FEWEST_WORKERS = 4
-_FEWEST_SLICES = 8
+_FEWEST_SLICES = 2
+_LEAST_TRAFFIC = 8 * 2**20  # bytes of gradient a step that the driver would receive
 
 
 def ring_pays(buffers: Buffers, workers: int) -> bool:
@@ -24,7 +25,8 @@ def ring_pays(buffers: Buffers, workers: int) -> bool:
     The margins are for what a ring risks: its workers must be able to reach each other.
     """
     dense = sum(stop - start for start, stop in buffers.dense_gradient()) * buffers.itemsize
-    return workers >= _FEWEST_WORKERS and dense >= _FEWEST_SLICES * SLICE_BYTES
+    large = dense >= _FEWEST_SLICES * SLICE_BYTES and workers * dense >= _LEAST_TRAFFIC
+    return large and workers >= _FEWEST_WORKERS
 
 
 class Neighbours:

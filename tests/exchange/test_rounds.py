@@ -124,6 +124,8 @@ def test_an_invitation_pickles_and_hides_its_secrets():
     ("workers", "size", "options", "chosen"),
     [
         (32, 10**7, {}, "sharded"),
+        (64, 10**5, {}, "sharded"),
+        (4, 10**5, {}, "direct"),
         (2, 10**7, {}, "direct"),
         (32, 10**4, {}, "direct"),
         (32, 10**7, {"host": "localhost"}, "direct"),
