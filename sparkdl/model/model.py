@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from sparkdl import _checks
 from sparkdl._storage import Location
@@ -35,10 +35,10 @@ class Model:
         network: Module,
         input_shape: Sequence[int] | Sequence[Sequence[int]],
         seed: int = 0,
-        dtype: str = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         _checks.instance("network", network, Module, "a sparkdl.nn.Module")
-        if dtype in (np.float32, np.float64):  # type: ignore[comparison-overlap]
+        if isinstance(dtype, type | np.dtype) and dtype in (np.float32, np.float64):
             dtype = np.dtype(dtype).name
         dtype = _checks.choice("dtype", dtype, DTYPES)
         self._adopt(State(Description(trace(network, _shapes(input_shape)), dtype)))
@@ -104,7 +104,7 @@ class Model:
     def gradients(self, regularized: bool = False) -> dict[str, Array]:
         """Copies of the trainable parameters' gradients g, or if `regularized` of
         `scale * (g + l1 * sign(w) + l2 * w)`."""
-        layout = self._state.layout
+        layout, regularized = self._state.layout, _checks.flag("regularized", regularized)
         result: dict[str, Array] = {}
         for each in self._state.graph.parameters:
             if each.trainable:
@@ -158,10 +158,8 @@ class Model:
     def profile(self, batch_size: int = 64, repeats: int = 5) -> tables.Table:
         """Each layer's best time in a training step, forward and backward, on random inputs.
         A layer that was fused into its neighbour is counted there."""
-        rows, repeats = (
-            _checks.integer("batch_size", batch_size),
-            _checks.integer("repeats", repeats),
-        )
+        rows = _checks.integer("batch_size", batch_size)
+        repeats = _checks.integer("repeats", repeats, maximum=10_000)
         shapes = [(rows, *each.shape) for each in self._state.graph.inputs]
         plan = Passes(self._state).runner.differentiation(shapes, track_inputs=False)
         for array in (*plan.inputs, *plan.seeds):
@@ -196,6 +194,15 @@ class Model:
         self._random = np.random.default_rng(0)
         self.release()
         self.zero_grad()
+
+    def _live_in(self, weights: Array | None) -> None:
+        """Use a fit's buffer, which holds the same weights. None goes back to one of its own."""
+        with self._lock:
+            if weights is None:
+                weights = aligned_zeros(self._state.layout.size, self.dtype)
+                weights[...] = self._state.weights
+            self._state.weights = weights
+            self.release()
 
     def _running(self) -> Passes:
         self._passes = self._passes or Passes(self._state)

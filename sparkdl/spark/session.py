@@ -36,6 +36,10 @@ def explained(doing: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
-        message = str(error).strip()
-        causes = _CAUSE.findall(message) or [message.partition("\n")[0]]
-        raise ValueError(f"{doing}: {causes[-1][:_LONGEST_CAUSE]}") from error
+        raise ValueError(f"{doing}: {root_cause(error)}") from error
+
+
+def root_cause(error: Exception) -> str:
+    message = str(error).strip()
+    causes = _CAUSE.findall(message) or [message.partition("\n")[0]]
+    return str(causes[-1][:_LONGEST_CAUSE])

@@ -1,0 +1,181 @@
+"""`fit` and `evaluate`, which pick Spark or this process by the data that they are given."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+from sparkdl import _checks, optim
+from sparkdl.data import Augment
+from sparkdl.losses import Loss
+from sparkdl.metrics import Metric
+from sparkdl.model import Model
+from sparkdl.training.arrays import as_table, named_columns
+from sparkdl.training.assignment import PARTS, Assignment
+from sparkdl.training.cluster import Cluster
+from sparkdl.training.evaluation import evaluate_part
+from sparkdl.training.fields import Columns, prepare
+from sparkdl.training.goal import Goal
+from sparkdl.training.history import History
+from sparkdl.training.local import LocalSource
+from sparkdl.training.loop import Callback, Loop, Recipe
+from sparkdl.training.source import Placement, Source
+from sparkdl.training.stopping import EarlyStopping
+from sparkdl.training.team import Team
+from sparkdl.training.worker import ROWS_AT_ONCE
+
+ColumnNames = str | Sequence[str | Sequence[str]]
+Losses = str | Loss | Sequence[str | Loss]
+Metrics = Sequence[str | Metric] | None
+
+
+def fit(
+    model: Model,
+    data: Any,
+    loss: Losses = "cross_entropy",
+    optimizer: optim.Optimizer | None = None,
+    batch_size: int = 128,
+    epochs: int = 3,
+    *,
+    features: ColumnNames = "features",
+    label: ColumnNames = "label",
+    weight: str | None = None,
+    handle_invalid: str = "error",
+    augment: Augment | None = None,
+    validation: Any = None,
+    metrics: Metrics = None,
+    early_stopping: EarlyStopping | None = None,
+    clip_norm: float | None = None,
+    clip_value: float | None = None,
+    workers: int | None = None,
+    seed: int = 0,
+    on_step: Callback | None = None,
+    on_epoch: Callback | None = None,
+    progress: bool = True,
+    aggregation: str = "auto",
+    cluster: Cluster | None = None,
+) -> History:
+    """Train `model` in place. docs/training.md describes each argument.
+
+    A Spark DataFrame trains on the executors. A pyarrow Table or Dataset, or a pair of NumPy
+    arrays, trains in this process. `batch_size` is global, and an epoch uses every row once.
+    The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
+    """
+    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    if not state.layout.trainable:
+        raise ValueError("model: expected parameters to train, but it has none that is not frozen")
+    optimizer = optim.SGD(lr=0.01, momentum=0.9) if optimizer is None else optimizer
+    if not isinstance(optimizer, optim.Optimizer):
+        _checks.refuse("optimizer", "one from sparkdl.optim, such as optim.Adam()", optimizer)
+    for name, callback in (("on_step", on_step), ("on_epoch", on_epoch)):
+        if callback is not None and not callable(callback):
+            _checks.refuse(name, "a function", callback)
+    if early_stopping is not None:
+        _checks.instance("early_stopping", early_stopping, EarlyStopping, "a sparkdl.EarlyStopping")
+    recipe = Recipe(
+        optimizer,
+        _checks.integer("batch_size", batch_size),
+        _checks.integer("epochs", epochs),
+        None if clip_norm is None else _checks.number("clip_norm", clip_norm, above=0),
+        None if clip_value is None else _checks.number("clip_value", clip_value, above=0),
+        early_stopping,
+        on_step,
+        on_epoch,
+        _checks.flag("progress", progress),
+    )
+    goal = Goal.of(loss, metrics, state.output_shapes)
+    recipe.directions(goal, validating=validation is not None)
+    parts = {"data": data} | ({} if validation is None else {"validation": validation})
+    placement = _placement(workers, recipe.batch_size, aggregation, cluster)
+    columns = _columns(model, data, features, label, weight)
+    with _team(model, goal, parts, columns, placement, handle_invalid, seed, augment, True) as team:
+        return Loop(model._state, goal, team, recipe).run()
+
+
+def evaluate(
+    model: Model,
+    data: Any,
+    loss: Losses = "cross_entropy",
+    metrics: Metrics = None,
+    *,
+    features: ColumnNames = "features",
+    label: ColumnNames = "label",
+    weight: str | None = None,
+    handle_invalid: str = "error",
+    batch_size: int = ROWS_AT_ONCE,
+    workers: int | None = None,
+    cluster: Cluster | None = None,
+) -> dict[str, Any]:
+    """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
+    but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
+    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    goal = Goal.of(loss, metrics, state.output_shapes)
+    batch_size = _checks.integer("batch_size", batch_size)
+    placement = _placement(workers, None, "direct", cluster)
+    columns = _columns(model, data, features, label, weight)
+    with _team(model, goal, {"data": data}, columns, placement, handle_invalid) as team:
+        figures = evaluate_part(team, goal, 0, batch_size)
+        return figures | ({"skipped": team.parts[0].skipped} if handle_invalid == "skip" else {})
+
+
+def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: Any) -> Placement:
+    return Placement(
+        _checks.optional_integer("workers", workers),
+        batch_size,
+        _checks.choice("aggregation", aggregation, ("auto", "direct", "sharded")),
+        _checks.instance(
+            "cluster", Cluster() if cluster is None else cluster, Cluster, "a Cluster"
+        ),
+    )
+
+
+def _columns(model: Model, data: Any, features: Any, label: Any, weight: Any) -> Columns:
+    graph = model._state.graph
+    features, label = named_columns(data, features, label, len(graph.inputs), len(graph.outputs))
+    return Columns.of(model._state, features, label, weight)
+
+
+def _source(parts: dict[str, Any], columns: Columns) -> Source:
+    # By module, so that training in this process never imports pyspark.
+    on_spark = {type(data).__module__.startswith("pyspark.sql") for data in parts.values()}
+    if on_spark == {False}:
+        return LocalSource([as_table(name, data, columns) for name, data in parts.items()])
+    if on_spark != {True}:
+        raise ValueError("validation: expected a Spark DataFrame if, and only if, the data is one")
+    from sparkdl.spark.frames import SparkSource
+
+    return SparkSource(list(parts.values()))
+
+
+@contextmanager
+def _team(
+    model: Model,
+    goal: Goal,
+    parts: dict[str, Any],
+    columns: Columns,
+    placement: Placement,
+    handle_invalid: str,
+    seed: int = 0,
+    augment: Augment | None = None,
+    training: bool = False,
+) -> Iterator[Team]:
+    """Workers that have read the data. In training, the model's weights are the channel's."""
+    skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
+    seed, state, cluster = _checks.random_seed(seed), model._state, placement.cluster
+    with closing(_source(parts, columns)) as source:
+        fields, description = prepare(state, goal, source, columns, augment, learn=training)
+        assignment = Assignment.of(
+            state, goal, fields, skip_invalid=skip, shard_memory=cluster._shard_bytes(), seed=seed
+        )
+        with source.channel(assignment, placement) as channel:
+            channel.weights[...] = state.weights
+            team = Team(channel, cluster.max_relaunches)
+            team.start(PARTS if training else ["evaluation"])
+            if not training:
+                yield team
+                return
+            state.description = description
+            model._live_in(channel.weights)
+            try:
+                yield team
+            finally:
+                model._live_in(None)

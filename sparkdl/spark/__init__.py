@@ -1,0 +1,1 @@
+"""Everything that touches Spark: sessions, sources, the training stage and Spark ML."""

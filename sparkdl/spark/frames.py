@@ -1,0 +1,72 @@
+"""DataFrames as the source of a fit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import ArrayType, DataType, UserDefinedType
+
+from sparkdl import _checks
+from sparkdl.spark import split
+from sparkdl.spark.stage import Stage
+from sparkdl.spark.turns import turn
+from sparkdl.training.assignment import Assignment
+from sparkdl.training.source import Placement
+
+
+def arrow_schema(frame: DataFrame) -> pa.Schema:
+    return pa.schema([(field.name, _arrow_type(field.dataType)) for field in frame.schema])
+
+
+def _arrow_type(kind: DataType) -> pa.DataType:
+    try:
+        return to_arrow_type(kind.sqlType() if isinstance(kind, UserDefinedType) else kind)
+    except TypeError:  # a column that Arrow cannot carry matters only if it is used
+        return pa.struct([(kind.simpleString(), pa.null())])
+
+
+class SparkSource:
+    def __init__(self, frames: Sequence[Any]) -> None:
+        for frame in frames:
+            if not hasattr(frame, "mapInArrow"):
+                _checks.refuse("data", "a Spark DataFrame", frame)
+            if frame.isStreaming:
+                raise ValueError("data: expected a DataFrame that ends, got a streaming one")
+        self._frames: Sequence[DataFrame] = frames
+        self.schemas = [arrow_schema(frame) for frame in frames]
+        self._parts: list[split.Part] = []
+        self._cached: DataFrame | None = None
+
+    def select(self, columns: Sequence[str]) -> None:
+        self._parts = [split.Part.of(frame, i, columns) for i, frame in enumerate(self._frames)]
+
+    def distinct(self, column: str, most: int) -> list[str]:
+        part = self._parts[0]
+        if self._cached is None:  # or the stage would compute the source a second time
+            self._cached = part.frame.persist(StorageLevel.DISK_ONLY)
+        values = self._cached.select(F.col(part.aliases[column]).alias("value"))
+        while isinstance(values.schema[0].dataType, ArrayType):
+            values = values.select(F.explode("value").alias("value"))
+        text = values.select(F.col("value").cast("string")).dropna().distinct()
+        with turn(text.sparkSession):
+            return [row[0] for row in text.limit(most + 1).collect()]
+
+    @contextmanager
+    def channel(self, assignment: Assignment, placement: Placement) -> Iterator[Stage]:
+        if "__main__" in assignment.modules:
+            raise ValueError(
+                "a registered primitive or loss is defined in the main script or a notebook, which "
+                "executors cannot import: move it to a module, and ship that with --py-files"
+            )
+        spark = self._frames[0].sparkSession
+        with turn(spark), closing(Stage(spark, self._parts, assignment, placement)) as stage:
+            yield stage
+
+    def close(self) -> None:
+        if self._cached is not None:
+            self._cached.unpersist()

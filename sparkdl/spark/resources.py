@@ -1,0 +1,117 @@
+"""What a Spark application offers a fit: task slots, and an address for the driver."""
+
+import re
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql import functions as F
+
+from sparkdl.spark.action import Action
+from sparkdl.spark.turns import is_connect
+from sparkdl.training.cluster import Cluster
+from sparkdl.training.source import Placement
+
+REGISTRATION_SECONDS = 30.0  # that fixed executors get to appear
+
+_ENCRYPTION = (
+    "spark.network.crypto.enabled",
+    "spark.authenticate.enableSaslEncryption",
+    "spark.ssl.rpc.enabled",
+)
+
+
+def setting(spark: Any, name: str) -> str:
+    return str(spark.conf.get(name, None) or "")
+
+
+def _enabled(spark: Any, name: str) -> bool:
+    return setting(spark, name).lower() == "true"
+
+
+def _is_local(spark: Any) -> bool:
+    return bool(re.fullmatch(r"local(\[.*\])?", setting(spark, "spark.master")))
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    bind: str
+    tls: bool
+
+
+def driver_address(spark: Any, cluster: Cluster) -> Address:
+    tls = any(_enabled(spark, name) for name in _ENCRYPTION) if cluster.tls is None else cluster.tls
+    bind = "" if is_connect(spark) else setting(spark, "spark.driver.bindAddress")
+    if cluster.host:
+        host = cluster.host
+    elif is_connect(spark):  # where our driver is the client, not Spark's own
+        host = _address_facing(spark.client.host)
+    elif _is_local(spark):
+        host = bind = "127.0.0.1"
+    else:
+        host = setting(spark, "spark.driver.host")
+    return Address(host, bind or host, tls)
+
+
+def _address_facing(server: str) -> str:
+    try:
+        family, kind, _, _, address = min(socket.getaddrinfo(server, 1, type=socket.SOCK_DGRAM))
+    except socket.gaierror:  # a Unix socket's path
+        return "127.0.0.1"
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)  # chooses a route, and sends nothing
+        return str(probe.getsockname()[0])
+
+
+def choose_workers(spark: Any, placement: Placement) -> int:
+    """Fixed executors are counted. Elsewhere, a lack of slots shows when the stage is launched."""
+    if is_connect(spark) or (
+        _enabled(spark, "spark.dynamicAllocation.enabled") and not _is_local(spark)
+    ):
+        return placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
+    wanted = placement.workers or placement.workers_on(_promised_slots(spark))
+    deadline = time.monotonic() + (0 if _is_local(spark) else REGISTRATION_SECONDS)
+    while (slots := _slots(spark)) < wanted and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if slots < (placement.workers or 1):
+        raise ValueError(
+            f"workers: expected at most the application's {slots} task slots, got {wanted}. "
+            "Each worker holds a slot for the whole fit"
+        )
+    return placement.workers_on(slots)
+
+
+def _slots(spark: Any) -> int:
+    context = spark.sparkContext._jsc.sc()
+    profile = context.resourceProfileManager().defaultResourceProfile()
+    return int(context.maxNumConcurrentTasks(profile))
+
+
+def _cpus_per_task(spark: Any) -> float:
+    return float(setting(spark, "spark.task.cpus") or 1)
+
+
+def _promised_slots(spark: Any) -> int:
+    """What the configuration asks for, as far as it says."""
+    executors = int(setting(spark, "spark.executor.instances") or 0)
+    cores = int(setting(spark, "spark.executor.cores") or 1)
+    if cluster := re.match(r"local-cluster\[\s*(\d+)\s*,\s*(\d+)", setting(spark, "spark.master")):
+        executors, cores = map(int, cluster.groups())
+    cpus = _cpus_per_task(spark)
+    return int(executors * (cores // cpus) or int(setting(spark, "spark.cores.max") or 0) // cpus)
+
+
+def _probed_slots(spark: Any, cluster: Cluster) -> int:
+    """A range is cut into as many partitions as there are cores."""
+    partitions = spark.range(2**16).select(F.max(F.spark_partition_id()) + 1)
+    action = Action(partitions, "sparkdl: counting slots")
+    try:
+        if not action.ended(within=cluster.timeout):
+            raise RuntimeError(f"no task slot came free in {cluster.timeout:g} s (Cluster.timeout)")
+    finally:
+        action.cancel()
+    if action.error:
+        raise action.error
+    return int(action.rows[0][0] // _cpus_per_task(spark))

@@ -1,0 +1,42 @@
+"""Calling our code on executors, with a clear error if it is not there."""
+
+import importlib
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+from sparkdl._version import VERSION
+
+MARK = "sparkdl is not usable on an executor"
+
+
+def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., Any]:
+    """`function`, to be given `arguments` before its own.
+
+    Spark sends a nested function by value, so this one needs nothing of ours until it has looked.
+    """
+    payload, version, mark = pickle.dumps((function, arguments)), VERSION, MARK
+
+    def call(*own: object) -> Any:
+        try:
+            found = f"version {importlib.import_module('sparkdl').__version__}"
+        except (ImportError, AttributeError) as error:
+            found = f"{type(error).__name__}: {error}"
+        if found != f"version {version}":
+            raise RuntimeError(
+                f"{mark}: the driver has version {version}, and the executor gives {found}. "
+                "Install the same version on every node, or run `sparkdl pack environment.tar.gz` "
+                "and submit with --archives environment.tar.gz#environment "
+                "--conf spark.pyspark.python=./environment/bin/python"
+            )
+        target, given = pickle.loads(payload)
+        return target(*given, *own)
+
+    return call
+
+
+def explain_absence(error: Exception) -> None:
+    """Raise the executor's own complaint, without Spark's stack traces, if that is the cause."""
+    for line in str(error).splitlines():
+        if f"RuntimeError: {MARK}" in line:
+            raise RuntimeError(line[line.index(MARK) :]) from None

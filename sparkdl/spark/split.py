@@ -1,0 +1,93 @@
+"""Dealing rows into shards that depend on their values and the seed, and not on their order."""
+
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql.types import IntegralType, StringType
+
+_LOOKS_LIKE_A_KEY = re.compile(r"(^|[\W_])(id|key|path|file|name|ur[il]|line|row)$", re.IGNORECASE)
+
+
+def by_position(frame: DataFrame) -> tuple[DataFrame, dict[str, str]]:
+    """The frame under plain names, and each old name's new one. Spark would otherwise confuse
+    names that differ in case, and `mapInArrow` those with dots."""
+    plain = [f"_{i}" for i in range(len(frame.columns))]
+    return frame.toDF(*plain), dict(zip(frame.columns, plain, strict=True))
+
+
+@dataclass(frozen=True)
+class Part:
+    """The columns that a fit reads of one DataFrame. `aliases` gives their names in `frame`.
+
+    `values` are those that make tensors. The rest only help an error to say which row it means.
+    """
+
+    frame: DataFrame
+    aliases: dict[str, str]
+    values: list[str]
+
+    @classmethod
+    def of(cls, frame: DataFrame, number: int, columns: Sequence[str]) -> "Part":
+        simple = [f.name for f in frame.schema if isinstance(f.dataType, IntegralType | StringType)]
+        others = [name for name in simple if name not in columns]
+        keys = [name for name in others if _LOOKS_LIKE_A_KEY.search(name)][:2] or others[:1]
+        aliases = {name: f"p{number}c{i}" for i, name in enumerate([*keys, *columns])}
+        renamed, plain = by_position(frame)
+        texts = {name for name, kind in frame.dtypes if name in keys and kind == "string"}
+        selected = [
+            (f"left({plain[name]}, 200)" if name in texts else plain[name]) + f" AS {alias}"
+            for name, alias in aliases.items()
+        ]
+        part = renamed.selectExpr(f"{number} AS part", *selected)
+        return cls(part, aliases, [aliases[name] for name in columns])
+
+
+def deal(parts: Sequence[Part], seed: int, workers: int, tasks: int) -> DataFrame:
+    """Rows with their `rank` and `part`, sorted by those. Rank r is in partition r % tasks."""
+    hashed = [
+        part.frame.selectExpr("*", f"xxhash64({seed}L, {', '.join(part.values)}) AS content")
+        for part in parts
+    ]
+    frame = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), hashed)
+    # The values break ties, since different rows can hash alike: ([1, 2], [3]) and ([1], [2, 3]).
+    values = [name for part in parts for name in part.values]
+    if workers == 1:
+        frame = frame.withColumn("rank", F.lit(0)).repartition(1)
+    else:
+        # Equal rows take the ranks in turn, or they would all land on one.
+        occurrence = F.row_number().over(Window.partitionBy("part", "content").orderBy(*values))
+        rank = (F.pmod(F.xxhash64("content"), F.lit(workers)) + occurrence) % workers
+        frame = frame.repartition(tasks, "content").withColumn("rank", rank.cast("int"))
+        keys = ", ".join(map(str, _partition_keys(tasks)))
+        frame = frame.repartition(tasks, F.expr(f"array({keys})[rank % {tasks}]"))
+    return frame.sortWithinPartitions("rank", "part", "content", *values).drop("content")
+
+
+def _partition_keys(partitions: int) -> list[int]:
+    """For each partition, an integer that `repartition` sends there."""
+    keys: dict[int, int] = {}
+    for key in itertools.count():
+        keys.setdefault(_murmur3(key) % partitions, key)
+        if len(keys) == partitions:
+            break
+    return [keys[partition] for partition in range(partitions)]
+
+
+def _murmur3(value: int) -> int:
+    """Spark's `hash` of an int. Bucketed tables rely on it, so it does not change."""
+
+    def mixed(word: int, factor: int, rotation: int = 0) -> int:
+        word = word * factor % 2**32
+        return (word << rotation | word >> (32 - rotation)) % 2**32
+
+    state = mixed(42 ^ mixed(mixed(value, 0xCC9E2D51, 15), 0x1B873593), 1, 13)
+    state = (state * 5 + 0xE6546B64) % 2**32 ^ 4
+    state = mixed(state ^ state >> 16, 0x85EBCA6B)
+    state = mixed(state ^ state >> 13, 0xC2B2AE35)
+    state ^= state >> 16
+    return state - (state >> 31 << 32)

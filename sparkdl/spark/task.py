@@ -1,0 +1,114 @@
+"""The body of a resident task: connect, read the shards, and answer until told to leave."""
+
+import os
+import threading
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext
+
+from sparkdl.data import DataError, Shard
+from sparkdl.exchange import DriverLost, Invitation, Link
+from sparkdl.training.assignment import Assignment
+from sparkdl.training.worker import Worker
+
+RESULT = "complaint string"
+
+
+@dataclass(frozen=True)
+class Orders:
+    """`aliases` gives, for each part, the columns' names in the stage."""
+
+    assignment: Assignment
+    invitation: Invitation
+    aliases: Sequence[Mapping[str, str]]
+    tasks: int
+
+
+def task_threads() -> int:
+    context = TaskContext.get()
+    return max(1, int(context.cpus())) if context else 1
+
+
+def run(orders: Orders, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Never fails, so that Spark retries nothing. What cannot reach the driver comes as a row."""
+    context = TaskContext.get()
+    assert context is not None
+    ranks = range(context.partitionId(), orders.invitation.workers, orders.tasks)
+    try:
+        serve(orders, ranks, batches, task_threads())
+    except DriverLost as error:
+        yield pa.RecordBatch.from_pydict({"complaint": [str(error)]})
+
+
+def serve(orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], threads: int) -> None:
+    """A task serves several ranks when slots were lost. They then compute in turn."""
+    with ExitStack() as stack:
+        links = [stack.enter_context(Link(orders.invitation, rank)) for rank in ranks]
+        with _reported(links[0]):
+            shards = _read(orders, ranks, batches, stack)
+            workers = [
+                Worker(orders.assignment, rank, shards[rank], link.weights, link.gradient, threads)
+                for rank, link in zip(ranks, links, strict=True)
+            ]
+            cores = threading.Lock()
+            others = [
+                threading.Thread(target=_answer, args=(link, worker, cores), daemon=True)
+                for link, worker in zip(links[1:], workers[1:], strict=True)
+            ]
+            for thread in others:
+                thread.start()
+            _answer(links[0], workers[0], cores)
+            for thread in others:
+                thread.join()
+
+
+def _answer(link: Link, worker: Worker, cores: threading.Lock) -> None:
+    with _reported(link):
+        while (request := link.receive()) is not None:
+            with cores:
+                answer = worker.answer(request)
+            link.reply(answer.message, gradient=answer.gradient, rows=answer.rows)
+
+
+@contextmanager
+def _reported(link: Link) -> Iterator[None]:
+    try:
+        yield
+    except DriverLost:
+        pass  # the launch is over, and the driver knows why
+    except DataError as error:
+        link.fail("data", str(error))
+    except Exception as error:
+        link.fail("value" if isinstance(error, ValueError) else "other", traceback.format_exc())
+
+
+def _read(
+    orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], stack: ExitStack
+) -> dict[int, list[Shard]]:
+    """Rows arrive sorted by rank and part. Training rows have the first claim on memory."""
+    assignment, parts = orders.assignment, range(len(orders.aliases))
+    folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
+    spill_dirs = [folder for folder in folders if os.path.isdir(folder)]
+    shares = [1.0] if len(parts) == 1 else [0.875, 0.125]
+    memory = [int(assignment.shard_memory * share) // len(ranks) for share in shares]
+    builders = {
+        (rank, part): assignment.builder(memory[part], spill_dirs, ordered=False)
+        for rank in ranks
+        for part in parts
+    }
+    for batch in batches:
+        places = batch.column("rank").to_numpy() * len(parts) + batch.column("part").to_numpy()
+        for place, start, count in zip(*np.unique(places, True, return_counts=True), strict=True):
+            rank, part = divmod(int(place), len(parts))
+            aliases = orders.aliases[part]
+            columns = [batch.column(alias).slice(start, count) for alias in aliases.values()]
+            builders[rank, part].add(pa.RecordBatch.from_arrays(columns, list(aliases)))
+    return {
+        rank: [stack.enter_context(builders[rank, part].finish()) for part in parts]
+        for rank in ranks
+    }

@@ -1,0 +1,1 @@
+"""The one training loop, for Spark and for this process alike, and its records."""

@@ -1,0 +1,61 @@
+"""Data in this process, as the Arrow tables that everything else reads."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparkdl import _checks
+from sparkdl.data import arrays_to_batches
+from sparkdl.training.fields import Columns
+
+_KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
+
+
+def named_columns(
+    data: Any, features: Any, label: Any, inputs: int, outputs: int
+) -> tuple[Any, Any]:
+    """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
+    if isinstance(data, tuple | list):
+        if features == "features" and inputs > 1:
+            features = [f"features {i}" for i in range(inputs)]
+        if label == "label" and outputs > 1:
+            label = [f"label {i}" for i in range(outputs)]
+    return features, label
+
+
+def as_table(argument: str, data: Any, columns: Columns) -> Any:
+    """A pair is (features, labels), each an array or a list of them. Weights may come third."""
+    datasets, pandas = sys.modules.get("pyarrow.dataset"), sys.modules.get("pandas")
+    if isinstance(data, pa.Table) or (datasets and isinstance(data, datasets.Dataset)):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        return pa.Table.from_batches([data])
+    if pandas and isinstance(data, pandas.DataFrame):
+        return pa.Table.from_pandas(data, preserve_index=False)
+    if not isinstance(data, tuple | list):
+        _checks.refuse(argument, _KINDS, data)
+    roles = [columns.features, columns.labels, *[[columns.weight]] * len(columns.weight)]
+    if len(data) != len(roles):
+        wanted = "(features, labels, weights)" if columns.weight else "(features, labels)"
+        raise ValueError(f"{argument}: expected {wanted}, got {len(data)} items")
+    arrays: dict[str, Any] = {}
+    for groups, given in zip(roles, data, strict=True):
+        names = [name for group in groups for name in group]
+        for name, array in zip(names, _one_each(argument, names, given), strict=True):
+            arrays.setdefault(name, np.asarray(array))
+    batches = list(arrays_to_batches(arrays))
+    if not batches:
+        raise ValueError(f"{argument}: expected rows, but the arrays are empty")
+    return pa.Table.from_batches(batches)
+
+
+def _one_each(argument: str, names: Sequence[str], given: Any) -> Sequence[Any]:
+    listed = isinstance(given, tuple | list) and len(given) == len(names)
+    if len(names) == 1:
+        return given if listed and isinstance(given[0], np.ndarray) else [given]
+    if not listed:
+        raise ValueError(f"{argument}: expected a list with an array for each of {list(names)}")
+    return list(given)

@@ -1,0 +1,96 @@
+"""All that a worker is told before it starts. It is plain values, with no code and no weights."""
+
+import importlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sparkdl import losses
+from sparkdl.data import Field, ShardBuilder
+from sparkdl.engine.layout import Layout
+from sparkdl.exchange import Buffers, Segment
+from sparkdl.graph import Graph
+from sparkdl.graph.codec import decode, encode
+from sparkdl.metrics import resolve
+from sparkdl.model.state import State
+from sparkdl.primitives.registered import REGISTRY, Registered
+from sparkdl.training.goal import Goal
+
+PARTS = ("training", "validation")
+
+
+def modules_of(graph: Graph, loss_names: Sequence[str] = ()) -> tuple[str, ...]:
+    """The modules that register the primitives and losses in use."""
+    keys = [node.primitive.key for node in graph.nodes if isinstance(node.primitive, Registered)]
+    names = [*keys, *loss_names]
+    return tuple(sorted({REGISTRY[name].__module__ for name in names if name in REGISTRY}))
+
+
+def buffers_of(layout: Layout) -> Buffers:
+    """Dense parameters travel as one segment, with the zeros between them."""
+    offsets = [
+        layout.offsets[each.name] + each.size for each in layout.trainable if not each.sparse
+    ]
+    tables = [
+        Segment(layout.offsets[each.name], each.size, each.size // each.shape[0])
+        for each in layout.trainable
+        if each.sparse
+    ]
+    segments = (Segment(0, max(offsets, default=0)), *tables)
+    return Buffers(layout.dtype.name, layout.size, segments, layout.changing)
+
+
+def tables_of(layout: Layout) -> dict[str, int]:
+    """Each sparse table's segment in `buffers_of`."""
+    return {each.name: i for i, each in enumerate((p for p in layout.trainable if p.sparse), 1)}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`fields` are the model's inputs, then a label for each loss, then perhaps the row weights."""
+
+    network: str
+    dtype: str
+    buffers: Buffers
+    losses: tuple[dict[str, Any], ...]
+    metrics: tuple[tuple[str, int], ...]
+    modules: tuple[str, ...]
+    fields: tuple[Field, ...]
+    skip_invalid: bool
+    shard_memory: int
+    seed: int
+
+    @classmethod
+    def of(cls, state: State, goal: Goal, fields: Sequence[Field], **rest: Any) -> "Assignment":
+        configs = tuple(map(losses.to_config, goal.losses))
+        return cls(
+            network=json.dumps(encode(state.graph)),
+            dtype=state.description.dtype,
+            buffers=buffers_of(state.layout),
+            losses=configs,
+            metrics=tuple((metric.name, output) for metric, output in goal.metrics),
+            modules=modules_of(state.graph, [config["name"] for config in configs]),
+            fields=tuple(fields),
+            **rest,
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for field in self.fields for name in field.columns))
+
+    def open(self) -> tuple[Graph, Goal]:
+        for module in self.modules:
+            importlib.import_module(module)
+        metrics = tuple((resolve(name), output) for name, output in self.metrics)
+        goal = Goal(tuple(map(losses.from_config, self.losses)), metrics)
+        return decode(Graph, json.loads(self.network), "network"), goal
+
+    def builder(self, memory: int, spill_dirs: Sequence[str], ordered: bool) -> ShardBuilder:
+        return ShardBuilder(
+            self.fields,
+            skip_invalid=self.skip_invalid,
+            memory=memory,
+            spill_dirs=spill_dirs,
+            ordered=ordered,
+        )

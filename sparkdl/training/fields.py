@@ -1,0 +1,138 @@
+"""From a model and the column arguments of `fit` to the tensors that each batch needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from sparkdl import _checks
+from sparkdl.data import Augment, Field, check_schema
+from sparkdl.graph import Shape
+from sparkdl.losses import Loss
+from sparkdl.model.state import Description, State
+from sparkdl.training.goal import Goal
+from sparkdl.training.source import Source
+
+Names = tuple[str, ...]
+
+
+def grouped(argument: str, given: Any, count: int, noun: str) -> list[Names]:
+    """The columns of each of `count` tensors. A list within the list is joined into one."""
+    groups = [given] if count == 1 and not _is_one_group(given) else given
+    if not isinstance(groups, list | tuple) or len(groups) != count:
+        _checks.refuse(argument, f"a column for each of the network's {count} {noun}", given)
+    names = [tuple(group) if isinstance(group, list | tuple) else (group,) for group in groups]
+    if not all(group and all(isinstance(name, str) for name in group) for group in names):
+        _checks.refuse(argument, "a column's name or a list of them", given)
+    return names
+
+
+def _is_one_group(given: Any) -> bool:
+    return isinstance(given, list | tuple) and len(given) == 1
+
+
+@dataclass(frozen=True)
+class Columns:
+    features: list[Names]
+    labels: list[Names]
+    weight: Names
+
+    @classmethod
+    def of(cls, state: State, features: Any, label: Any, weight: Any) -> "Columns":
+        if weight is not None:
+            _checks.instance("weight", weight, str, "a column's name")
+        return cls(
+            grouped("features", features, len(state.graph.inputs), "inputs"),
+            grouped("label", label, len(state.graph.outputs), "outputs"),
+            () if weight is None else (weight,),
+        )
+
+    def names(self) -> list[str]:
+        groups = [*self.features, *self.labels, self.weight]
+        return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def input_fields(description: Description, features: Sequence[Names]) -> list[Field]:
+    """The same in training and in scoring."""
+    return [
+        Field(columns, each.shape, "int64" if each.integer else description.dtype)
+        for each, columns in zip(description.graph.inputs, features, strict=True)
+    ]
+
+
+def prepare(
+    state: State, goal: Goal, source: Source, columns: Columns, augment: Augment | None, learn: bool
+) -> tuple[list[Field], Description]:
+    """The fields, checked against the schemas, and the model's description with the names that
+    its ids stand for. Only with `learn` are new names taken from the data."""
+    description = state.description
+    for schema in source.schemas:
+        for name in columns.names():
+            if name not in schema.names:
+                listed = ", ".join(map(repr, schema.names[:20])) + ", ..." * (len(schema) > 20)
+                hint = _checks.nearest(name, schema.names)
+                raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
+    source.select(columns.names())
+
+    outputs = list(zip(goal.losses, state.output_shapes, columns.labels, strict=True))
+    labels = [_label_field(loss, shape, names, description.dtype) for loss, shape, names in outputs]
+    named = [i for i, field in enumerate(labels) if _holds_class_names(field, source.schemas)]
+    if len(named) > 1:
+        raise ValueError(
+            f"expected text labels in one column at most, got {len(named)}: index them"
+        )
+    for i in named:
+        names = description.class_names or _class_names(labels[i], source, learn)
+        description = replace(description, class_names=names)
+        labels[i] = replace(labels[i], vocabularies={0: names})
+
+    weights = [Field(columns.weight, (), description.dtype, "weight")] if columns.weight else []
+    fields = _augmented([*input_fields(description, columns.features), *labels, *weights], augment)
+    for schema in source.schemas:
+        check_schema(schema, fields)
+    return fields, description
+
+
+def _label_field(loss: Loss, output: Shape, columns: Names, dtype: str) -> Field:
+    shape, integer = loss._target(output)
+    if not integer:
+        return Field(columns, shape, dtype, "label")
+    return Field(columns, shape, "int64", "label", output[:1], getattr(loss, "ignore_index", None))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return str(kind) in ("string", "large_string", "string_view")
+
+
+def _holds_class_names(field: Field, schemas: Sequence[pa.Schema]) -> bool:
+    kind = schemas[0].types[schemas[0].names.index(field.columns[0])]
+    return bool(field.limits) and len(field.columns) == 1 and is_text(kind)
+
+
+def _class_names(field: Field, source: Source, learn: bool) -> Names:
+    if not learn:
+        raise ValueError(f"{field.title} holds text, but the model has no class_names to match")
+    (classes,) = field.limits
+    names = sorted(source.distinct(field.columns[0], classes))
+    if len(names) > classes:
+        raise ValueError(
+            f"{field.title}: expected at most {classes} classes, one for each of the network's "
+            f"outputs, got more: {', '.join(map(repr, names[:20]))}"
+        )
+    if not names:
+        raise ValueError(f"{field.title}: expected labels, but the training data is empty or null")
+    return tuple(names)
+
+
+def _augmented(fields: list[Field], augment: Augment | None) -> list[Field]:
+    """Images change together with whatever else has their size, such as a mask."""
+    if augment is None:
+        return fields
+    _checks.instance("augment", augment, Augment, "a sparkdl.Augment")
+    images = [f.shape for f in fields if f.role == "input" and len(f.shape) in (2, 3)]
+    if not images:
+        _checks.refuse("augment", "images of shape (C, H, W) or (H, W)", fields[0].shape)
+    size = images[0][-2:]
+    return [replace(f, augment=augment) if f.shape[-2:] == size else f for f in fields]

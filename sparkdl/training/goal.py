@@ -1,0 +1,91 @@
+"""The losses and metrics of a fit, and the figures that their sums give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparkdl import _checks, losses
+from sparkdl.graph import Array, Shape
+from sparkdl.losses import Loss
+from sparkdl.metrics import Metric, resolve
+
+
+@dataclass(frozen=True)
+class Goal:
+    """One loss for each output. `metrics` pairs each metric with an output that it can measure.
+
+    With several outputs, a figure's name ends in its output's number.
+    """
+
+    losses: tuple[Loss, ...]
+    metrics: tuple[tuple[Metric, int], ...]
+
+    @classmethod
+    def of(cls, loss: Any, metrics: Any, outputs: Sequence[Shape]) -> "Goal":
+        listed = loss if isinstance(loss, list | tuple) else [loss] * len(outputs)
+        if len(listed) != len(outputs):
+            _checks.refuse("loss", f"one for each of the network's {len(outputs)} outputs", loss)
+        chosen = tuple(map(losses.from_config, listed))
+        for each, shape in zip(chosen, outputs, strict=True):
+            losses.to_config(each)  # refuses one that is not registered
+            each._target(shape)
+        if metrics is None:
+            classes = [i for i, each in enumerate(chosen) if each.task == "classes"]
+            return cls(chosen, tuple((resolve("accuracy"), i) for i in classes))
+        named = metrics if isinstance(metrics, list | tuple) else [metrics]
+        unique = dict.fromkeys(map(resolve, named))
+        return cls(chosen, tuple((m, i) for m in unique for i in _measurable(m, chosen, outputs)))
+
+    def name(self, figure: str, output: int) -> str:
+        return f"{figure}_{output}" if len(self.losses) > 1 else figure
+
+    def directions(self) -> dict[str, bool]:
+        """Whether more is better, for each figure that is one number."""
+        return dict.fromkeys(self.loss_figures(np.zeros((len(self.losses), 2))), False) | {
+            self.name(metric.name, i): metric.maximize
+            for metric, i in self.metrics
+            if metric.scalar
+        }
+
+    def loss_figures(self, sums: Array) -> dict[str, float]:
+        """`sums` has each loss's sum and denominator. A loss over no weight at all is zero."""
+        means = [total / count if count else total for total, count in sums.tolist()]
+        return {"loss": sum(means)} | {self.name("loss", i): mean for i, mean in enumerate(means)}
+
+    def measure(
+        self, outputs: Sequence[Array], targets: Sequence[Array], weight: Array | None
+    ) -> list[Array]:
+        states = []
+        for metric, i in self.metrics:
+            target, ignored = targets[i], getattr(self.losses[i], "ignore_index", -1)
+            if ignored >= 0:
+                target = np.where(target == ignored, -1, target)
+            states.append(metric.measure(self.losses[i].task, outputs[i], target, weight))
+        return states
+
+    def merge(self, a: Sequence[Array], b: Sequence[Array]) -> list[Array]:
+        """Either side may be empty, for no rows."""
+        if not (a and b):
+            return list(a or b)
+        return [metric.merge(x, y) for (metric, _), x, y in zip(self.metrics, a, b, strict=True)]
+
+    def metric_figures(self, states: Sequence[Array]) -> dict[str, Any]:
+        return {
+            self.name(metric.name, i): metric.result(self.losses[i].task, state)
+            for (metric, i), state in zip(self.metrics, states, strict=True)
+        }
+
+
+def _measurable(metric: Metric, chosen: Sequence[Loss], outputs: Sequence[Shape]) -> list[int]:
+    fitting, refusals = [], []
+    for i, (loss, shape) in enumerate(zip(chosen, outputs, strict=True)):
+        try:
+            metric.check(loss.task, shape)
+            fitting.append(i)
+        except ValueError as refusal:
+            refusals.append(refusal)
+    if not fitting:
+        raise refusals[0]
+    return fitting

@@ -1,0 +1,84 @@
+"""Training in this process, which is a team of one worker with no JVM and no channel."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkdl import _checks
+from sparkdl.data import Shard
+from sparkdl.engine.cpu import aligned_zeros, usable_cores
+from sparkdl.exchange import Message, Rows
+from sparkdl.graph import Array
+from sparkdl.training.assignment import Assignment
+from sparkdl.training.source import Placement
+from sparkdl.training.worker import Worker
+
+
+class LocalSource:
+    """`tables` are pyarrow Tables or Datasets."""
+
+    def __init__(self, tables: Sequence[Any]) -> None:
+        self._tables = tables
+        self.schemas = [table.schema for table in tables]
+
+    def select(self, columns: Sequence[str]) -> None:
+        pass
+
+    def distinct(self, column: str, most: int) -> list[str]:
+        found: set[str] = set()
+        for batch in _batches(self._tables[0], [column]):
+            values = batch.column(column)
+            while "list" in str(values.type).partition("<")[0]:
+                values = values.flatten()
+            found.update(pc.unique(values).drop_null().cast(pa.string()).to_pylist())
+            if len(found) > most:
+                break
+        return sorted(found)[: most + 1]
+
+    @contextmanager
+    def channel(self, assignment: Assignment, placement: Placement) -> Iterator["_OneWorker"]:
+        if placement.workers not in (None, 1):
+            _checks.refuse("workers", "1 for data that is not a Spark DataFrame", placement.workers)
+        with ExitStack() as stack:
+            shards = []
+            for table in self._tables:
+                builder = assignment.builder(assignment.shard_memory, [], ordered=True)
+                for batch in _batches(table, assignment.columns):
+                    builder.add(batch)
+                shards.append(stack.enter_context(builder.finish()))
+            yield _OneWorker(assignment, shards)
+
+    def close(self) -> None:
+        pass
+
+
+def _batches(table: Any, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    if isinstance(table, pa.Table):
+        yield from table.to_batches(max_chunksize=8192)
+    else:  # by expression, since a plain name with a dot would be taken for a nested field
+        yield from table.to_batches(columns={name: pc.field(name) for name in columns})
+
+
+class _OneWorker:
+    tasks = 1
+
+    def __init__(self, assignment: Assignment, shards: Sequence[Shard]) -> None:
+        buffers = assignment.buffers
+        self.weights: Array = aligned_zeros(buffers.size, buffers.dtype)
+        self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
+        self.rows: dict[int, Rows] = {}
+        self._worker = Worker(assignment, 0, shards, self.weights, self.gradient, usable_cores())
+
+    def launch(self) -> None:
+        pass
+
+    def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
+        answer = self._worker.answer(request)
+        self.rows = answer.rows or {}
+        return [answer.message]
+
+    def touch_all(self) -> None:
+        pass

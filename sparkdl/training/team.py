@@ -1,0 +1,119 @@
+"""The workers as the loop sees them: they answer every request, whatever befalls them."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sparkdl.data import DataError
+from sparkdl.exchange import Message, WorkerLost
+from sparkdl.graph import Array
+from sparkdl.training.assignment import PARTS
+from sparkdl.training.history import Record
+from sparkdl.training.source import Channel
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training or the validation rows, as the workers read them."""
+
+    sizes: tuple[int, ...]
+    digests: tuple[str, ...]
+    skipped: int
+    first_skip: str | None
+
+    @classmethod
+    def of(cls, shards: Sequence[dict[str, Any]]) -> "Part":
+        return cls(
+            tuple(shard["rows"] for shard in shards),
+            tuple(shard["digest"] for shard in shards),
+            sum(shard["skipped"] for shard in shards),
+            next((shard["first_skip"] for shard in shards if shard["first_skip"]), None),
+        )
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes)
+
+
+class Team:
+    """An answer is a pure function of its request, so recovery is one thing only: launch the
+    workers again and repeat the request. `step` is only for the records."""
+
+    def __init__(self, channel: Channel, max_relaunches: int) -> None:
+        self.channel, self._max_relaunches = channel, max_relaunches
+        self.parts: list[Part] = []
+        self.step = 0
+        self.recoveries: list[Record] = []
+        self.on_recovery: Callable[[Record], None] = lambda record: None
+        self._arithmetic: list[str] = []
+        self._launched, self._exact = False, True
+
+    def start(self, names: Sequence[str] = PARTS) -> None:
+        """Wait until the workers have read their rows, and refuse a part that has none."""
+        self.ask(do="greet")
+        for name, part in zip(names, self.parts, strict=False):
+            skipped = (
+                f"{part.skipped:,} invalid {name} rows were skipped; the first: {part.first_skip}"
+            )
+            if not part.rows:
+                raise DataError(f"the {name} data is empty" + f": {skipped}" * bool(part.skipped))
+            if part.skipped:
+                warnings.warn(skipped, stacklevel=5)
+
+    def ask(self, *, weights: bool = False, summing: bool = False, **note: Any) -> list[Message]:
+        request, began = Message(note), time.monotonic()
+        causes: list[str] = []
+        while True:
+            try:
+                if not self._launched:
+                    self._launch()
+                    if causes:
+                        self._record(causes, time.monotonic() - began)
+                        began = time.monotonic()
+                return self.channel.round(request, weights=weights, summing=summing)
+            except WorkerLost as loss:
+                self._launched = False
+                causes.append(str(loss))
+            if len(causes) > self._max_relaunches:
+                raise RuntimeError(
+                    f"gave up at step {self.step} after {self._max_relaunches} relaunches with no "
+                    "progress (max_relaunches); the model has its last good weights. The causes:"
+                    + "".join(f"\n  {cause}" for cause in causes)
+                )
+
+    def _launch(self) -> None:
+        self.channel.launch()
+        greetings = self.channel.round(Message({"do": "greet"}), weights=True, summing=False)
+        by_worker = [greeting.note["shards"] for greeting in greetings]
+        parts = [Part.of(shards) for shards in zip(*by_worker, strict=True)]
+        for name, before, now in zip(PARTS, self.parts, parts, strict=False):
+            if (before.sizes, before.digests) != (now.sizes, now.digests):
+                raise DataError(
+                    f"the {name} data changed between launches: it had {before.rows:,} rows, and "
+                    f"now has {now.rows:,} with another digest. Write a source that is not "
+                    "repeatable to a file first"
+                )
+        arithmetic = [greeting.note["arithmetic"] for greeting in greetings]
+        self._exact = self._arithmetic in ([], arithmetic)
+        self.parts, self._arithmetic = parts, arithmetic
+        meeting = Message({"do": "meet", "sizes": parts[0].sizes})
+        self.channel.round(meeting, weights=False, summing=False)
+        self._launched = True
+
+    def _record(self, causes: list[str], seconds: float) -> None:
+        cause = causes[-1]
+        if not self._exact:
+            cause += "; the instruction set or thread count changed, so the last bits may differ"
+        figures = {"step": self.step, "cause": cause, "seconds": seconds}
+        self.recoveries.append(
+            Record(figures | {"tasks": self.channel.tasks, "exact": self._exact})
+        )
+        self.on_recovery(self.recoveries[-1])
+
+
+def tally(replies: Sequence[Message]) -> Array:
+    """The sum, in rank order, over the workers that had rows."""
+    first, *rest = (reply.arrays["tally"] for reply in replies if "tally" in reply.arrays)
+    return sum(rest, first)

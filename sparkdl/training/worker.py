@@ -1,0 +1,150 @@
+"""A worker: a shard and the kernels. Each answer depends on the request and the weights alone."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparkdl.data import DataError, Shard
+from sparkdl.engine.layout import Layout
+from sparkdl.engine.plan import Step, Subject
+from sparkdl.engine.runner import Runner
+from sparkdl.exchange import Message, Rows
+from sparkdl.graph import Array
+from sparkdl.training import standardizing
+from sparkdl.training.assignment import Assignment, tables_of
+from sparkdl.training.batches import rows_taken
+
+ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
+
+
+class Answer(NamedTuple):
+    """With `gradient`, the worker's gradient buffer and `rows` are to be added to the sum."""
+
+    message: Message
+    gradient: bool = False
+    rows: dict[int, Rows] | None = None
+
+
+class Worker:
+    """`shards` are its training rows, and its validation rows if there are any."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        rank: int,
+        shards: Sequence[Shard],
+        weights: Array,
+        gradient: Array,
+        threads: int,
+    ) -> None:
+        graph, self._goal = assignment.open()
+        layout = Layout(graph.parameters, assignment.dtype)
+        self._subject = Subject(graph, layout, weights, gradient)
+        self._runner = Runner(self._subject, threads)
+        self._tables = tables_of(layout)
+        self._fields, self._seed = assignment.fields, assignment.seed
+        self._rank, self._shards = rank, shards
+        self._sizes: Sequence[int] = ()
+
+    def answer(self, request: Message) -> Answer:
+        arguments = dict(request.note)
+        handler = {
+            "greet": self._greet,
+            "meet": self._meet,
+            "weigh": self._weigh,
+            "step": self._step,
+            "evaluate": self._evaluate,
+            "measure": self._measure,
+        }[arguments.pop("do")]
+        return handler(**arguments)  # type: ignore[operator,no-any-return]
+
+    def _greet(self) -> Answer:
+        workspace = self._runner.workspace
+        shards = [
+            {"rows": s.rows, "digest": s.digest, "skipped": s.skipped, "first_skip": s.first_skip}
+            for s in self._shards
+        ]
+        arithmetic = f"{workspace.instruction_set} on {workspace.threads} threads"
+        return Answer(Message({"shards": shards, "arithmetic": arithmetic}))
+
+    def _meet(self, sizes: Sequence[int]) -> Answer:
+        self._sizes = sizes
+        return Answer(Message({}))
+
+    def _weigh(self, epoch: int, start: int, stop: int) -> Answer:
+        """Each loss's denominator over this worker's part of a batch."""
+        plan = self._training_batch(epoch, start, stop)
+        if plan is None:
+            return Answer(Message({}))
+        pairs = zip(self._goal.losses, plan.targets, strict=True)
+        counts = np.array([loss._denominator(target, plan.weight) for loss, target in pairs])
+        return Answer(Message({}, {"tally": counts}))
+
+    def _step(self, step: int, epoch: int, start: int, stop: int, factors: Any) -> Answer:
+        began = time.perf_counter()
+        plan = self._training_batch(epoch, start, stop)
+        if plan is None:
+            return Answer(Message({"seconds": [0, 0]}))
+        filled = time.perf_counter()
+        plan.key[0] = _key(self._seed, step, self._rank)
+        plan.factors[:] = factors
+        plan.run()
+        tally = np.concatenate([plan.sums.ravel(), plan.moments()])
+        rows = {self._tables[name]: touched for name, touched in plan.rows().items()}
+        note = {"seconds": [filled - began, time.perf_counter() - filled]}
+        return Answer(Message(note, {"tally": tally}), True, rows)
+
+    def _evaluate(self, part: int, rows_at_once: int) -> Answer:
+        shard, goal = self._shards[part], self._goal
+        sums = np.zeros((len(goal.losses), 2))
+        states: list[Array] = []
+        for start in range(0, shard.rows, rows_at_once):
+            plan = self._batch(shard, start, min(start + rows_at_once, shard.rows), None)
+            plan.run()
+            sums += plan.sums
+            states = goal.merge(states, goal.measure(plan.outputs, plan.targets, plan.weight))
+        return Answer(Message({}, {"tally": sums} | {str(i): s for i, s in enumerate(states)}))
+
+    def _measure(self, value: str) -> Answer:
+        """The moments, by channel, of one of the graph's values over the training rows."""
+        graph, shard = self._subject.graph.ending_at(value), self._shards[0]
+        runner = Runner(replace(self._subject, graph=graph), self._runner.workspace.threads)
+        moments = None
+        for start in range(0, shard.rows, 4 * ROWS_AT_ONCE):
+            rows = min(4 * ROWS_AT_ONCE, shard.rows - start)
+            plan = runner.inference([(rows, *each.shape) for each in graph.inputs])
+            unused = [np.empty((rows, *f.shape), f.dtype) for f in self._fields[len(plan.inputs) :]]
+            shard.fill([*plan.inputs, *unused], start, start + rows)
+            plan.run()
+            moments = standardizing.pooled(moments, standardizing.moments_of(plan.outputs[0]))
+        return Answer(Message({}, {} if moments is None else {"moments": moments}))
+
+    def _training_batch(self, epoch: int, start: int, stop: int) -> Step | None:
+        first, end = (rows_taken(self._sizes, self._rank, at) for at in (start, stop))
+        order = (self._seed, epoch, self._rank)
+        return self._batch(self._shards[0], first, end, order) if end > first else None
+
+    def _batch(self, shard: Shard, start: int, stop: int, order: tuple[int, ...] | None) -> Step:
+        losses, weighted = self._goal.losses, self._fields[-1].role == "weight"
+        plan = self._runner.step(stop - start, losses, weighted, training=order is not None)
+        shard.fill(plan.batch, start, stop, order)
+        labels = self._fields[len(plan.inputs) :]
+        for loss, target, field in zip(losses, plan.targets, labels, strict=False):
+            if loss.task == "binary" and not 0 <= target.min() <= target.max() <= 1:
+                value = target.min() if target.min() < 0 else target.max()
+                raise DataError(f"{field.title}: expected labels from 0 to 1, got {value:g}")
+        return plan
+
+
+def _key(*numbers: int) -> int:
+    """SplitMix64 over the numbers in turn, cut to fit an int64."""
+    mixed, mask = 0, 2**64 - 1
+    for number in numbers:
+        mixed = (mixed + number + 0x9E3779B97F4A7C15) & mask
+        mixed = ((mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9) & mask
+        mixed = ((mixed ^ mixed >> 27) * 0x94D049BB133111EB) & mask
+        mixed ^= mixed >> 31
+    return mixed >> 1
