@@ -20,6 +20,7 @@ add_custom_command(
 
 file(GLOB RUNTIME CONFIGURE_DEPENDS runtime/*.cpp)
 file(GLOB OPERATORS CONFIGURE_DEPENDS operators/*.cpp)
+file(GLOB PARTS CONFIGURE_DEPENDS convolution/*.cpp vector/*.cpp)
 
 python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp ${RUNTIME})
 target_include_directories(_kernels PRIVATE . "${PROJECT_BINARY_DIR}")
@@ -31,10 +32,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-fno-tree-loop-if-convert)
 endif()
 
-# Compiles every file in operators/ into the namespace `name`, with the flags that follow.
+# Compiles the operators and their parts into the namespace `name`, with the flags that follow.
 # operators/NAME.cpp must define the table NAME_kernels.
 macro(add_instruction_set name vector_bytes registers)
-  add_library(${name} OBJECT ${OPERATORS})
+  add_library(${name} OBJECT ${PARTS} ${OPERATORS})
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE
     SPARKDL_ISA=${name} SPARKDL_VECTOR_BYTES=${vector_bytes} SPARKDL_REGISTERS=${registers})

@@ -4,7 +4,7 @@
 namespace sparkdl::SPARKDL_ISA {
 namespace {
 
-// out = a @ b (+ bias) (through relu). `a` and `b` have any strides, so either may be a transpose.
+// out = epilogue(a @ b). `a` and `b` have any strides, so either may be a transpose.
 template <class T>
 class MatMul final : public Kernel {
  public:
@@ -14,9 +14,8 @@ class MatMul final : public Kernel {
         columns_(shape_of(arguments, "b", 2)[1]),
         a_(strided<const T>(arguments, "a")),
         b_(strided<const T>(arguments, "b")),
-        bias_(optional<const T>(arguments, "bias", columns_)),
         out_(dense<T>(arguments, "out", checked_product(rows_, columns_))),
-        relu_(flag(arguments, "relu")) {
+        epilogue_(Epilogue<T>::read(arguments, "out", columns_)) {
     const Array &a = arguments.array("a"), &b = arguments.array("b");
     require(b.shape[0] == depth_, "b", "has the wrong number of rows");
     count_by(a_rows_, rows_, a.strides[0]);
@@ -35,8 +34,8 @@ class MatMul final : public Kernel {
       const Index columns = min(block_columns, columns_ - column);
       for (Index k = 0; k < depth_; k += block_depth) {
         const Index depth = min(block_depth, depth_ - k);
-        const bool last = k + depth == depth_;
-        const Epilogue<T> epilogue{last ? bias_ : nullptr, k > 0, last && relu_};
+        Epilogue<T> epilogue = k + depth == depth_ ? epilogue_ : Epilogue<T>{};
+        epilogue.accumulate = k > 0 || epilogue_.accumulate;
         pack(packed, b_ + k * b_depth_stride_ + column * b_column_stride_, depth, b_depth_stride_,
              columns, b_column_stride_);
         multiply<T>({a_, a_rows_.begin() + row, a_depth_.begin() + k, packed, out_ + column,
@@ -50,9 +49,9 @@ class MatMul final : public Kernel {
   static constexpr Index block_rows = 480, block_depth = 256, block_columns = 64;
 
   const Index rows_, depth_, columns_;
-  const T *const a_, *const b_, *const bias_;
+  const T *const a_, *const b_;
   T* const out_;
-  const bool relu_;
+  const Epilogue<T> epilogue_;
   Index b_depth_stride_, b_column_stride_;
   Table<Index> a_rows_, a_depth_, out_rows_;
 };

@@ -32,10 +32,19 @@ constexpr Index max(Index a, Index b) { return a < b ? b : a; }
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index floor_div(Index a, Index b) { return a / b - (a % b < 0); }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+constexpr bool within(Index i, Index count) { return std::size_t(i) < std::size_t(count); }
 
 // The `part`-th of `parts` even pieces of `count` items.
 constexpr Range piece(Index count, Index part, Index parts) {
   return {count * part / parts, count * (part + 1) / parts};
+}
+
+// Hides where an address or an offset came from. The compiler otherwise derives every address of an
+// unrolled loop ahead of it, and runs out of registers.
+template <class Word>
+SPARKDL_INLINE Word opaque(Word word) {
+  asm("" : "+r"(word));
+  return word;
 }
 
 template <class T>
@@ -76,7 +85,7 @@ struct Whole {
   SPARKDL_INLINE Vec<T> keep(Vec<T> v, T = 0) const { return v; }
 };
 
-// Access to the first `count` lanes, fewer than all. No memory past them is touched.
+// Access to the first `count` lanes, from none to all. No memory past them is touched.
 template <class T>
 struct Partial {
   Index count;
@@ -86,10 +95,12 @@ struct Partial {
     if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1u << count) - 1, from);
     else return _mm512_maskz_loadu_pd((1u << count) - 1, from);
 #elif defined(__AVX2__)
-    const auto mask = (__m256i)(lane_numbers<T>() < static_cast<T>(count));
+    static constexpr std::int32_t masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    const auto mask = (__m256i)Whole<std::int32_t>{}.load(masks + 8 - count * (sizeof(T) / 4));
     if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask);
     else return _mm256_maskload_pd(from, mask);
 #else
+    if (count == lanes<T>) return Whole<T>{}.load(from);
     T staged[lanes<T>] = {};
     copy(staged, from);
     return Whole<T>{}.load(staged);
@@ -101,6 +112,7 @@ struct Partial {
     if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(to, (1u << count) - 1, v);
     else _mm512_mask_storeu_pd(to, (1u << count) - 1, v);
 #else
+    if (count == lanes<T>) return Whole<T>{}.store(to, v);
     // AVX2 has a masked store, but AMD's cores take far longer over it than over these pieces.
     T staged[lanes<T>];
     Whole<T>{}.store(staged, v);

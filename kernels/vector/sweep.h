@@ -12,13 +12,6 @@
 
 namespace sparkdl::SPARKDL_ISA {
 
-struct Forward {
-  static constexpr bool backward = false;
-};
-struct Backward {
-  static constexpr bool backward = true;
-};
-
 // One axis of a sweep.
 struct Line {
   Axis axis;
@@ -55,6 +48,14 @@ struct Pass {
   Table<Index> taps;              // offsets in the halo
   Table<Index> tap_numbers;       // positions in the filter
   Index pixels;                   // of one image
+
+  // The taps' offsets, each followed through `channels` channels.
+  void spread_taps(Table<Index>& offsets, Index channels) const {
+    offsets.reserve(taps.size() * channels);
+    for (Index tap : taps) {
+      for (Index channel = 0; channel < channels; ++channel) offsets.append() = tap + channel;
+    }
+  }
 };
 
 template <class T>

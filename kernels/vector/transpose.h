@@ -15,6 +15,7 @@ template <class T>
 void transpose(T* to, Index to_stride, const T* from, Index from_stride, Index rows,
                Index columns) {
   using Four = typename VectorOf<T, 4 * sizeof(T)>::type;
+  if (rows == 1 && from_stride == 1) return void(__builtin_memcpy(to, from, columns * sizeof(T)));
   constexpr Index band = 64;  // rows whose cache lines stay open while the columns go by
   for (Index first = 0; first < rows; first += band) {
     const Index last = min(first + band, rows);

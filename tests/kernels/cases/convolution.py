@@ -25,21 +25,21 @@ class Problem:
         y = np.zeros_like(self.y)
         for tap, outputs, inputs in self.window.taps():
             terms = self.split(x)[inputs], self.matrices(weight, tap)
-            self.split(y)[outputs] += np.einsum("nhwgi,goi->nhwgo", *terms)
+            self.split(y)[outputs] += np.einsum("nhwgi,goi->nhwgo", *terms, optimize=True)
         return y
 
     def backward(self):
         x = np.zeros_like(self.x)
         for tap, outputs, inputs in self.window.taps():
             terms = self.split(self.y)[outputs], self.matrices(self.weight, tap)
-            self.split(x)[inputs] += np.einsum("nhwgo,goi->nhwgi", *terms)
+            self.split(x)[inputs] += np.einsum("nhwgo,goi->nhwgi", *terms, optimize=True)
         return x
 
     def weight_gradient(self):
         weight = np.zeros_like(self.weight)
         for (row, column), outputs, inputs in self.window.taps():
             terms = self.split(self.y)[outputs], self.split(self.x)[inputs]
-            sums = np.einsum("nhwgo,nhwgi->goi", *terms)
+            sums = np.einsum("nhwgo,nhwgi->goi", *terms, optimize=True)
             weight[:, :, row, column] = sums.reshape(weight.shape[:2])
         return weight
 
@@ -63,25 +63,34 @@ def narrow(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), 1, *channels)
 
 
-def three_by_three(rng):
-    window = Window.square(rng, 3, 1, pick(rng, 0, 1, 1, 2))
-    return Problem(rng, window, 1, *(pick(rng, 16, 24, 32, 33, 64, 80) for _ in "io"))
+def winograd(rng):
+    """Enough channels and pixels for that method, and at times several of its slabs."""
+    window = Window.square(rng, *pick(rng, (3, 1), (4, 2)), pick(rng, 0, 1, 1, 2, 5), largest=20)
+    return Problem(rng, window, 1, *(pick(rng, 16, 24, 32, 33, 64, 80, 140) for _ in "io"))
 
 
 def depthwise(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
 
 
-def finish(rng, sums):
-    """A random epilogue's arguments, and what it makes of the sums."""
-    bias, relu = maybe(rng, normal(rng, sums.shape[-1])), coin(rng)
-    result = sums if bias is None else sums + bias
-    return {"bias": bias, "relu": relu}, np.maximum(result, 0) if relu else result
+def finish(rng, name, sums):
+    """A random epilogue's arguments, and what it makes of the sums in the output `name`."""
+    arguments = {"relu": coin(rng)}
+    if coin(rng):
+        arguments["bias"] = normal(rng, sums.shape[-1])
+        sums = sums + arguments["bias"]
+    if coin(rng):
+        arguments |= {"accumulate": True, name: normal(rng, *sums.shape)}
+        sums = sums + arguments[name]
+    if coin(rng):
+        arguments["gate"] = normal(rng, *sums.shape).round()
+        sums = sums * (arguments["gate"] > 0)
+    return arguments, np.maximum(sums, 0) if arguments["relu"] else sums
 
 
 def forward(rng, problem):
     p = problem(rng)
-    epilogue, y = finish(rng, p.forward(p.x, p.weight))
+    epilogue, y = finish(rng, "y", p.forward(p.x, p.weight))
     return Call({"x": p.x, "weight": p.weight} | p.geometry | epilogue, {"y": y})
 
 
@@ -89,7 +98,7 @@ def backward(rng, problem):
     p = problem(rng)
     arguments = {"y": p.y, "weight": p.weight} | p.geometry
     if coin(rng):
-        epilogue, x = finish(rng, p.backward())
+        epilogue, x = finish(rng, "x", p.backward())
         return Call(arguments | epilogue, {"x": x})
     gradients = {"x": (lambda x: np.vdot(p.forward(x, p.weight), p.y), p.x)}
     return Call(arguments, {"x": p.backward()}, gradients)
@@ -107,5 +116,5 @@ def weight_gradient(rng, problem):
 
 for direction in (forward, backward, weight_gradient):
     case(f"depthwise_{direction.__name__}", problem=depthwise)(direction)
-    for kind in (grouped, common, narrow, three_by_three):
+    for kind in (grouped, common, narrow, winograd):
         case(f"conv_{direction.__name__}", problem=kind)(direction)

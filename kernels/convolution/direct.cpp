@@ -1,0 +1,91 @@
+// The plain sum, as a matrix product whose rows are pixels and whose depth is the window.
+#include "convolution/filters.h"
+#include "vector/sweep.h"
+#include "vector/tile.h"
+
+namespace sparkdl::SPARKDL_ISA {
+namespace {
+
+// Phase 0 packs the weights and phase 1 sweeps the images.
+template <class T>
+class Direct final : public Kernel {
+ public:
+  explicit Direct(const Problem<T>& problem)
+      : p_(problem), sweep_(p_.window, p_.backward(), p_.threads) {
+    depths_.reserve(sweep_.passes.size());
+    for (const Pass& pass : sweep_.passes) pass.spread_taps(depths_.append(), p_.reads());
+    items[0] = p_.groups * ceil_div(p_.writes(), panel_width<T>);
+    items[1] = sweep_.images;
+    shared_bytes = p_.groups * packed_group() * sizeof(T);
+    own_bytes = max(sweep_.halo_size, staged_channels(p_.taps) * p_.taps * panel_width<T>) * sizeof(T);
+  }
+
+  void run(int phase, Range range, Scratch scratch) const override {
+    T* const packed = static_cast<T*>(scratch.shared);
+    if (phase == 0) {
+      for (Index panel = range.begin; panel < range.end; ++panel) {
+        pack_panel(packed, panel, static_cast<T*>(scratch.own));
+      }
+      return;
+    }
+    sweep_.for_chunks(range, p_.source(), static_cast<T*>(scratch.own),
+                      [&](Index first, Index count, const T* padded) {
+                        convolve(padded, count, packed, p_.target() + first * sweep_.target_size);
+                      });
+  }
+
+ private:
+  // Each group's passes lie one after another, and every tap is in one pass at most.
+  Index packed_group() const { return packed_size<T>(p_.taps * p_.reads(), p_.writes()); }
+
+  void pack_panel(T* packed, Index panel, T* staged) const {
+    const Index reads = p_.reads(), writes = p_.writes();
+    const Index panels = ceil_div(writes, panel_width<T>);
+    const Index group = panel / panels, first = panel % panels * panel_width<T>;
+    const Index count = min(panel_width<T>, writes - first), width = round_up(count, lanes<T>);
+    packed += group * packed_group();
+    for_filters(p_, group, {0, reads}, {first, first + count}, staged, width,
+                [&](Index read, const T* rows) SPARKDL_LAMBDA {
+      T* start = packed;
+      for (const Pass& pass : sweep_.passes) {
+        const Index depth = pass.taps.size() * reads;
+        T* to = start + first * depth + read * width;
+        for (Index tap : pass.tap_numbers) {
+          for (Index n = 0; n < width; n += lanes<T>) store(to + n, load(rows + tap * width + n));
+          to += reads * width;
+        }
+        start += packed_size<T>(depth, writes);
+      }
+    });
+  }
+
+  void convolve(const T* padded, Index images, const T* packed, T* target) const {
+    const Index reads = p_.reads(), writes = p_.writes();
+    for (Index group = 0; group < p_.groups; ++group) {
+      const T* weights = packed + group * packed_group();
+      for (Index i = 0; i < depths_.size(); ++i) {
+        const Pass& pass = sweep_.passes[i];
+        multiply<T>({padded + group * reads, pass.sources.begin(), depths_[i].begin(), weights,
+                     target + group * writes, pass.targets.begin(), images * pass.pixels,
+                     depths_[i].size(), writes, p_.epilogue.from_column(group * writes)});
+        weights += packed_size<T>(depths_[i].size(), writes);
+      }
+    }
+  }
+
+  const Problem<T> p_;
+  const Sweep<T> sweep_;
+  Table<Table<Index>> depths_;  // one a pass
+};
+
+}  // namespace
+
+template <class T>
+Kernel* direct(const Problem<T>& problem) {
+  return new Direct<T>(problem);
+}
+
+template Kernel* direct(const Problem<float>&);
+template Kernel* direct(const Problem<double>&);
+
+}  // namespace sparkdl::SPARKDL_ISA

@@ -1,0 +1,67 @@
+#include "vector/tile.h"
+
+namespace sparkdl::SPARKDL_ISA {
+namespace {
+
+// Rows `first` to `first + Rows` of one panel. Rows past the last repeat it.
+template <class T, int Rows, int Vectors>
+SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
+  const T* a[Rows];
+  Vec<T> sums[Rows][Vectors];
+  SPARKDL_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    a[r] = opaque(p.a + p.a_rows[min(first + r, p.rows - 1)]);
+    SPARKDL_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec<T>{};
+  }
+
+  const T* b = p.b;
+  const Index* const end = p.a_depth + p.depth;
+  _Pragma("GCC unroll 2")
+  for (const Index* k = p.a_depth; k != end; ++k, b += Vectors * lanes<T>) {
+    const Index offset = *k;
+    Vec<T> row[Vectors];
+    SPARKDL_UNROLL
+    for (int v = 0; v < Vectors; ++v) row[v] = load(b + v * lanes<T>);
+    SPARKDL_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Vec<T> element = splat(a[r][offset]);
+      SPARKDL_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] += element * row[v];
+    }
+  }
+
+  T* c[Rows];
+  SPARKDL_UNROLL
+  for (int r = 0; r < Rows; ++r) c[r] = p.c + p.c_rows[min(first + r, p.rows - 1)];
+  const Epilogue<T> epilogue = p.epilogue;
+  const Index tail = p.columns - (Vectors - 1) * lanes<T>;
+  if (tail == lanes<T>) epilogue.finish(sums, c, 0, Whole<T>{});
+  else epilogue.finish(sums, c, 0, Partial<T>{tail});
+}
+
+template <class T, int Vectors>
+SPARKDL_INLINE void tiles(const Product<T>& p) {
+  if constexpr (Vectors > 1) {
+    if (p.columns <= (Vectors - 1) * lanes<T>) return tiles<T, Vectors - 1>(p);
+  }
+  constexpr int tall = tile_rows(Vectors);
+  for (Index first = 0, left; (left = p.rows - first) > 0;) {
+    // The last rows are cut as 4 + 4, 5 + 4 or 5 + 5, so that few are computed for nothing.
+    if (left == 5 || left == 9 || (left == 10 && tall != 6)) tile<T, 5, Vectors>(p, first), first += 5;
+    else if (left <= 4 || (left <= 8 && left > tall)) tile<T, 4, Vectors>(p, first), first += 4;
+    else tile<T, tall, Vectors>(p, first), first += tall;
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply_panel(const Product<T>& p) {
+  tiles<T, panel_vectors>(p);
+}
+
+template void multiply_panel(const Product<float>&);
+template void multiply_panel(const Product<double>&);
+
+}  // namespace sparkdl::SPARKDL_ISA
