@@ -9,14 +9,14 @@ from sparkdl.nn import init
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import Weighted
 from sparkdl.nn.recorder import current
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.nn.tensor import Operand, Tensor, apply, as_tensor
 from sparkdl.primitives import embedding
 from sparkdl.primitives.arithmetic import Constant
 
 
-def _exact(ids: Tensor) -> Tensor:
+def _exact(given: Operand) -> Tensor:
     """Arithmetic is done in floats, which would merge neighbouring ids of a large table."""
-    nodes = current().nodes
+    ids, nodes = as_tensor(given), current().nodes
     sources = Graph((), (), tuple(nodes), ()).sources(ids._value())
     for node in nodes:
         primitive = node.primitive
@@ -61,7 +61,7 @@ class Embedding(_Table):
     """y = weight[ids], from (batch, ...) ids to (batch, ..., embedding_dim).
 
     The row `padding_idx` starts at zero and gets no gradient. With `sparse`, a training step
-    sends and updates only the rows that its batch touched.
+    sends and updates only the rows that its batch touched. `ids` may be an array, for positions.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Embedding(_Table):
     ) -> None:
         super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, **options)
 
-    def forward(self, ids: Tensor) -> Tensor:
+    def forward(self, ids: Operand) -> Tensor:
         return apply(embedding.Embedding(self.padding_idx), _exact(ids), self._table())
 
 

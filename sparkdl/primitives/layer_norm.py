@@ -23,9 +23,9 @@ class LayerNorm(Primitive, name="layer_norm"):
                 raise ValueError(f"expected a {name} of shape {self.shape}, got {each.shape}")
         rows = emit.dense(x).reshape(-1, math.prod(self.shape))
         weight, bias = weight and emit.dense(weight), bias and emit.dense(bias)
-        y, moments = emit.new(x.shape), emit.new((rows.shape[0], 2))
-        shared = {"x": rows, "weight": weight, "moments": moments}
-        emit.call("layer_norm", **shared, bias=bias, y=y, eps=self.eps)
+        y, stats = emit.new(x.shape), emit.new((rows.shape[0], 2))
+        shared = {"x": rows, "weight": weight, "stats": stats}
+        emit.call("layer_norm", **shared, bias=bias, y=y, epsilon=self.eps)
         emit.flops += 7 * x.size
 
         def backward(dy: View) -> Gradients:

@@ -102,7 +102,8 @@ def backward(rng, cell):
     expected["saved"] = np.where(p.real, after, np.nan)
     stepped = {"saved": records, "y": seeds.get("y")}
     stepped = {name: p.spoiled(rng, each) for name, each in stepped.items() if each is not None}
-    return Call(p.arguments | seeds | stepped, expected, gradients)
+    alone = () if "x" in expected or "y" in seeds else ("saved",)
+    return Call(p.arguments | seeds | stepped, expected, gradients, any_size=alone)
 
 
 @case("recurrent_weight_gradient")
