@@ -36,7 +36,7 @@ __all__ = [
     "zoo",
 ]
 
-# Names load on first use, so that the command line answers at once and only Spark users wait for it.
+# Names load on first use, so that the command line answers at once.
 _HOMES = {
     "Augment": "data",
     "Cluster": "training.cluster",
