@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from pyarrow import fs
 
@@ -46,6 +47,14 @@ class Folder:
             raise ValueError(f"expected {name} to have at most {limit:,} bytes, got {info.size:,}")
         with self._system.open_input_file(path) as file:
             return bytes(file.read(info.size))
+
+    def leads_outside(self, name: str) -> bool:
+        """Whether the file is a symbolic link to somewhere else than in this folder."""
+        if self._system.type_name != "local":
+            return False
+        return not Path(os.path.realpath(self._path(name))).is_relative_to(
+            os.path.realpath(self._path(""))
+        )
 
     def write(self, name: str, data: bytes) -> None:
         kind = self._system.type_name

@@ -66,7 +66,7 @@ class Binding:
             try:
                 program.add(str(call.target), **self._arguments(call))
             except ValueError as error:
-                raise ValueError(f"{call.layer}: {error}") from None
+                raise ValueError(f"{call.layer}: {error}".removeprefix(": ")) from None
         if program.scratch_bytes > workspace.scratch.size:
             workspace.scratch = aligned_zeros(program.scratch_bytes, np.uint8)
         return lambda: program.run(workspace.scratch)

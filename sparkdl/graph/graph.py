@@ -126,7 +126,8 @@ class Graph:
 
     def with_frozen(self, paths: Sequence[str], frozen: bool) -> "Graph":
         for path in paths:
-            if not isinstance(path, str) or not any(p.lies_under(path) for p in self.parameters):
+            known = isinstance(path, str) and any(p.lies_under(path) for p in self.parameters)
+            if not known and path != "":
                 hint = _checks.nearest(path, [parameter.name for parameter in self.parameters])
                 raise ValueError(
                     f"expected the path of a layer with parameters, got {path!r}{hint}"

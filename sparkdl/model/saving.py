@@ -23,6 +23,7 @@ FORMAT = "sparkdl-model"
 VERSION = 1
 MANIFEST = "model.json"
 LARGEST_MANIFEST = 2**28
+LARGEST_ARRAYS = 2**40
 
 
 def serialise(state: State) -> tuple[bytes, bytes]:
@@ -59,8 +60,7 @@ def save(state: State, location: Location) -> None:
 def load(location: Location) -> State:
     folder = Folder(location)
     try:
-        header = _header(folder.read(MANIFEST, LARGEST_MANIFEST))
-        arrays = folder.read(_arrays_name(header), 2**40)
+        header, arrays = _read_pair(folder)
         return _filled(_described(header, len(arrays)), header, arrays)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot load a model from {folder}: {error}") from None
@@ -73,11 +73,30 @@ def read_arrays(data: bytes) -> dict[str, Array]:
         raise ValueError(f"not a usable safetensors file: {error}") from None
 
 
+def _read(folder: Folder, name: str) -> bytes:
+    if folder.leads_outside(name):
+        raise ValueError(f"{name} is a link that leads out of the folder: copy the file in")
+    return folder.read(name, LARGEST_MANIFEST if name == MANIFEST else LARGEST_ARRAYS)
+
+
+def _read_pair(folder: Folder) -> tuple[dict[str, Any], bytes]:
+    """A save between the two reads removes the arrays. The manifest then names the new ones."""
+    missing = None
+    while True:
+        header = _header(_read(folder, MANIFEST))
+        try:
+            return header, _read(folder, _arrays_name(header))
+        except FileNotFoundError:
+            if missing == header["sha256"]:
+                raise
+            missing = header["sha256"]
+
+
 def _saved_before(folder: Folder) -> str | None:
     """The arrays of the model that is about to be replaced."""
     try:
-        header = json.loads(folder.read(MANIFEST, LARGEST_MANIFEST))
-    except (FileNotFoundError, ValueError):
+        header = json.loads(_read(folder, MANIFEST))
+    except (FileNotFoundError, RecursionError, ValueError):
         return None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError(f"{folder} holds another program's {MANIFEST}, which is left as it is")

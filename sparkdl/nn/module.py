@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sparkdl import _checks
 from sparkdl.nn.recorder import current
 from sparkdl.nn.tensor import Tensor
 
@@ -42,7 +43,7 @@ class Module:
     def freeze(self: M, frozen: bool = True) -> M:
         """Models made afterwards keep this module's weights as they are, and compute no gradient
         for them. Its batch norms use their running statistics, and leave them alone."""
-        self.frozen = frozen
+        self.frozen = _checks.flag("frozen", frozen)
         return self
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:

@@ -100,9 +100,10 @@ class Upsample(Module):
                 _checks.refuse("scale_factor", "a number or 2 of them", scale_factor)
             self.scale_factor = tuple(_checks.number("scale_factor", f, above=0) for f in factors)
         self.mode = _checks.choice("mode", mode, ("nearest", "bilinear"))
-        if align_corners is not None and mode == "nearest":
+        given = align_corners is not None
+        if given and mode == "nearest":
             _checks.refuse("align_corners", 'None with mode="nearest"', align_corners)
-        self.align_corners = align_corners and _checks.flag("align_corners", align_corners)
+        self.align_corners = _checks.flag("align_corners", align_corners) if given else None
 
     def forward(self, x: Tensor) -> Tensor:
         corners = bool(self.align_corners)

@@ -1,6 +1,7 @@
 """The values that `forward` works with. They have shapes but no numbers."""
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -77,6 +78,14 @@ class Tensor:
 
     __bool__ = __float__ = __array__ = __lt__ = __le__ = __gt__ = __ge__ = _no_values
 
+    def __eq__(self, other: object) -> bool:
+        """Python's own answer, False, would pass for a mask of zeros in `x * (x == 0)`."""
+        if isinstance(other, Tensor | np.ndarray | numbers.Number):
+            self._no_values()
+        return NotImplemented
+
+    __hash__ = object.__hash__
+
     def relu(self) -> "Tensor":
         return apply(Activation("relu"), self)
 
@@ -86,10 +95,10 @@ class Tensor:
     def tanh(self) -> "Tensor":
         return apply(Activation("tanh"), self)
 
-    def sum(self, dim: Axes, keepdim: bool = False) -> "Tensor":
+    def sum(self, dim: Axes = (), keepdim: bool = False) -> "Tensor":
         return self._summed(dim, keepdim, mean=False)
 
-    def mean(self, dim: Axes, keepdim: bool = False) -> "Tensor":
+    def mean(self, dim: Axes = (), keepdim: bool = False) -> "Tensor":
         return self._summed(dim, keepdim, mean=True)
 
     def reshape(self, *shape: Any) -> "Tensor":
@@ -105,7 +114,13 @@ class Tensor:
         elif -1 in sizes and any(isinstance(size, Rows) for size in sizes):
             sizes[sizes.index(-1)] = _per_row(own) // -_per_row(sizes)
         settled = tuple(-1 if isinstance(size, Rows) else size for size in sizes)
-        return apply(movement.Reshape(settled), self)
+        result = apply(movement.Reshape(settled), self)
+        if not _keeps_rows_apart(own, result.shape):
+            raise ValueError(
+                f"expected a shape that keeps the rows of {own} apart, got {result.shape}: "
+                "move the batch axis with permute"
+            )
+        return result
 
     view = reshape
 
@@ -185,6 +200,8 @@ class Tensor:
 
     def _summed(self, dim: Axes, keepdim: bool, mean: bool) -> "Tensor":
         axes = tuple(map(self._row_axis, _unpacked((dim,))))
+        if not axes:
+            _checks.refuse("dim", "axes within a row, since the batch's must stay", dim)
         return apply(Sum(axes, _checks.flag("keepdim", keepdim), mean), self)
 
 
@@ -197,6 +214,18 @@ def _unpacked(arguments: tuple[Any, ...]) -> Sequence[Any]:
 
 def _per_row(sizes: Sequence[int | Rows]) -> int:
     return math.prod(size.factor if isinstance(size, Rows) else size for size in sizes)
+
+
+def _keeps_rows_apart(*shapes: Sequence[int | Rows]) -> bool:
+    """Whether both shapes can have as many elements before the batch, which may be one factor of
+    its axis."""
+    places = [
+        (_per_row(shape[:axis]), _per_row(shape[: axis + 1]))
+        for shape in shapes
+        for axis, size in enumerate(shape)
+        if isinstance(size, Rows)
+    ]
+    return all(most % least == 0 for least, _ in places for _, most in places)
 
 
 def as_tensor(operand: Operand) -> Tensor:

@@ -8,7 +8,10 @@ def floats(rank: int, **operands: ArrayLike) -> list[Array]:
     """Contiguous arrays of one type: float32 if that holds them all, and otherwise float64."""
     arrays = []
     for name, operand in operands.items():
-        array = np.asarray(operand)
+        try:
+            array = np.asarray(operand)
+        except ValueError as error:
+            raise ValueError(f"{name}: expected an array of numbers: {error}") from None
         if array.dtype.kind not in "biuf" or array.ndim != rank or array.size == 0:
             raise ValueError(
                 f"{name}: expected numbers with {rank} axes, none of them empty, "

@@ -16,7 +16,10 @@ def construct(name: str, configuration: str) -> Any:
         raise ValueError(
             f"{name!r} is not registered: import the module with its @nn.register({name!r}) first"
         )
-    return REGISTRY[name](**json.loads(configuration))
+    try:
+        return REGISTRY[name](**json.loads(configuration))
+    except TypeError as error:
+        raise ValueError(f"{name!r} cannot be made from {configuration}: {error}") from error
 
 
 def identify(instance: object) -> tuple[str, str]:

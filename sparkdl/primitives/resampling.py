@@ -13,10 +13,14 @@ from sparkdl.primitives.window import CHANNELS_LAST, pixels, require_images
 
 Terms = tuple[Array, Array, Array]  # a sparse matrix: outputs, inputs and weights
 
+MOST_TERMS = 2**22  # along one axis
+
 
 def spans(first: Array, end: Array) -> tuple[Array, Array]:
     """Every pair (i, j) with first[i] <= j < end[i]."""
     counts = end - first
+    if counts.sum() > MOST_TERMS:
+        raise ValueError(f"expected at most 2**22 taps along a side, got {counts.sum():,} in all")
     owners = np.repeat(np.arange(len(first)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - end)[owners]
 
@@ -31,7 +35,9 @@ class Resampling(Primitive, ABC):
 
     def lower(self, emit: Emitter, x: View) -> Lowered:
         require_images(x)
-        image = x.shape[2:]
+        image, resized = x.shape[2:], self.output_size(x.shape[2:])
+        if max(image + resized) > MOST_TERMS:
+            raise ValueError(f"expected sides of at most 2**22, got {image} and {resized}")
 
         def resample(source: View, size: Shape, transposed: bool) -> View:
             out = emit.new((*x.shape[:2], *size), CHANNELS_LAST)
@@ -47,7 +53,7 @@ class Resampling(Primitive, ABC):
         def backward(dy: View) -> Gradients:
             return [resample(dy, image, transposed=True)]
 
-        y = resample(x, self.output_size(image), transposed=False)
+        y = resample(x, resized, transposed=False)
         emit.flops += max(x.size, y.size)
         return y, backward
 
@@ -69,6 +75,8 @@ class Upsample(Resampling, name="upsample"):
     align_corners: bool = False
 
     def output_size(self, image: Shape) -> Shape:
+        if self.scale and max(self.scale) > MOST_TERMS:
+            raise ValueError(f"scale_factor: expected at most 2**22, got {self.scale}")
         scaled = zip(image, self.scale or (1, 1), strict=True)
         size = self.size or tuple(math.floor(length * scale) for length, scale in scaled)
         if len(size) != 2 or min(size) < 1:
@@ -77,7 +85,9 @@ class Upsample(Resampling, name="upsample"):
 
     def terms(self, image: Shape, i: int) -> Terms:
         length, count = image[i], self.output_size(image)[i]
-        step = 1 / self.scale[i] if self.scale else length / count
+        # As in PyTorch, the given scale is not used on a side that stays, or doubles by repeats.
+        whole = count == length or (count == 2 * length and self.mode == "nearest")
+        step = 1 / self.scale[i] if self.scale and not whole else length / count
         outputs = np.arange(count)
         if self.mode == "nearest":
             # PyTorch picks the pixel in single precision, whatever the image's type.

@@ -12,6 +12,7 @@ Pair = tuple[int, ...]
 Padding = tuple[int, ...] | Literal["same", "same_lower"]
 
 CHANNELS_LAST = (0, 2, 3, 1)
+LARGEST = 2**30  # that the kernels take for a window's size, stride, dilation or padding
 
 
 def pixels(images: View) -> View:
@@ -46,6 +47,11 @@ def kernel_arguments(axes: list[Axis]) -> dict[str, Pair]:
     }
 
 
+def _require_within(name: str, values: Pair, least: int) -> None:
+    for value in values:
+        _checks.integer(name, value, least, LARGEST)
+
+
 @dataclass(frozen=True)
 class Window:
     stride: Pair = (1, 1)
@@ -56,13 +62,14 @@ class Window:
         sides = (0,) * 4 if isinstance(self.padding, str) else self.padding
         if (len(self.stride), len(self.dilation), len(sides)) != (2, 2, 4):
             raise ValueError(f"expected 2 strides, 2 dilations and 4 paddings, got {self}")
-        _checks.integers("stride", self.stride, 2)
-        _checks.integers("dilation", self.dilation, 2)
-        _checks.integers("padding", sides, 4, minimum=0)
+        _require_within("stride", self.stride, 1)
+        _require_within("dilation", self.dilation, 1)
+        _require_within("padding", sides, 0)
 
     def slide(self, image: Pair, size: Pair, ceil_mode: bool = False) -> list[Axis]:
         """The height and width axes of a window of `size` over an `image` of (height, width)."""
         size = _checks.integers("kernel_size", size, 2)
+        _require_within("kernel_size", size, 1)
         axes = [self._slide(i, image[i], size[i], ceil_mode) for i in range(2)]
         if any(axis.output < 1 for axis in axes):
             raise ValueError(
