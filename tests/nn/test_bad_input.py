@@ -1,0 +1,142 @@
+"""Each mistake is a ValueError that says where it is, what was expected and what arrived."""
+
+import re
+
+import numpy as np
+import pytest
+
+from sparkdl import Model, nn, ops
+from tests.nn.case import network
+
+HUGE = 2**31 - 1
+IMAGE = (2, 4, 4)
+
+CONSTRUCTIONS = {
+    "kernel_size: expected an integer of at least 1, got 0": lambda: nn.Conv2d(2, 2, (3, 0)),
+    "kernel_size: expected an integer of at least 1, got -1": lambda: nn.AvgPool2d(-1),
+    "kernel_size: expected an integer, got 2.5": lambda: nn.MaxPool2d(2.5),
+    "kernel_size: expected an integer or 2 of them": lambda: nn.Conv2d(2, 2, (3, 3, 3)),
+    "stride: expected an integer of at least 1, got 0": lambda: nn.ConvTranspose2d(2, 2, 3, 0),
+    "stride: expected an integer of at least 1, got -2": lambda: nn.AvgPool2d(2, (1, -2)),
+    "dilation: expected an integer of at least 1, got 0": lambda: nn.Conv2d(2, 2, 3, dilation=0),
+    "padding: expected an integer of at least 0, got -1": lambda: nn.Conv2d(2, 2, 3, 1, -1),
+    "got 'SAME'; did you mean 'same'?": lambda: nn.Conv2d(2, 2, 3, padding="SAME"),
+    "padding: expected at most half of kernel_size (3, 3), got 2": lambda: nn.AvgPool2d(3, 1, 2),
+    "groups: expected a divisor of in_channels (3), got 2": lambda: nn.Conv2d(3, 4, 1, groups=2),
+    "a divisor of out_channels (3), got 2": lambda: nn.ConvTranspose2d(4, 3, 1, groups=2),
+    "output_padding: expected less than the stride": lambda: nn.ConvTranspose2d(2, 2, 3, 2, 0, 2),
+    'expected 0 with padding="same", got 1': lambda: nn.ConvTranspose2d(2, 2, 3, 2, "same", 1),
+    "out_features: expected an integer, got None": lambda: nn.Linear(3, None),
+    "bias: expected True or False, got 'no'": lambda: nn.Linear(3, 3, "no"),
+    "did you mean 'weight_regularizer'?": lambda: nn.Linear(3, 3, weight_regulariser=None),
+    "expected an optim.L1L2, got 0.1": lambda: nn.Linear(3, 3, weight_regularizer=0.1),
+    "bias_grad_scale: expected a finite number": lambda: nn.Linear(3, 3, bias_grad_scale=np.nan),
+    "weight_init: expected one made by nn.init": lambda: nn.Linear(3, 3, weight_init=nn.init.ones),
+    "p: expected a number at least 0 and at most 1, got 1.1": lambda: nn.Dropout(1.1),
+    "eps: expected a number at least 0, got -1": lambda: nn.BatchNorm2d(3, -1),
+    "expected size or scale_factor, got None and None": nn.Upsample,
+    "align_corners: expected True or False, got 0": lambda: nn.Upsample(2, None, "bilinear", 0),
+    "std: expected a number above 0, got 0": lambda: nn.Standardize(1, [1, 0]),
+    "op: expected one of 'add'": lambda: nn.TableOperation("pow"),
+    "layer 1: expected an nn.Module": lambda: nn.Sequential(nn.ReLU(), nn.ReLU),
+    "with no dot and no leading %, got 'a.b'": lambda: nn.Sequential({"a.b": nn.ReLU()}),
+    "frozen: expected True or False, got 'head'": lambda: nn.ReLU().freeze("head"),
+    "use sparkdl.Model(network, input_shape)": lambda: nn.ReLU()(np.ones(3)),
+}
+
+LAYERS = {
+    "expected 3 input channels, got 2 (input shape (2, 4, 4))": nn.Conv2d(3, 2, 1),
+    "expected 5 input channels, got 2": nn.ConvTranspose2d(5, 2, 1),
+    "expected 7 input channels, got 2": nn.BatchNorm2d(7),
+    "expected 9 input channels, got 2": nn.Standardize(range(9), 1),
+    "expected 5 input features, got 4": nn.Linear(5, 2),
+    "groups: expected a divisor of in_channels (2), got 3": nn.Conv2d(None, 3, 1, groups=3),
+    "expected an image that holds a kernel_size of (1, 5)": nn.Conv2d(2, 2, (1, 5)),
+    "expected an image that holds a kernel_size of (5, 1)": nn.AvgPool2d((5, 1)),
+    "got (2, 0, 2, 0), which gives 0x4": nn.ConvTranspose2d(2, 2, 1, padding=(2, 0)),
+    "got (0, 3, 0, 3), which gives 4x-2": nn.ConvTranspose2d(2, 2, 1, padding=(0, 3)),
+    "expected an output of at least 1x1, got (0, 0)": nn.Upsample(scale_factor=0.1),
+    "expected rows of (channels, length), got shape (2, 4, 4)": nn.BatchNorm1d(2),
+    "expected an axis from -4 to 3, got 4": nn.Softmax(4),
+    "got 0, which is the batch axis": nn.Softmax(0),
+    "expected 2 axes or more for": nn.Linear(4, 4, bias_init=nn.init.xavier_normal()),
+    "missing a required argument: 'b'": nn.CMulTableExpand(),
+    "expected a Module with a forward method": nn.ModuleList(),
+    "stride: expected an integer of at most 1073741824": nn.Conv2d(2, 2, 3, HUGE),
+    "kernel_size: expected an integer of at most 1073741824": nn.MaxPool2d(HUGE, 1, "same"),
+    "2**40 elements, got shape (2147483647, 2147483647)": nn.Linear(HUGE, HUGE),
+    "2**40 elements, got shape (2, 2, 4294967298, 4294967298)": nn.ZeroPad2d(HUGE),
+    "scale_factor: expected at most 2**22": nn.Upsample(scale_factor=1e308),
+    "expected sides of at most 2**22": nn.AdaptiveAvgPool2d((1, 10**8)),
+}
+
+FORWARDS = {
+    "got (2, 2, 4, 4) and (2, 2, 4, 3), batch axis included": lambda x: x - x[..., 1:],
+    "it cannot test or read values": lambda x: x if x > 0 else -x,
+    "cannot test or read": lambda x: x * (x == 0),
+    "or read values": lambda x: x * (x != x),
+    "operand: expected a tensor, a number or an array of numbers": lambda x: x / x.shape[0],
+    "the batch size is not known while tracing": lambda x: range(x.size(0)),
+    "dim: expected axes within a row": lambda x: x.mean(),
+    "expected each axis once, got (1, 1)": lambda x: x.sum((1, -3)),
+    "got 0, which is the batch axis": lambda x: ops.cat([x, x], 0),
+    "which is the batch axis": lambda x: x[1:],
+    "expected an index from -2 to 1, got 2": lambda x: x[:, 2],
+    "expected 4:None to keep some of axis 3": lambda x: x[..., 4:],
+    "expected a step of at least 1, got -1": lambda x: x[:, ::-1],
+    "index: expected an integer, got [0]": lambda x: x[:, [0]],
+    "expected each of 4 axes once, got (0, 1)": lambda x: x.permute(0, 1),
+    "can be reshaped to (-1, 5)": lambda x: x.reshape(-1, 5),
+    "keeps the rows of (batch, 2, 4, 4) apart": lambda x: x.reshape(32, -1).transpose(0, 1),
+    "keeps the rows of (2, batch, 4, 4) apart": lambda x: x.transpose(0, 1).reshape(-1, 32),
+    "differ on axis 1 alone, got (2, 4, 4) and (4, 4)": lambda x: ops.cat([x, x[:, 0]]),
+    "tensors: expected a list of the tensors": lambda x: ops.stack(x),
+    "the batch on its first axis, got (batch*2, 16)": lambda x: x.reshape(-1, 16),
+    "expected forward to return a tensor or a tuple of them": lambda x: None,
+    "it must be an attribute of the network": lambda x: nn.Linear(4, 4)(x),
+}
+
+
+@pytest.mark.parametrize("message", CONSTRUCTIONS)
+def test_a_bad_argument_is_refused_at_construction(message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        CONSTRUCTIONS[message]()
+
+
+@pytest.mark.parametrize("message", LAYERS)
+def test_a_layer_that_does_not_fit_is_named_by_its_path(message):
+    layer = LAYERS[message]
+    path = f"body.1 ({type(layer).__name__}): "
+    with pytest.raises(ValueError, match=f"^{re.escape(path)}.*{re.escape(message)}"):
+        Model(nn.Sequential({"body": nn.Sequential(nn.ReLU(), layer)}), IMAGE)
+
+
+@pytest.mark.parametrize("message", FORWARDS)
+def test_a_mistake_in_forward_is_refused_while_tracing(message):
+    with pytest.raises(ValueError, match=rf"^network \(\w+\): .*{re.escape(message)}"):
+        Model(network(nn, FORWARDS[message]), IMAGE)
+
+
+@pytest.mark.parametrize("target", [(1, 8, 9), (1, 9, 11), (9,)])
+def test_an_unreachable_target_size(target):
+    with pytest.raises(
+        ValueError, match=r"expected a target size from \(9, 9\) to \(10, 10\), got"
+    ):
+        Model(nn.ConvTranspose2d(2, 2, 3, 2), [IMAGE, target])
+
+
+def test_a_shared_layer_needs_one_size():
+    layer = nn.Linear(None, 3)
+    with pytest.raises(ValueError, match=r"weight of shape \(3, 4\), got one that needs \(3, 3\)"):
+        Model(nn.Sequential(layer, layer), (4,))
+
+
+def test_a_window_with_too_many_taps_is_refused_before_they_are_listed():
+    model = Model(nn.AvgPool2d((1, 100_001), 1, "same"), (1, 1, 100_000))
+    with pytest.raises(ValueError, match=r"at most 2\*\*22 taps along a side, got 7,500,050,000"):
+        model.predict(np.ones((1, 1, 100_000)))
+
+
+def test_a_network_that_no_memory_holds():
+    with pytest.raises(ValueError, match=r"fit in this machine's .* GiB, got ones that need 3,725"):
+        Model(nn.Linear(None, 10**6), (10**6,))

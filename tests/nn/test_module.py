@@ -1,0 +1,115 @@
+"""What a module does before it is part of a model."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from sparkdl import Model, nn, optim
+from tests.nn.case import network
+from tests.nn.cases.registration import Wave
+
+
+def test_repr_shows_what_is_not_default():
+    head = nn.Linear(None, 2, weight_regularizer=optim.L1L2(l2=0.5), bias_init=nn.init.ones())
+    body = nn.Sequential(nn.Conv2d(1, 8, 3, padding="same", bias=False), nn.ReLU()).freeze()
+    assert repr(nn.Sequential({"body": body, "head": head})) == (
+        "Sequential(\n"
+        "  (body): Sequential(\n"
+        "    (0): Conv2d(1, 8, (3, 3), padding='same', bias=False)\n"
+        "    (1): ReLU()\n"
+        "  ).freeze()\n"
+        "  (head): Linear(None, 2, weight_regularizer=L1L2(l1=0.0, l2=0.5), "
+        "bias_init=constant(1.0))\n"
+        ")"
+    )
+
+
+def test_modules_are_equal_when_configured_alike():
+    def variety():
+        return [
+            nn.Conv2d(2, 2, 3),
+            nn.Conv2d(2, 2, (3, 1)),
+            nn.Conv2d(2, 2, 3).freeze(),
+            nn.Conv2d(2, 2, 3, weight_grad_scale=2),
+            nn.Conv2d(2, 2, 3, weight_init=nn.init.zeros()),
+            nn.ConvTranspose2d(2, 2, 3),
+            nn.TableOperation("add"),
+            nn.TableOperation(nn.CMulTableExpand()),
+            nn.Sequential(nn.ReLU(), nn.Tanh()),
+            nn.Sequential(nn.Tanh(), nn.ReLU()),
+            nn.Sequential({"1": nn.Tanh(), "0": nn.ReLU()}),
+            Wave(1),
+            Wave(2),
+        ]
+
+    layers = variety()
+    np.testing.assert_array_equal([[a == b for a in layers] for b in variety()], np.eye(13))
+    assert len({*layers, *copy.deepcopy(layers)}) == 13
+    assert nn.AvgPool2d(2) == nn.AvgPool2d((2, 2), 2)
+
+
+def test_equal_layers_share_no_weights():
+    state = Model(nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3)), (3,)).state_dict()
+    assert not np.array_equal(state["0.weight"], state["1.weight"])
+
+
+def test_a_sequential_is_a_list():
+    layers = nn.Sequential(nn.ReLU()).append(nn.Tanh()).extend([nn.Linear(2, 2)])
+    layers[0] = nn.SiLU()
+    assert (len(layers), layers[-2], layers[:2]) == (3, nn.Tanh(), nn.Sequential(*list(layers)[:2]))
+    assert list(Model(layers[2:], (2,)).state_dict()) == ["2.weight", "2.bias"]
+
+
+def test_arrays_in_forward_are_constants():
+    scale = np.array([1.0, 2.0, 3.0])
+    model = Model(network(nn, lambda x: scale * x - [0, 0, 1]), (3,))
+    scale[:] = 0
+    np.testing.assert_array_equal(model.predict([1, 1, 1]), [1, 2, 2])
+
+
+@nn.register("tests.faulty")
+class Faulty(nn.Function):
+    def __init__(self, fault):
+        self.fault = fault
+
+    def compute(self, x):
+        if self.fault == "writes":
+            x += 1
+        return x[:, :1] if self.fault == "shape" else x
+
+    def gradients(self, grad_output, x):
+        return None if self.fault == "none" else (grad_output, grad_output)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("writes", "read-only"),
+        ("shape", r"Faulty.compute: expected a result of shape \(1, 3\), got \(1, 1\)"),
+        ("count", "Faulty.gradients: expected 1 gradients, got 2"),
+    ],
+)
+def test_a_faulty_function(fault, message):
+    model = Model(Faulty(fault), (3,))
+    with pytest.raises(ValueError, match=message):
+        model.backward(model.forward(np.ones(3)))
+
+
+def test_a_gradient_of_none_is_zero():
+    model = Model(Faulty("none"), (3,))
+    np.testing.assert_array_equal(model.backward(model.forward(np.ones(3))), np.zeros(3))
+
+
+def test_registration_is_checked():
+    class Other(nn.Function):
+        pass
+
+    with pytest.raises(ValueError, match=r"expected Other to be marked @nn\.register"):
+        Model(Other(), (3,))
+    with pytest.raises(ValueError, match="is already registered, for Faulty"):
+        nn.register("tests.faulty")(Other)
+    with pytest.raises(ValueError, match="a name that no built-in loss has, got 'mse'"):
+        nn.register("mse")
+    with pytest.raises(ValueError, match="Faulty: expected named arguments that JSON can hold"):
+        Faulty(np.ones(2))
