@@ -18,13 +18,14 @@ def _exact(given: Operand) -> Tensor:
     """Arithmetic is done in floats, which would merge neighbouring ids of a large table."""
     ids, nodes = as_tensor(given), current().nodes
     sources = Graph((), (), tuple(nodes), ()).sources(ids._value())
-    for node in nodes:
+    makers = [node for node in nodes if sources.intersection(node.outputs)]
+    for node in makers:
         primitive = node.primitive
-        if primitive.only_moves or not sources.intersection(node.outputs):
+        if primitive.only_moves:
             continue
-        if not isinstance(primitive, Constant):
+        if not isinstance(primitive, Constant) or len(sources) > len(makers):
             raise ValueError(
-                "expected ids from an input, only sliced, reshaped or joined, "
+                "expected ids from inputs, only sliced, reshaped or joined, "
                 f"got the result of arithmetic in {node.layer}"
             )
         for value in primitive.values:
@@ -40,6 +41,7 @@ class _Table(Weighted):
         embedding_dim: int,
         padding_idx: int | None,
         sparse: bool,
+        categorical: bool,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -49,6 +51,7 @@ class _Table(Weighted):
         if padding_idx is not None:
             self.padding_idx = _checks.integer("padding_idx", padding_idx, -rows, rows - 1) % rows
         self.sparse = _checks.flag("sparse", sparse)
+        self.categorical = _checks.flag("categorical", categorical)
 
     def _table(self) -> Tensor:
         shape = (self.num_embeddings, self.embedding_dim)
@@ -61,7 +64,8 @@ class Embedding(_Table):
     """y = weight[ids], from (batch, ...) ids to (batch, ..., embedding_dim).
 
     The row `padding_idx` starts at zero and gets no gradient. With `sparse`, a training step
-    sends and updates only the rows that its batch touched. `ids` may be an array, for positions.
+    sends and updates only the rows that its batch touched. `fit` makes a vocabulary for a column
+    of text, and with `categorical` for one of numbers too. `ids` may be an array, for positions.
     """
 
     def __init__(
@@ -71,12 +75,14 @@ class Embedding(_Table):
         padding_idx: int | None = None,
         *,
         sparse: bool = False,
+        categorical: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, **options)
+        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
 
     def forward(self, ids: Operand) -> Tensor:
-        return apply(embedding.Embedding(self.padding_idx), _exact(ids), self._table())
+        primitive = embedding.Embedding(self.padding_idx, self.categorical)
+        return apply(primitive, _exact(ids), self._table())
 
 
 class EmbeddingBag(_Table):
@@ -93,13 +99,14 @@ class EmbeddingBag(_Table):
         mode: str = "mean",
         sparse: bool = False,
         padding_idx: int | None = None,
+        categorical: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, **options)
+        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
         self.mode = cast(embedding.Mode, _checks.choice("mode", mode, ("sum", "mean", "max")))
 
     def forward(self, ids: Tensor) -> Tensor:
-        primitive = embedding.EmbeddingBag(self.padding_idx, self.mode)
+        primitive = embedding.EmbeddingBag(self.padding_idx, self.mode, self.categorical)
         return apply(primitive, _exact(ids), self._table())
 
 

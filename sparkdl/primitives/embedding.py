@@ -21,7 +21,10 @@ def _copy_ids(out: Array, ids: Array, rows: int, layer: str) -> None:
 
 @dataclass(frozen=True)
 class TableLookup(Primitive):
-    """Takes ids and a table of (rows, width). The row `padding` gets no gradient."""
+    """Takes ids and a table of (rows, width). The row `padding` gets no gradient.
+
+    A subclass's `categorical` changes no arithmetic: it asks for a vocabulary of the ids' column.
+    """
 
     padding: int | None
 
@@ -62,6 +65,8 @@ class TableLookup(Primitive):
 class Embedding(TableLookup, name="embedding"):
     """y[..., :] = table[ids[...]]."""
 
+    categorical: bool = False
+
     def lower(self, emit: Emitter, ids: View, table: View) -> Lowered:
         return self._look_up(emit, ids, table, None)
 
@@ -71,6 +76,7 @@ class EmbeddingBag(TableLookup, name="embedding_bag"):
     """Pools the rows of (batch, length) ids, leaving out `padding`. An empty bag gives zeros."""
 
     mode: Mode
+    categorical: bool = False
 
     def lower(self, emit: Emitter, ids: View, table: View) -> Lowered:
         if ids.rank != 2:

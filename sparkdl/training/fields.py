@@ -11,8 +11,10 @@ from sparkdl.data import Augment, Field, check_schema
 from sparkdl.graph import Shape
 from sparkdl.losses import Loss
 from sparkdl.model.state import Description, State
+from sparkdl.training.categories import check_categories, with_vocabularies
 from sparkdl.training.goal import Goal
 from sparkdl.training.source import Source
+from sparkdl.training.uses import uses_of
 
 Names = tuple[str, ...]
 
@@ -55,10 +57,26 @@ class Columns:
 
 def input_fields(description: Description, features: Sequence[Names]) -> list[Field]:
     """The same in training and in scoring."""
-    return [
-        Field(columns, each.shape, "int64" if each.integer else description.dtype)
-        for each, columns in zip(description.graph.inputs, features, strict=True)
-    ]
+    inputs, uses = description.graph.inputs, uses_of(description.graph)
+    padded = [columns for columns, use in zip(features, uses, strict=True) if use.pad() is not None]
+    fields = []
+    for i, (each, use, columns) in enumerate(zip(inputs, uses, features, strict=True)):
+        if use.longest:  # a sequence's own column stands for its lengths
+            limits = (use.longest + 1,)
+            field = Field(columns, each.shape, "int64", limits=limits, lengths=columns in padded)
+        else:
+            dtype = "int64" if each.integer else description.dtype
+            words = {v.column: v.values for v in description.vocabularies if v.input == i}
+            field = Field(
+                columns, each.shape, dtype, limits=use.limits(), vocabularies=words, pad=use.pad()
+            )
+            if max(words, default=0) >= len(columns):
+                raise ValueError(
+                    f"{field.title}: expected input {i}'s columns as in training, where number "
+                    f"{max(words) + 1} had a vocabulary"
+                )
+        fields.append(field)
+    return fields
 
 
 def prepare(
@@ -74,6 +92,10 @@ def prepare(
                 hint = _checks.nearest(name, schema.names)
                 raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
     source.select(columns.names())
+    if learn:
+        description = with_vocabularies(description, columns.features, source)
+    for schema in source.schemas:
+        check_categories(description, columns.features, schema)
 
     outputs = list(zip(goal.losses, state.output_shapes, columns.labels, strict=True))
     labels = [_label_field(loss, shape, names, description.dtype) for loss, shape, names in outputs]
@@ -88,7 +110,11 @@ def prepare(
         labels[i] = replace(labels[i], vocabularies={0: names})
 
     weights = [Field(columns.weight, (), description.dtype, "weight")] if columns.weight else []
-    fields = _augmented([*input_fields(description, columns.features), *labels, *weights], augment)
+    inputs = input_fields(description, columns.features)
+    # A class for each step of a sequence is padded along with it, with what its loss ignores.
+    steps = {field.shape[:1] for field in inputs if field.padded}
+    labels = [replace(f, pad=f.ignore) if f.shape[:1] in steps else f for f in labels]
+    fields = _augmented([*inputs, *labels, *weights], augment)
     for schema in source.schemas:
         check_schema(schema, fields)
     return fields, description

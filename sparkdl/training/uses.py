@@ -1,0 +1,94 @@
+"""What a network does with each value of its inputs, which tells how their columns are read."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparkdl.engine.eager import compute
+from sparkdl.graph import Array, Emitter, Graph, Node
+from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
+from sparkdl.primitives.recurrent import Recurrent
+
+_ANY_ID = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: int
+    padding: int | None
+    categorical: bool
+
+
+@dataclass
+class Use:
+    """Of one input. Each mask says which values of a flattened row something reads."""
+
+    tables: list[tuple[Table, Array]] = field(default_factory=list)
+    ends_at: int | None = None  # the padding by which `nn.Lengths` measures it
+    cut_by_lengths: bool = False  # a recurrent layer passes over its last steps
+    longest: int | None = None  # it is itself a length, of at most this
+
+    def tables_at(self, values: slice) -> set[Table]:
+        return {table for table, mask in self.tables if mask[values].any()}
+
+    def limits(self) -> tuple[int, ...]:
+        if not self.tables:
+            return ()
+        ends = np.min([np.where(mask, table.rows, _ANY_ID) for table, mask in self.tables], axis=0)
+        return tuple((ends[:1] if (ends == ends[0]).all() else ends).tolist())
+
+    def pad(self) -> int | None:
+        """What fills a short list, or None if the network would take any filling for data."""
+        paddings = {table.padding for table in self.tables_at(slice(-1, None))}
+        if self.cut_by_lengths:
+            return min(filter(None, paddings), default=0) if self.ends_at is None else self.ends_at
+        return paddings.pop() if len(paddings) == 1 else None
+
+
+def uses_of(graph: Graph) -> list[Use]:
+    uses = [Use() for _ in graph.inputs]
+    readers = [n for n in graph.nodes if n.primitive.indices or isinstance(n.primitive, Recurrent)]
+    shapes = graph.shapes(rows=1) if readers else {}
+    for node in readers:
+        primitive, first = node.primitive, str(node.inputs[0])
+        if isinstance(primitive, Embedding | EmbeddingBag):
+            name = str(node.inputs[1])
+            table = Table(name, shapes[name][0], primitive.padding, primitive.categorical)
+            for i, mask in _moved_into(graph, first).items():
+                uses[i].tables.append((table, mask))
+        elif isinstance(primitive, Lengths):
+            for i in _moved_into(graph, first):
+                uses[i].ends_at = primitive.padding
+        elif isinstance(primitive, Recurrent) and (lengths := _lengths_of(node)):
+            steps = shapes[first][1]
+            read = {first}.union(*(each.inputs for each in graph.ending_at(first).nodes))
+            for each, use in zip(graph.inputs, uses, strict=True):
+                use.cut_by_lengths |= each.name in read and each.shape[:1] == (steps,)
+            for i, mask in _moved_into(graph, lengths).items():
+                uses[i].longest = steps if mask.size == 1 else None
+    return uses
+
+
+def _lengths_of(recurrent: Node) -> str | None:
+    return recurrent.inputs[5] if len(recurrent.inputs) > 5 else None
+
+
+def _moved_into(graph: Graph, value: str) -> dict[int, Array]:
+    """Which of each input's values make up `value`. They are numbered, and the moves are run."""
+    nodes, sources = graph.ending_at(value).nodes, graph.sources(value)
+    parameters = {each.name for each in graph.parameters}
+    if sources & parameters or not all(node.primitive.only_moves for node in nodes):
+        return {}
+    numbers, end = {}, 0
+    for i, each in enumerate(graph.inputs):
+        if each.name in sources:
+            numbers[i] = np.arange(end, end := end + math.prod(each.shape)).reshape(1, *each.shape)
+    emit = Emitter(np.float64, training=False)
+    values = {graph.inputs[i].name: emit.given(own) for i, own in numbers.items()}
+    for node in nodes:
+        values.update(zip(node.outputs, node.lower(emit, values)[0], strict=True))
+    arrived = compute(emit, values[value])
+    masks = {i: np.isin(own.ravel(), arrived) for i, own in numbers.items()}
+    return {i: mask for i, mask in masks.items() if mask.any()}
