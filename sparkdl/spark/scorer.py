@@ -1,0 +1,77 @@
+"""The executor's side of scoring: Arrow columns in, and a prediction out for each row."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sparkdl.data import DataError, Field, convert
+from sparkdl.graph import Array
+from sparkdl.model import saving
+from sparkdl.model.passes import ROWS_AT_ONCE, Passes
+from sparkdl.spark.task import task_threads
+
+# Makes result columns of a batch of the network's outputs. It is sent by its name.
+Head = Callable[[Sequence[Array]], list[pa.Array]]
+
+_VALUES_AT_ONCE = 2**21  # Spark's 10,000 rows of images would be gigabytes as floats
+_MODELS_KEPT = 4
+
+_loaded: OrderedDict[tuple[bytes, int], Passes] = OrderedDict()
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """`columns` names the arguments. Those that no field reads help an error to find its row."""
+
+    manifest: bytes
+    arrays: bytes
+    fields: Sequence[Field]
+    columns: Sequence[str]
+    skip_invalid: bool
+    head: Head
+    values_a_row: int  # in all inputs and outputs
+
+    def __call__(self, batches: Iterator[Sequence[pa.Array]]) -> Iterator[list[pa.Array]]:
+        passes = self._passes()
+        step = math.ceil(_VALUES_AT_ONCE / self.values_a_row / ROWS_AT_ONCE) * ROWS_AT_ONCE
+        for arguments in batches:
+            if len(arguments) != len(self.columns):
+                raise DataError(f"expected {len(self.columns)} arguments, got {len(arguments)}")
+            table = pa.Table.from_arrays(list(arguments), list(self.columns))
+            for start in range(0, len(table), step):
+                yield self._score(passes, table.slice(start, step))
+
+    def _score(self, passes: Passes, rows: pa.Table) -> list[pa.Array]:
+        tensors, valid = convert(rows, self.fields, skip_invalid=self.skip_invalid)
+        results = self.head(passes.predict(tensors))
+        if valid.all():
+            return results
+        places = pa.array(np.cumsum(valid) - 1, mask=~valid)
+        return [result.take(places) for result in results]
+
+    def _passes(self) -> Passes:
+        """Spark reuses a Python worker for many tasks. The manifest holds the weights' checksum."""
+        key = self.manifest, task_threads()
+        if key not in _loaded:
+            _loaded[key] = Passes(saving.deserialise(self.manifest, self.arrays), key[1])
+            if len(_loaded) > _MODELS_KEPT:
+                _loaded.popitem(last=False)
+        _loaded.move_to_end(key)
+        return _loaded[key]
+
+
+def nested(batch: Array) -> pa.Array:
+    """A list for each axis of a row."""
+    result = pa.array(batch.ravel())
+    for axis in range(batch.ndim - 1, 0, -1):
+        offsets = np.arange(0, len(result) + 1, batch.shape[axis])
+        result = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), result)
+    return result
+
+
+def best_names(scores: Array, names: Sequence[str]) -> pa.Array:
+    return pa.array(names, pa.string()).take(scores[:, : len(names)].argmax(axis=1))

@@ -1,0 +1,134 @@
+"""Scoring a DataFrame with a model, from Python or from SQL."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from sparkdl import _checks
+from sparkdl.data import Field, check_schema
+from sparkdl.graph import Array
+from sparkdl.model import Model, saving
+from sparkdl.model.state import State
+from sparkdl.spark.frames import arrow_schema
+from sparkdl.spark.naming import addressable, key_columns, shortened
+from sparkdl.spark.scorer import Head, Scorer, best_names, nested
+from sparkdl.spark.udf import vectorized
+from sparkdl.training.fields import grouped, input_fields
+
+Features = str | Sequence[str | Sequence[str]]
+
+
+def score(
+    model: Model,
+    data: DataFrame,
+    features: Features = "features",
+    handle_invalid: str = "error",
+    *,
+    output: str = "prediction",
+) -> DataFrame:
+    """`data` with one more column: the network's output for each row, as arrays of its shape.
+
+    A model with `class_names` gives the best class's name instead, and a network with several
+    outputs a struct of `output_0`, `output_1`... With `handle_invalid="skip"`, an invalid row stays
+    and its prediction is null. The weights are those that `model` has now.
+    """
+    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    added = {_checks.instance("output", output, str, "a column's name"): lambda result: result}
+    return scored(state, data, features, handle_invalid, *_outputs(state), added)
+
+
+def register_function(
+    spark: SparkSession,
+    name: str,
+    model: Model,
+    features: Features | None = None,
+    handle_invalid: str = "error",
+) -> Any:
+    """Makes `name(...)` in this session's SQL give what `score` gives. Returns the UDF.
+
+    It takes one argument for each of the model's inputs. To join columns into an input, list them
+    in `features` as for `fit`: it then takes those, in that order.
+    """
+    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    if not _checks.instance("name", name, str, "a function's name").isidentifier():
+        _checks.refuse("name", "letters, digits and underscores", name)
+    if features is None:
+        features = [f"argument {i + 1}" for i in range(len(state.graph.inputs))]
+    fields, (head, results) = _fields(state, features), _outputs(state)
+    scorer = _scorer(state, fields, _read_by(fields), handle_invalid, head)
+    return spark.udf.register(name, vectorized(spark, scorer, results))
+
+
+def scored(
+    state: State,
+    data: DataFrame,
+    features: Features,
+    handle_invalid: str,
+    head: Head,
+    results: T.StructType,
+    added: Mapping[str, Callable[[Column], Column]],
+) -> DataFrame:
+    """`data` and the `added` columns, each of which is made from the result of `head`."""
+    if not hasattr(data, "mapInArrow"):
+        _checks.refuse("data", "a Spark DataFrame", data)
+    fields = _fields(state, features)
+    check_schema(arrow_schema(data), fields)
+    for name in added:
+        if name.casefold() in map(str.casefold, data.columns):
+            raise ValueError(f"the data has a column {name!r} already: drop it, or rename one")
+    read = _read_by(fields)
+    keys = key_columns(data, read) if handle_invalid == "error" else []
+    frame, names = addressable(data)
+    arguments = [F.expr(shortened(data, key, names[key])) for key in keys]
+    arguments += [F.col(names[name]) for name in read]
+    scorer = _scorer(state, fields, [*keys, *read], handle_invalid, head)
+    result = vectorized(data.sparkSession, scorer, results)(*arguments)
+    extended = frame.select("*", *(make(result).alias(name) for name, make in added.items()))
+    return extended if frame is data else extended.toDF(*data.columns, *added)
+
+
+def _fields(state: State, features: Features) -> list[Field]:
+    groups = grouped("features", features, len(state.graph.inputs), "inputs")
+    return input_fields(state.description, groups)
+
+
+def _read_by(fields: Sequence[Field]) -> list[str]:
+    return list(dict.fromkeys(name for field in fields for name in field.columns))
+
+
+def _scorer(
+    state: State, fields: Sequence[Field], columns: Sequence[str], handle_invalid: str, head: Head
+) -> Scorer:
+    skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
+    values = sum(field.size for field in fields) + sum(map(math.prod, state.output_shapes))
+    return Scorer(*saving.serialise(state), fields, columns, skip, head, values)
+
+
+def _outputs(state: State) -> tuple[Head, T.StructType]:
+    names, named = state.description.class_names or (), _named_output(state)
+    results = T.StructType()
+    for i, shape in enumerate(state.output_shapes):
+        kind: T.DataType = T.FloatType() if state.description.dtype == "float32" else T.DoubleType()
+        for _ in shape:
+            kind = T.ArrayType(kind)
+        results.add(f"output_{i}", T.StringType() if i == named else kind)
+    return partial(_columns, names, named), results
+
+
+def _named_output(state: State) -> int | None:
+    """The one flat output with a score for each name. A network may have spare classes."""
+    count = len(state.description.class_names or ())
+    flat = {i: shape[0] for i, shape in enumerate(state.output_shapes) if len(shape) == 1}
+    exact = [i for i, size in flat.items() if size == count]
+    fitting = exact or [i for i, size in flat.items() if size > count > 0]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _columns(names: Sequence[str], named: int | None, outputs: Sequence[Array]) -> list[pa.Array]:
+    return [best_names(y, names) if i == named else nested(y) for i, y in enumerate(outputs)]

@@ -1,0 +1,79 @@
+"""A function of Arrow arrays as a Spark UDF.
+
+Only a UDF's arguments leave the JVM, so a row's other columns may have any type, and Spark can
+still prune and filter them. Before Spark 4.1 the arguments arrive by way of pandas.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from sparkdl.spark.shipping import shipped
+
+Body = Callable[[Iterator[Sequence[pa.Array]]], Iterator[list[pa.Array]]]
+
+
+def vectorized(spark: SparkSession, body: Body, results: StructType) -> Any:
+    """`body` gives an array for each of `results`. The UDF gives the only one, or their struct."""
+    on_server = tuple(map(int, spark.version.split(".")[:2]))
+    if hasattr(F, "arrow_udf") and on_server >= (4, 1):
+        make, run, given, returned = F.arrow_udf, _on_arrow, pa.Array, pa.Array
+    else:
+        make, run, given = F.pandas_udf, _on_pandas, pd.Series  # type: ignore[assignment]
+        returned = pd.DataFrame if len(results) > 1 else pd.Series
+    call = shipped(run, body, results.names)
+
+    def predict(batches: Any) -> Any:
+        return call(batches)
+
+    predict.__annotations__ = {"batches": Iterator[given], "return": Iterator[returned]}  # type: ignore[valid-type]
+    return make(predict, results if len(results) > 1 else results[0].dataType)  # type: ignore[call-overload]
+
+
+def _on_arrow(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[pa.Array]:
+    for results in body(map(_arguments, batches)):
+        yield pa.StructArray.from_arrays(results, names) if names[1:] else results[0]
+
+
+def _on_pandas(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+    for results in body([_from_pandas(each) for each in _arguments(batch)] for batch in batches):
+        columns = [result.to_pandas() for result in results]
+        yield pd.DataFrame(dict(zip(names, columns, strict=True))) if names[1:] else columns[0]
+
+
+def _arguments(batch: Any) -> tuple[Any, ...]:
+    return batch if isinstance(batch, tuple) else (batch,)
+
+
+def _from_pandas(column: Any) -> pa.Array:
+    """pandas has made NaN of each null among numbers. Either makes its row invalid."""
+    if isinstance(column, pd.DataFrame):
+        members = [_from_pandas(column[name]) for name in column]
+        return pa.StructArray.from_arrays(members, list(column))
+    if column.dtype != object:
+        return pa.array(column, from_pandas=False)
+    first = next((value for value in column if value is not None), None)
+    if hasattr(first, "toArray"):
+        return pa.array([None if each is None else _members(each) for each in column], _VECTOR)
+    return pa.array(column.to_numpy())
+
+
+_VECTOR = pa.struct(
+    [
+        ("type", pa.int8()),
+        ("size", pa.int32()),
+        ("indices", pa.list_(pa.int32())),
+        ("values", pa.list_(pa.float64())),
+    ]
+)
+
+
+def _members(vector: Any) -> tuple[Any, ...]:
+    if hasattr(vector, "indices"):
+        return 0, vector.size, vector.indices, vector.values
+    return 1, None, None, vector.values
