@@ -1,6 +1,7 @@
 """A folder on the local disk or behind a URI, whose files appear whole or not at all."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,22 +17,26 @@ Location = str | os.PathLike[str]
 class Folder:
     """Every failure to reach it is an `OSError`."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, argument: str = "path") -> None:
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
-            _checks.refuse("path", "a folder's path or URI", location)
+            _checks.refuse(argument, "a folder's path or URI", location)
         self.location = os.fspath(location)
         if "://" in self.location:
             try:
                 self._system, root = fs.FileSystem.from_uri(self.location)
             except ValueError as error:
-                raise ValueError(f"{self}: not a usable URI: {error}") from None
+                reason = str(error).replace(self.location, str(self))
+                raise ValueError(f"{argument}: {self} is not a usable URI: {reason}") from None
         else:
             self._system = fs.LocalFileSystem()
             root = os.path.abspath(os.path.expanduser(self.location))
         self._root = root.rstrip("/")
 
     def __str__(self) -> str:
-        return self.location.partition("?")[0]
+        """Without the credentials that a URI may hold."""
+        if "://" not in self.location:
+            return self.location
+        return re.sub(r"://[^/:]*:.*@", "://", self.location.partition("?")[0])
 
     def names(self) -> list[str]:
         selector = fs.FileSelector(self._root or "/", allow_not_found=True)

@@ -5,19 +5,22 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from sparkdl import _checks, optim
+from sparkdl._storage import Location
 from sparkdl.data import Augment
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric
 from sparkdl.model import Model
 from sparkdl.training.arrays import as_table, named_columns
 from sparkdl.training.assignment import PARTS, Assignment
+from sparkdl.training.checkpoints.keeper import Keeper
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.evaluation import evaluate_part
 from sparkdl.training.fields import Columns, prepare
 from sparkdl.training.goal import Goal
 from sparkdl.training.history import History
 from sparkdl.training.local import LocalSource
-from sparkdl.training.loop import Callback, Loop, Recipe
+from sparkdl.training.loop import Loop
+from sparkdl.training.recipe import Callback, Recipe
 from sparkdl.training.source import Placement, Source
 from sparkdl.training.stopping import EarlyStopping
 from sparkdl.training.team import Team
@@ -48,6 +51,8 @@ def fit(
     clip_value: float | None = None,
     workers: int | None = None,
     seed: int = 0,
+    checkpoint_dir: Location | None = None,
+    checkpoint_every: int | None = None,
     on_step: Callback | None = None,
     on_epoch: Callback | None = None,
     progress: bool = True,
@@ -87,8 +92,11 @@ def fit(
     parts = {"data": data} | ({} if validation is None else {"validation": validation})
     placement = _placement(workers, recipe.batch_size, aggregation, cluster)
     columns = _columns(model, data, features, label, weight)
-    with _team(model, goal, parts, columns, placement, handle_invalid, seed, augment, True) as team:
-        return Loop(model._state, goal, team, recipe).run()
+    keeper = _keeper(checkpoint_dir, checkpoint_every, recipe)
+    with _team(
+        model, goal, parts, columns, placement, handle_invalid, seed, augment, True, keeper
+    ) as team:
+        return Loop(model._state, goal, team, recipe, keeper).run()
 
 
 def evaluate(
@@ -128,6 +136,13 @@ def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: 
     )
 
 
+def _keeper(location: Location | None, every: Any, recipe: Recipe) -> Keeper | None:
+    every = _checks.optional_integer("checkpoint_every", every)
+    if location is None and every is not None:
+        raise ValueError("checkpoint_every: expected a checkpoint_dir to go with it, got None")
+    return None if location is None else Keeper(location, every, recipe)
+
+
 def _columns(model: Model, data: Any, features: Any, label: Any, weight: Any) -> Columns:
     graph = model._state.graph
     features, label = named_columns(data, features, label, len(graph.inputs), len(graph.outputs))
@@ -157,6 +172,7 @@ def _team(
     seed: int = 0,
     augment: Augment | None = None,
     training: bool = False,
+    keeper: Keeper | None = None,
 ) -> Iterator[Team]:
     """Workers that have read the data. In training, the model's weights are the channel's."""
     skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
@@ -166,13 +182,17 @@ def _team(
         assignment = Assignment.of(
             state, goal, fields, skip_invalid=skip, shard_memory=cluster._shard_bytes(), seed=seed
         )
+        if keeper:
+            placement = keeper.find(assignment, placement)
         with source.channel(assignment, placement) as channel:
-            channel.weights[...] = state.weights
+            channel.weights[...] = keeper.weights(state) if keeper else state.weights
             team = Team(channel, cluster.max_relaunches)
             team.start(PARTS if training else ["evaluation"])
             if not training:
                 yield team
                 return
+            if keeper:
+                keeper.accept(assignment, team)
             state.description = description
             model._live_in(channel.weights)
             try:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import Array
@@ -38,9 +39,23 @@ class Stopper:
     def done(self) -> bool:
         return self.waited >= max(self._rule.patience, 1)
 
+    def merit(self, epoch: Mapping[str, float]) -> float:
+        return self._sign * epoch[self._rule.metric]
+
     def observe(self, epoch: Mapping[str, float], weights: Array) -> None:
-        figure = self._sign * epoch[self._rule.metric]
+        figure = self.merit(epoch)
         if figure > self.best + self._rule.min_delta:
             self.best, self.waited, self.weights = figure, 0, weights.copy()
         else:
             self.waited += 1
+
+    def state(self) -> dict[str, Any]:
+        """As JSON, without the weights."""
+        return {"best": None if self.weights is None else self.best, "waited": self.waited}
+
+    def restore(self, state: Mapping[str, Any], like: Array) -> None:
+        """Makes room for the best weights, if there were any, for the caller to fill."""
+        self.waited = _checks.integer("early stopping: waited", state.get("waited"), 0)
+        if state.get("best") is not None:
+            self.best = _checks.number("early stopping: best", state["best"])
+            self.weights = like.copy()

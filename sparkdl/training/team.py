@@ -47,7 +47,7 @@ class Team:
         self.step = 0
         self.recoveries: list[Record] = []
         self.on_recovery: Callable[[Record], None] = lambda record: None
-        self._arithmetic: list[str] = []
+        self.arithmetic: list[str] = []
         self._launched, self._exact = False, True
 
     def start(self, names: Sequence[str] = PARTS) -> None:
@@ -96,8 +96,8 @@ class Team:
                     "repeatable to a file first"
                 )
         arithmetic = [greeting.note["arithmetic"] for greeting in greetings]
-        self._exact = self._arithmetic in ([], arithmetic)
-        self.parts, self._arithmetic = parts, arithmetic
+        self._exact = self.arithmetic in ([], arithmetic)
+        self.parts, self.arithmetic = parts, arithmetic
         meeting = Message({"do": "meet", "sizes": parts[0].sizes})
         self.channel.round(meeting, weights=False, summing=False)
         self._launched = True

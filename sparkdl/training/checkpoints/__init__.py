@@ -1,0 +1,1 @@
+"""Saving a fit as it goes, and resuming it. docs/clusters.md describes the files."""

@@ -1,0 +1,116 @@
+"""The checkpoints in one folder: finding the newest whole one, adding one, and pruning.
+
+No file is ever rewritten with other bytes, and a run removes only files of its own line that are
+older than its own last few. So runs that share a folder need no lock, which object stores lack.
+"""
+
+import re
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sparkdl._storage import Folder, Location
+from sparkdl.model.saving import LARGEST_ARRAYS, LARGEST_MANIFEST
+from sparkdl.training.checkpoints import format, journal
+from sparkdl.training.checkpoints.format import Checkpoint, Manifest
+
+KEPT = 3
+
+_STEM = re.compile(r"step-([0-9]{9,19})-epoch-([0-9]{1,10})-([0-9a-f]{8})-[0-9a-f]{8}")
+
+
+class Entry(NamedTuple):
+    """What a file's name says. A resumed run keeps the `line` of the run that it continues."""
+
+    step: int
+    epoch: int
+    line: str
+    stem: str
+
+    @classmethod
+    def of(cls, name: str) -> "Entry | None":
+        """A draft's name counts too, so that pruning clears what a killed driver left."""
+        found = _STEM.match(name.removeprefix("."))
+        return cls(int(found[1]), int(found[2]), found[3], found[0]) if found else None
+
+
+class Directory:
+    def __init__(self, location: Location) -> None:
+        self._folder = Folder(location, "checkpoint_dir")
+        self._line = uuid.uuid4().hex[:8]
+        self._recent: deque[int] = deque(maxlen=KEPT)  # steps whose checkpoints are known whole
+
+    def __str__(self) -> str:
+        return str(self._folder)
+
+    def check_writable(self) -> None:
+        probe = f".probe-{uuid.uuid4().hex}"
+        self._folder.write(probe, b"sparkdl")
+        self._folder.remove(probe)
+
+    def resume(self, objection: Callable[[Manifest], str | None]) -> Checkpoint | None:
+        """The newest whole checkpoint that meets no objection. If all meet one, that is raised."""
+        tried: set[Entry] = set()
+        refusal = None
+        # Listed afresh each time, since another run may be adding and pruning.
+        while untried := self._committed() - tried:
+            tried.add(entry := max(untried))
+            try:
+                manifest, checksum = format.read_manifest(self._read(f"{entry.stem}.json"))
+                journal.checked(manifest.history)
+                if reason := objection(manifest):
+                    refusal = refusal or reason
+                    continue
+                arrays = self._read(f"{entry.stem}.safetensors", LARGEST_ARRAYS)
+                checkpoint = Checkpoint(manifest, format.checked_arrays(arrays, checksum))
+            except format.TooNew as error:
+                raise ValueError(f"cannot resume from {entry.stem} in {self}: {error}") from None
+            except (FileNotFoundError, ValueError) as error:
+                message = f"skipped the damaged checkpoint {entry.stem} in {self}: {error}"
+                warnings.warn(message, stacklevel=2)
+            else:
+                self._line = entry.line
+                self._recent.append(entry.step)
+                return checkpoint
+        if refusal:
+            raise ValueError(refusal)
+        return None
+
+    def page(self, checksum: str) -> bytes:
+        return self._read(_page_name(checksum))
+
+    def add_page(self, page: bytes) -> None:
+        self._folder.write(_page_name(format.checksum(page)), page)
+
+    def add(self, checkpoint: Checkpoint) -> None:
+        """The manifest goes last, and commits the rest."""
+        manifest, arrays = format.serialise(checkpoint)
+        step, epoch = checkpoint.manifest.step, checkpoint.manifest.epoch
+        stem = f"step-{step:09}-epoch-{epoch}-{self._line}-{format.checksum(manifest)[:8]}"
+        self._folder.write(f"{stem}.safetensors", arrays)
+        self._folder.write(f"{stem}.json", manifest)
+        if step not in self._recent:
+            self._recent.append(step)
+        if len(self._recent) == KEPT:
+            self._prune(checkpoint.manifest.best.get("step"))
+
+    def _prune(self, best: int | None) -> None:
+        for name in self._folder.names():  # a manifest sorts before its arrays
+            entry = Entry.of(name)
+            if entry and entry.line == self._line and best != entry.step < self._recent[0]:
+                self._folder.remove(name)
+
+    def _committed(self) -> set[Entry]:
+        entries = {name: Entry.of(name) for name in self._folder.names()}
+        return {entry for name, entry in entries.items() if entry and name == f"{entry.stem}.json"}
+
+    def _read(self, name: str, limit: int = LARGEST_MANIFEST) -> bytes:
+        if self._folder.leads_outside(name):
+            raise ValueError(f"{name} is a link that leads out of the folder")
+        return self._folder.read(name, limit)
+
+
+def _page_name(checksum: str) -> str:
+    return f"history-{str(checksum)[:16]}.json"

@@ -1,0 +1,82 @@
+"""Keeping Ctrl-C and SIGTERM out of the middle of an update."""
+
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+
+class Signals:
+    """Holds signals back, except where they are let in, and then hands each to its earlier
+    handler. A second Ctrl-C is not held. SIGTERM is left alone unless there is
+    something to do `before_termination`. Only the main thread gets signals, so others do nothing.
+    """
+
+    def __init__(self, before_termination: Callable[[], None] | None) -> None:
+        self._before_termination = before_termination
+        self._earlier: dict[int, Any] = {}
+        self._held: list[int] = []
+        self._let_in: Collection[int] = ()
+
+    def __enter__(self) -> "Signals":
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, *[signal.SIGTERM] * bool(self._before_termination)):
+                if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                    self._earlier[number] = signal.signal(number, self._receive)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._earlier.items():
+            if signal.getsignal(number) == self._receive:  # unless a callback has set its own
+                signal.signal(number, handler)
+        while self._held:
+            self._pass_on(self._held.pop(0))
+
+    @contextmanager
+    def between_steps(self) -> Iterator[None]:
+        """For a wait on the workers, which may be long and changes nothing."""
+        while self._held:
+            self._act(self._held.pop(0))
+        with self._letting_in(self._earlier):
+            yield
+
+    @contextmanager
+    def in_callback(self) -> Iterator[None]:
+        """A user may break off their own code, but a scheduler's SIGTERM lets it finish."""
+        with self._letting_in([signal.SIGINT]):
+            yield
+
+    @contextmanager
+    def _letting_in(self, numbers: Collection[int]) -> Iterator[None]:
+        before, self._let_in = self._let_in, numbers
+        try:
+            yield
+        finally:
+            self._let_in = before
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        if number in self._let_in:
+            self._act(number)
+        elif number not in self._held:
+            self._held.append(number)
+        elif number == signal.SIGINT:
+            self._held.remove(number)
+            self._pass_on(number)
+
+    def _act(self, number: int) -> None:
+        with self._letting_in(()):
+            try:
+                if number == signal.SIGTERM and self._before_termination:
+                    self._before_termination()
+            finally:
+                self._pass_on(number)
+
+    def _pass_on(self, number: int) -> None:
+        if callable(handler := self._earlier[number]):
+            handler(number, None)
+            return
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        raise SystemExit(128 + number)  # a container's first process survives the default action
