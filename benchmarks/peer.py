@@ -32,7 +32,7 @@ def _train(workload):
     model = nn.parallel.DistributedDataParallel(
         networks.build(workload.network, nn).to(memory_format=torch.channels_last),
         gradient_as_bucket_view=True,
-        broadcast_buffers=False,
+        forward_sync_buffers=False,
     )
     optimizer = torch.optim.SGD(model.parameters(), fused=True, **SGD)
     loss = nn.MSELoss() if workload.reconstructs else nn.CrossEntropyLoss()

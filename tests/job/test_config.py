@@ -1,0 +1,100 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import sparkdl
+from sparkdl import optim
+from sparkdl.job.config import known_keys, load_config
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_paths_are_relative_to_the_file_and_uris_are_left_alone(config):
+    loaded = load_config(config, ["data.validation=s3a://bucket/test"])
+    assert loaded.data.train == str(config.parent / "train.parquet")
+    assert loaded.data.validation == "s3a://bucket/test"
+    assert loaded.output == config.parent / "run"
+
+
+def test_set_takes_toml_values_and_bare_text(config):
+    settings = [
+        "optimizer.lr=1e-2",
+        "training.seed=7",
+        'data.features=["a", "b"]',
+        "data.label=y=1",
+    ]
+    loaded = load_config(config, [*settings, "training.early_stopping.patience=5"])
+    assert loaded.training["optimizer"] == optim.Adam(lr=0.01)
+    assert loaded.training["early_stopping"] == sparkdl.EarlyStopping(patience=5)
+    assert loaded.model.seed == 7
+    assert loaded.data.columns.names == ["a", "b", "y=1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_file_reads_the_same_from_any_editor(config, encoding, line_end):
+    expected = load_config(config, ["data.label=größe"])
+    text = config.read_text().replace("[data]", '[data]\nlabel = "größe"')
+    config.write_text(text, encoding, newline=line_end)
+    assert load_config(config) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("dir = \u201cruns\u201d", "straight quotes"),
+        (r'dir = "C:\Users\me"', "single quotes"),
+        ("dir =\xa0'runs'", "no-break"),
+        ("dir = runs/a", "put text in quotes"),
+        ("lr = 0,001", "decimal point"),
+        ("progress = False", "lower case"),
+        ("workers = None", "remove it"),
+        ("```", "code fence"),
+    ],
+)
+def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
+    config.write_text(f"[output]\n{line}\n", "utf-8")
+    with pytest.raises(ValueError, match=f"line 2.*{remedy}.*\n +{re.escape(line)}"):
+        load_config(config)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("training.epoch=5", "unknown key 'training.epoch'; did you mean 'epochs'?"),
+        ("trainnig.epochs=5", "did you mean 'training'?"),
+        ("training.lr=0.1", "it belongs in [optimizer]"),
+        ("training.on_step=print", "unknown key 'training.on_step'"),
+        ("training.early_stopping.patiense=1", "did you mean 'patience'?"),
+        ("training.early_stopping=3", "expected a table"),
+        ("training.loss=cross_entrophy", "did you mean 'cross_entropy'?"),
+        ("optimizer.weight_decy=0.1", "did you mean 'weight_decay'?"),
+        ("data.csv.decimal=;", "[data.csv] decimal: expected one of '.', ','"),
+        ("data.csv.encoding=klingon", "[data.csv] encoding"),
+        ("data.validation=0.2", "validation_fraction"),
+        ("data.validation_fraction=0.2", "keep one"),
+        ("data.features=[]", "data.features: expected some text"),
+        ("epochs", "--set: expected TABLE.KEY=VALUE"),
+        ("data.train=trian.parquet", "did you mean 'train.parquet'?"),
+        ("model.network=tiny.py:liner", "(linear, broken, forgetful), got 'liner'"),
+        ("model.network=tiny.py:broken", "tiny.py, line 8: AttributeError"),
+        ("model.network=tiny.py:forgetful", "to return a sparkdl.nn.Module, got None"),
+        ("model.network=tiny.py", 'expected "FILE.py:FUNCTION"'),
+        ("model.arguments.width=3", "linear(outputs=2): got an unexpected keyword"),
+        ("output.dir=job.toml/run", "output.dir: cannot write to"),
+    ],
+)
+def test_a_mistake_gets_a_few_lines_before_spark_starts(job, config, setting, message, monkeypatch):
+    monkeypatch.delattr("sparkdl.job.train.job_session")
+    error = job("train", config, settings=[setting], fails=True)
+    assert message in error
+    assert len(error.splitlines()) <= 3
+    assert not (config.parent / "run").exists()
+
+
+def test_the_manual_lists_every_key():
+    manual = (ROOT / "docs" / "configuration.md").read_text("utf-8")
+    for table, keys in known_keys().items():
+        section = manual.split(f"\n## [{table}]\n")[1].split("\n## ")[0]
+        assert [key for key in keys if f"`{key}`" not in section] == []

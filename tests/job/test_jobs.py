@@ -1,0 +1,121 @@
+import json
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pyarrow import parquet
+
+import sparkdl
+from sparkdl.job.run_directory import MetricsLog, RunDirectory
+from sparkdl.job.submit import local_options, spark_submit
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.usefixtures("spark")
+def test_train_then_evaluate_then_predict(job, config, tmp_path):
+    job("train", config)
+    run = RunDirectory(tmp_path / "run")
+    records = run.records()
+    assert [each["step"] for each in records if each["record"] == "step"] == list(range(1, 13))
+    assert [each["step"] for each in records if each["record"] == "epoch"] == [4, 8, 12]
+    assert records[-1]["val_accuracy"] == 1
+
+    result = json.loads(job("evaluate", config))
+    assert result["loss"] == pytest.approx(records[-1]["val_loss"], rel=1e-5)
+
+    scoring = "predict", config, tmp_path / "test.parquet", tmp_path / "scored"
+    job(*scoring)
+    scored = parquet.read_table(tmp_path / "scored").to_pydict()
+    expected = sparkdl.load(run.model).predict(np.array(scored["features"], np.float32))
+    assert len(scored["label"]) == 40
+    np.testing.assert_allclose(scored["prediction"], expected, atol=1e-5)
+    assert "pass --overwrite" in job(*scoring, fails=True)
+    assert "Spark did not write it" in job(*scoring[:3], run.path, "--overwrite", fails=True)
+    assert "holds the rows to score" in job(*scoring[:3], tmp_path, "--overwrite", fails=True)
+
+    job("train", config, settings=["model.network=run/model", "output.dir=tuned"])
+    assert RunDirectory(tmp_path / "tuned").records()[0]["loss"] < records[0]["loss"] / 2
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_finished_run_is_overwritten_only_when_asked(job, config, tmp_path):
+    run = RunDirectory(tmp_path / "run")
+    job("train", config, settings=["training.epochs=2"])
+    run.discard_checkpoints()
+    assert "pass --overwrite" in job("train", config, fails=True)
+    assert run.records()[-1]["step"] == 8
+    job("train", config, "--overwrite", settings=["training.epochs=1"])
+    assert [each["step"] for each in run.records()] == [1, 2, 3, 4, 4]
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_spreadsheets_csv_gives_the_same_model_as_a_clean_one(job, config, tmp_path):
+    rows = "".join(f"{i / 8},{i % 5 - 2.5},{'groß' if i > 20 else 'klein'}\n" for i in range(40))
+    saved = ("Maße\n\nX1 ,X2 ,Label\n" + rows).replace(",", ";").replace(".", ",")
+    (tmp_path / "clean.csv").write_text("x1,x2,label\n" + rows, "utf-8")
+    (tmp_path / "saved.csv").write_text(saved, "cp1252", newline="\r\n")
+    text = config.read_text().replace('validation = "test.parquet"', "validation_fraction = 0.3")
+    config.write_text(text)
+    for name in "clean", "saved":
+        settings = [f"data.train={name}.csv", "data.features=x*", f"output.dir={name}"]
+        job("train", config, settings=settings)
+    clean, other = (sparkdl.load(tmp_path / name / "model") for name in ("clean", "saved"))
+    assert list(clean.class_names) == list(other.class_names) == ["groß", "klein"]
+    np.testing.assert_equal(other.state_dict(), clean.state_dict())
+
+    last = RunDirectory(tmp_path / "saved").records()[-1]
+    assert 20 < last["rows"] < 36
+    result = json.loads(job("evaluate", config, settings=settings))
+    assert result["loss"] == pytest.approx(last["val_loss"], rel=1e-5)
+
+    job("predict", config, tmp_path / "saved.csv", tmp_path / "scored.csv", settings=settings)
+    (part,) = (tmp_path / "scored.csv").glob("part-*")
+    lines = part.read_text("utf-8").splitlines()
+    assert lines[0].startswith("X1,X2,Label,prediction")
+    assert len(lines) == 41
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_folder_of_images_trains(job, config, tmp_path):
+    for name, level in ("dark", 10), ("light", 240):
+        (tmp_path / "images" / name).mkdir(parents=True)
+        for size, suffix in (4, "png"), (6, "jpg"):
+            Image.new("L", (size, size), level).save(tmp_path / "images" / name / f"a.{suffix}")
+    settings = ["data.train=images", "data.validation=images", "model.input_shape=[1, 28, 28]"]
+    settings += [f"model.network={ROOT / 'conf' / 'nets.py'}:lenet", "model.arguments.classes=2"]
+    job("train", config, settings=[*settings, "optimizer.lr=0.003", "training.epochs=20"])
+    run = RunDirectory(tmp_path / "run")
+    assert list(sparkdl.load(run.model).class_names) == ["dark", "light"]
+    assert run.records()[-1]["val_accuracy"] == 1
+
+
+def test_spark_submit_runs_the_job(config, tmp_path):
+    script = [spark_submit(), *local_options(cores=2), ROOT / "jobs" / "train.py", config]
+    done = subprocess.run([*script, "--set", "training.epochs=2"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert RunDirectory(tmp_path / "run").records()[-1]["step"] == 8
+    assert sparkdl.load(tmp_path / "run" / "model").output_shape == (2,)
+
+    refused = subprocess.run([*script, "--set", "training.epoch=2"], capture_output=True, text=True)
+    assert refused.returncode == 2
+    assert "did you mean 'epochs'?" in refused.stdout
+    assert "Traceback" not in refused.stdout + refused.stderr
+
+
+def test_a_resumed_run_continues_its_records_with_no_gap_or_repeat(tmp_path):
+    run = RunDirectory(tmp_path)
+    run.claim()
+    for steps, loss in (range(1, 5), 1.0), (range(3, 6), float("nan")):
+        with closing(MetricsLog(run)) as log:
+            for step in steps:
+                log.on_step({"step": step, "loss": loss})
+                if step % 2 == 0:
+                    log.on_epoch({"step": step, "loss": loss})
+        with run.metrics.open("a") as file:
+            file.write('{"record": "st')
+    assert [each["step"] for each in run.records()] == [1, 2, 2, 3, 4, 4, 5]
+    assert [each["loss"] for each in run.records()] == [1.0] * 3 + [None] * 4

@@ -1,0 +1,24 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("variable", "needed"),
+    [("JAVA_HOME", "Java 17"), ("PYTHON", "Python 3.10"), ("CXX", "a C++17")],
+)
+def test_a_missing_prerequisite_gets_one_line(tmp_path, variable, needed):
+    done = subprocess.run(
+        ["sh", ROOT / "scripts" / "require.sh", "java", "python", "compiler"],
+        env={**os.environ, variable: str(tmp_path / "absent")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert line.startswith(f"error: {needed}")
+    assert "apt install" in line
