@@ -4,15 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
+    from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
     from sparkdl.spark.scoring import register_function, score
 
 __all__ = [
+    "NeuralClassificationModel",
+    "NeuralClassifier",
+    "NeuralRegressionModel",
+    "NeuralRegressor",
     "register_function",
     "score",
 ]
 
 # Names load on first use: every training task imports this package, and pyspark.ml is slow.
 _HOMES = {
+    "NeuralClassificationModel": "ml.models",
+    "NeuralClassifier": "ml.estimators",
+    "NeuralRegressionModel": "ml.models",
+    "NeuralRegressor": "ml.estimators",
     "register_function": "scoring",
     "score": "scoring",
 }

@@ -9,7 +9,7 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import ArrayType, DataType, UserDefinedType
+from pyspark.sql.types import ArrayType, DataType, TimestampType, UserDefinedType
 
 from sparkdl import _checks
 from sparkdl.spark import split
@@ -19,24 +19,35 @@ from sparkdl.training.assignment import Assignment
 from sparkdl.training.source import Placement
 
 
+def check_frame(name: str, frame: Any, streaming: bool) -> None:
+    if not hasattr(frame, "mapInArrow"):
+        _checks.refuse(name, "a Spark DataFrame", frame)
+    if not streaming and frame.isStreaming:
+        raise ValueError(f"{name}: expected a DataFrame that ends, got a streaming one")
+
+
 def arrow_schema(frame: DataFrame) -> pa.Schema:
     return pa.schema([(field.name, _arrow_type(field.dataType)) for field in frame.schema])
 
 
 def _arrow_type(kind: DataType) -> pa.DataType:
+    if isinstance(kind, UserDefinedType):
+        return _arrow_type(kind.sqlType())
+    if isinstance(kind, ArrayType):
+        return pa.list_(_arrow_type(kind.elementType))
+    if isinstance(kind, TimestampType):
+        return pa.timestamp("us", "UTC")
     try:
-        return to_arrow_type(kind.sqlType() if isinstance(kind, UserDefinedType) else kind)
-    except TypeError:  # a column that Arrow cannot carry matters only if it is used
+        return to_arrow_type(kind)
+    except (TypeError, AssertionError):  # the latter for a timestamp inside a struct or a map
+        # A column that Arrow cannot carry matters only if it is used.
         return pa.struct([(kind.simpleString(), pa.null())])
 
 
 class SparkSource:
     def __init__(self, frames: Sequence[Any]) -> None:
         for frame in frames:
-            if not hasattr(frame, "mapInArrow"):
-                _checks.refuse("data", "a Spark DataFrame", frame)
-            if frame.isStreaming:
-                raise ValueError("data: expected a DataFrame that ends, got a streaming one")
+            check_frame("data", frame, streaming=False)
         self._frames: Sequence[DataFrame] = frames
         self.schemas = [arrow_schema(frame) for frame in frames]
         self._parts: list[split.Part] = []

@@ -2,20 +2,17 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from sparkdl.data import DataError, Field, convert
-from sparkdl.graph import Array
 from sparkdl.model import saving
 from sparkdl.model.passes import ROWS_AT_ONCE, Passes
+from sparkdl.spark.heads import Head
 from sparkdl.spark.task import task_threads
-
-# Makes result columns of a batch of the network's outputs. It is sent by its name.
-Head = Callable[[Sequence[Array]], list[pa.Array]]
 
 _VALUES_AT_ONCE = 2**21  # Spark's 10,000 rows of images would be gigabytes as floats
 _MODELS_KEPT = 4
@@ -62,16 +59,3 @@ class Scorer:
                 _loaded.popitem(last=False)
         _loaded.move_to_end(key)
         return _loaded[key]
-
-
-def nested(batch: Array) -> pa.Array:
-    """A list for each axis of a row."""
-    result = pa.array(batch.ravel())
-    for axis in range(batch.ndim - 1, 0, -1):
-        offsets = np.arange(0, len(result) + 1, batch.shape[axis])
-        result = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), result)
-    return result
-
-
-def best_names(scores: Array, names: Sequence[str]) -> pa.Array:
-    return pa.array(names, pa.string()).take(scores[:, : len(names)].argmax(axis=1))

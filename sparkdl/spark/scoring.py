@@ -5,20 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sparkdl import _checks
 from sparkdl.data import Field, check_schema
-from sparkdl.graph import Array
+from sparkdl.graph import Shape
 from sparkdl.model import Model, saving
 from sparkdl.model.state import State
-from sparkdl.spark.frames import arrow_schema
-from sparkdl.spark.naming import addressable, key_columns, shortened
-from sparkdl.spark.scorer import Head, Scorer, best_names, nested
+from sparkdl.spark.frames import arrow_schema, check_frame
+from sparkdl.spark.heads import Head, named_outputs
+from sparkdl.spark.naming import key_columns, picked
+from sparkdl.spark.scorer import Scorer
 from sparkdl.spark.udf import vectorized
+from sparkdl.training.categories import check_categories
 from sparkdl.training.fields import grouped, input_fields
 
 Features = str | Sequence[str | Sequence[str]]
@@ -75,22 +75,25 @@ def scored(
     added: Mapping[str, Callable[[Column], Column]],
 ) -> DataFrame:
     """`data` and the `added` columns, each of which is made from the result of `head`."""
-    if not hasattr(data, "mapInArrow"):
-        _checks.refuse("data", "a Spark DataFrame", data)
+    check_frame("data", data, streaming=True)
     fields = _fields(state, features)
-    check_schema(arrow_schema(data), fields)
+    schema = arrow_schema(data)
+    check_categories(state.description, [field.columns for field in fields], schema)
+    check_schema(schema, fields)
     for name in added:
         if name.casefold() in map(str.casefold, data.columns):
             raise ValueError(f"the data has a column {name!r} already: drop it, or rename one")
     read = _read_by(fields)
     keys = key_columns(data, read) if handle_invalid == "error" else []
-    frame, names = addressable(data)
-    arguments = [F.expr(shortened(data, key, names[key])) for key in keys]
-    arguments += [F.col(names[name]) for name in read]
+    frame, arguments = picked(data, keys, read)
     scorer = _scorer(state, fields, [*keys, *read], handle_invalid, head)
     result = vectorized(data.sparkSession, scorer, results)(*arguments)
     extended = frame.select("*", *(make(result).alias(name) for name, make in added.items()))
     return extended if frame is data else extended.toDF(*data.columns, *added)
+
+
+def arrays_of(kind: T.DataType, shape: Shape) -> T.DataType:
+    return T.ArrayType(arrays_of(kind, shape[1:])) if shape else kind
 
 
 def _fields(state: State, features: Features) -> list[Field]:
@@ -112,13 +115,11 @@ def _scorer(
 
 def _outputs(state: State) -> tuple[Head, T.StructType]:
     names, named = state.description.class_names or (), _named_output(state)
+    number = T.FloatType() if state.description.dtype == "float32" else T.DoubleType()
     results = T.StructType()
     for i, shape in enumerate(state.output_shapes):
-        kind: T.DataType = T.FloatType() if state.description.dtype == "float32" else T.DoubleType()
-        for _ in shape:
-            kind = T.ArrayType(kind)
-        results.add(f"output_{i}", T.StringType() if i == named else kind)
-    return partial(_columns, names, named), results
+        results.add(f"output_{i}", T.StringType() if i == named else arrays_of(number, shape))
+    return partial(named_outputs, names, named), results
 
 
 def _named_output(state: State) -> int | None:
@@ -128,7 +129,3 @@ def _named_output(state: State) -> int | None:
     exact = [i for i, size in flat.items() if size == count]
     fitting = exact or [i for i, size in flat.items() if size > count > 0]
     return fitting[0] if len(fitting) == 1 else None
-
-
-def _columns(names: Sequence[str], named: int | None, outputs: Sequence[Array]) -> list[pa.Array]:
-    return [best_names(y, names) if i == named else nested(y) for i, y in enumerate(outputs)]

@@ -2,22 +2,13 @@
 
 import functools
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
-from pyspark.sql.types import IntegralType, StringType
 
-_LOOKS_LIKE_A_KEY = re.compile(r"(^|[\W_])(id|key|path|file|name|ur[il]|line|row)$", re.IGNORECASE)
-
-
-def by_position(frame: DataFrame) -> tuple[DataFrame, dict[str, str]]:
-    """The frame under plain names, and each old name's new one. Spark would otherwise confuse
-    names that differ in case, and `mapInArrow` those with dots."""
-    plain = [f"_{i}" for i in range(len(frame.columns))]
-    return frame.toDF(*plain), dict(zip(frame.columns, plain, strict=True))
+from sparkdl.spark.naming import key_columns, picked
 
 
 @dataclass(frozen=True)
@@ -33,17 +24,10 @@ class Part:
 
     @classmethod
     def of(cls, frame: DataFrame, number: int, columns: Sequence[str]) -> "Part":
-        simple = [f.name for f in frame.schema if isinstance(f.dataType, IntegralType | StringType)]
-        others = [name for name in simple if name not in columns]
-        keys = [name for name in others if _LOOKS_LIKE_A_KEY.search(name)][:2] or others[:1]
+        keys = key_columns(frame, columns)
         aliases = {name: f"p{number}c{i}" for i, name in enumerate([*keys, *columns])}
-        renamed, plain = by_position(frame)
-        texts = {name for name, kind in frame.dtypes if name in keys and kind == "string"}
-        selected = [
-            (f"left({plain[name]}, 200)" if name in texts else plain[name]) + f" AS {alias}"
-            for name, alias in aliases.items()
-        ]
-        part = renamed.selectExpr(f"{number} AS part", *selected)
+        frame, selected = picked(frame, keys, columns)
+        part = frame.select(F.lit(number), *selected).toDF("part", *aliases.values())
         return cls(part, aliases, [aliases[name] for name in columns])
 
 

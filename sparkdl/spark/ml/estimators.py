@@ -1,0 +1,197 @@
+"""The estimators: from Params and a DataFrame to the arguments of `fit`."""
+
+import copy
+import hashlib
+import inspect
+import json
+import math
+from abc import abstractmethod
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from pyspark.ml import Estimator
+from pyspark.sql import DataFrame
+
+import sparkdl
+from sparkdl import _checks, losses, nn, zoo
+from sparkdl.data import kinds
+from sparkdl.graph import Graph, Shape
+from sparkdl.model import Model, saving
+from sparkdl.model.model import from_state
+from sparkdl.model.state import Description, State
+from sparkdl.optim import config
+from sparkdl.optim.schedules import Schedule
+from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralModel, NeuralRegressionModel
+from sparkdl.spark.ml.params import (
+    ClassifierParams,
+    HasNetwork,
+    NeuralParams,
+    RegressorParams,
+    optimizer_of,
+    with_accessors,
+)
+from sparkdl.spark.ml.persistence import Persistent
+from sparkdl.spark.ml.survey import Survey
+from sparkdl.spark.turns import turn
+from sparkdl.training.fields import grouped
+
+FEWEST_EPOCHS, FEWEST_STEPS = 10, 500  # when `epochs` is not set
+
+
+class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
+    _fitted: ClassVar[type[NeuralModel]]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    @abstractmethod
+    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+        """The network for a `network` that is not set, or that lists hidden widths."""
+
+    @abstractmethod
+    def _adapt(self, model: Model, survey: Survey) -> None:
+        """Suits the model to the labels, or refuses it with this loss."""
+
+    def _fit(self, dataset: DataFrame) -> NeuralModel:
+        label, weight = self._value("labelCol"), self._value("weightCol") or None
+        columns = [*_flattened(self._features()), label, *filter(None, [weight])]
+        survey = Survey(dataset, columns, self._value("validationIndicatorCol"))
+        # Parallel fits would otherwise share a cache, which the first to end would drop.
+        with turn(dataset.sparkSession), closing(survey):
+            model = self._model(survey)
+            self._adapt(model, survey)
+            fitted = self._fitted(model)._resetUid(self.uid)
+            arguments = {
+                "loss": losses.from_config(self._value("loss")),
+                "optimizer": _at_rate(
+                    optimizer_of(self._value("optimizer")), self._value("learningRate")
+                ),
+                "batch_size": self._value("batchSize"),
+                "epochs": self._value("epochs") or self._enough_epochs(survey),
+                "features": self._features(),
+                "label": label,
+                "weight": weight,
+                "handle_invalid": self._value("handleInvalid"),
+                "workers": self._value("numWorkers"),
+                "seed": self._value("seed"),
+            }
+            if root := self._value("checkpointDir"):
+                name = _identity(model, arguments, survey)
+                arguments["checkpoint_dir"] = f"{root.rstrip('/')}/{name}"
+            training, validation = survey.parts()
+            fitted.history = sparkdl.fit(
+                model, training, validation=validation, progress=False, **arguments
+            )
+        self._copyValues(fitted)
+        return fitted
+
+    def _model(self, survey: Survey) -> Model:
+        network, shape, seed = map(self._value, ("network", "inputShape", "seed"))
+        if isinstance(network, nn.Module):
+            return Model(network, shape or survey.shapes(self._inputs_of(network)), seed)
+        if not isinstance(network, Model | Graph):
+            if shape and isinstance(shape[0], list):
+                _checks.refuse("inputShape", "one shape, since no network is given", shape)
+            joined = grouped("featuresCols", self._features(), 1, "inputs")
+            return self._perceptron(survey, tuple(shape or survey.shapes(joined)[0]))
+        if isinstance(network, Model):
+            model = copy.deepcopy(network)
+        else:
+            model = from_state(State(Description(network, "float32")))
+            model.reset(seed)
+        traced = [list(each.shape) for each in model._state.graph.inputs]
+        if shape and traced not in (shape, [shape]):
+            _checks.refuse("inputShape", f"the network's own, {model.input_shape}", shape)
+        return model
+
+    def _inputs_of(self, network: nn.Module) -> list[tuple[str, ...]]:
+        """The columns of each input that `forward` asks for."""
+        asked = inspect.signature(getattr(network, "forward", lambda: None)).parameters.values()
+        count = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in asked)
+        return grouped("featuresCols", self._features(), count or 1, "inputs")
+
+    def _layers(self, shape: Shape, outputs: int) -> nn.Sequential:
+        width = min(max(2 ** math.ceil(math.log2(math.prod(shape) + outputs) + 1), 64), 256)
+        hidden = self._value("network")
+        body = zoo.mlp(outputs, (width, width // 2) if hidden is None else hidden)
+        return nn.Sequential({"standardize": nn.Standardize(), "body": body})
+
+    def _enough_epochs(self, survey: Survey) -> int:
+        steps = math.ceil(max(survey.rows(), 1) / self._value("batchSize"))
+        return max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / steps))
+
+    def _task(self) -> str:
+        return losses.from_config(self._value("loss")).task
+
+
+@with_accessors
+class NeuralClassifier(NeuralEstimator, ClassifierParams):
+    """Learns labels that are whole numbers from 0, or text. docs/spark-ml.md lists the Params."""
+
+    _fitted = NeuralClassificationModel
+
+    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+        label, names = self._value("labelCol"), None
+        if self._task() != "classes":
+            outputs = 1
+        elif kinds.is_text(survey.types[label]):
+            outputs = max(2, len(names := survey.class_names(label)))
+        else:
+            outputs = max(2, survey.classes(label))
+        model = Model(self._layers(shape, outputs), shape, self._value("seed"))
+        model.class_names = names or None
+        return model
+
+    def _adapt(self, model: Model, survey: Survey) -> None:
+        task = self._task()
+        if task == "regression" or (task == "binary" and model.output_shape not in ((), (1,))):
+            expected = 'one for classes, or "bce_with_logits" and a single logit'
+            _checks.refuse("loss", expected, self._value("loss"))
+        if not kinds.is_text(survey.types[self._value("labelCol")]):
+            model.class_names = None  # predictions are to be numbers, like the labels
+
+
+@with_accessors
+class NeuralRegressor(NeuralEstimator, RegressorParams):
+    """Learns a number, or an array of them. docs/spark-ml.md lists the Params."""
+
+    _fitted = NeuralRegressionModel
+
+    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+        label = self._value("labelCol")
+        (target,) = survey.shapes([[label]])
+        layers = {
+            **dict(self._layers(shape, math.prod(target)).named_children()),
+            "rescale": nn.Rescale(*survey.scale(label)),
+            "unflatten": nn.Unflatten(1, target),
+        }
+        return Model(nn.Sequential(layers), shape, self._value("seed"))
+
+    def _adapt(self, model: Model, survey: Survey) -> None:
+        if self._task() != "regression":
+            _checks.refuse("loss", 'one for quantities, such as "mse"', self._value("loss"))
+
+
+def _flattened(features: list[Any]) -> list[str]:
+    return [n for each in features for n in ([each] if isinstance(each, str) else _flattened(each))]
+
+
+def _at_rate(described: Any, rate: float | None) -> Any:
+    """An optimizer or a schedule, with `rate` as the number that it starts from."""
+    if rate is None:
+        return described
+    inner = described.lr
+    return replace(described, lr=_at_rate(inner, rate) if isinstance(inner, Schedule) else rate)
+
+
+def _identity(model: Model, arguments: dict[str, Any], survey: Survey) -> str:
+    """Differs between folds and between parameter maps, but not between runs of a program."""
+    settings = arguments | {
+        "loss": losses.to_config(arguments["loss"]),
+        "optimizer": config.to_config(arguments["optimizer"]),
+        "data": survey.fingerprint(),
+    }
+    manifest, _ = saving.serialise(model._state)
+    return hashlib.sha256(manifest + json.dumps(settings).encode()).hexdigest()[:16]

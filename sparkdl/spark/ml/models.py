@@ -1,0 +1,96 @@
+"""The fitted models, which score rows."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pyspark import ml
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from sparkdl import _checks
+from sparkdl.graph import Shape
+from sparkdl.model import Model
+from sparkdl.spark import heads
+from sparkdl.spark.ml.params import ClassifierParams, NeuralParams, RegressorParams, with_accessors
+from sparkdl.spark.ml.persistence import Persistent
+from sparkdl.spark.scoring import arrays_of, scored
+from sparkdl.training.history import History
+
+
+class NeuralModel(ml.Model, NeuralParams, Persistent):
+    """`model` is a `sparkdl.Model`. `history` is that of the fit that made it, and is not saved."""
+
+    def __init__(self, model: Model, **params: Any) -> None:
+        super().__init__()
+        self.model = _checks.instance("model", model, Model, "a sparkdl.Model")
+        self.history: History | None = None
+        if len(model._state.output_shapes) > 1:
+            _checks.refuse("network", "one output (`fit` and `score` take several)", model)
+        self.setParams(**params)
+
+    @property
+    def numFeatures(self) -> int:
+        return sum(math.prod(each.shape) for each in self.model._state.graph.inputs)
+
+    @property
+    def _output(self) -> Shape:
+        return self.model._state.output_shapes[0]
+
+    def _scored(
+        self,
+        dataset: DataFrame,
+        head: heads.Head,
+        results: T.StructType,
+        **makers: Callable[[Column], Column],
+    ) -> DataFrame:
+        """`makers` are keyed by Param. As in Spark, an empty name leaves a column out."""
+        named = [(self._value(param), make) for param, make in makers.items() if self._value(param)]
+        if len(added := dict(named)) < len(named):
+            _checks.refuse(", ".join(makers), "different names", [name for name, _ in named])
+        state, handle_invalid = self.model._state, self._value("handleInvalid")
+        return scored(state, dataset, self._features(), handle_invalid, head, results, added)
+
+
+@with_accessors
+class NeuralClassificationModel(NeuralModel, ClassifierParams):
+    """Adds `rawPrediction`, `probability` and `prediction`, which is a class's name if the model
+    has `class_names`, and otherwise its number."""
+
+    def __init__(self, model: Model, **params: Any) -> None:
+        super().__init__(model, **params)
+        if len(self._output) > 1:
+            _checks.refuse("network", "a flat output, with a score for each class", self._output)
+
+    @property
+    def numClasses(self) -> int:
+        return max(2, math.prod(self._output))
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        names, scores = self.model.class_names, T.ArrayType(T.DoubleType())
+        results = T.StructType().add("scores", scores).add("probabilities", scores)
+        return self._scored(
+            dataset,
+            partial(heads.classified, names),
+            results.add("best", T.StringType() if names else T.DoubleType()),
+            rawPredictionCol=lambda result: _vector(result["scores"]),
+            probabilityCol=lambda result: _vector(result["probabilities"]),
+            predictionCol=lambda result: result["best"],
+        )
+
+
+@with_accessors
+class NeuralRegressionModel(NeuralModel, RegressorParams):
+    """Adds `prediction`: a double, or arrays of the output's shape if that has several values."""
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        shape = self._output if math.prod(self._output) > 1 else ()
+        results = T.StructType().add("values", arrays_of(T.DoubleType(), shape))
+        return self._scored(dataset, heads.regressed, results, predictionCol=lambda result: result)
+
+
+def _vector(values: Column) -> Column:
+    return F.when(values.isNotNull(), array_to_vector(values))

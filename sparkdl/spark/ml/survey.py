@@ -1,0 +1,130 @@
+"""What an estimator learns from the data before it trains. Only a few figures reach the driver."""
+
+import math
+from collections.abc import Sequence
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sparkdl import _checks
+from sparkdl.data import DataError, kinds
+from sparkdl.data.schema import column_type, fixed_width
+from sparkdl.graph import Shape
+from sparkdl.spark.frames import arrow_schema, check_frame
+from sparkdl.spark.naming import key_columns, picked
+from sparkdl.spark.sampling import sampled_shapes
+
+MOST_CLASSES = 10_000  # in a network that is sized from the data
+
+
+class Survey:
+    """The first question keeps the columns on the executors' disks, so that the source is still
+    computed once. `indicator` names a column that is true in validation rows."""
+
+    def __init__(self, data: DataFrame, columns: Sequence[str], indicator: str | None) -> None:
+        check_frame("dataset", data, streaming=False)
+        self._used = list(dict.fromkeys([*columns, *filter(None, [indicator])]))
+        schema = arrow_schema(data)
+        self.types = {name: column_type(schema, name) for name in self._used}
+        if indicator and not pa.types.is_boolean(self.types[indicator]):
+            _checks.refuse("validationIndicatorCol", "booleans", str(self.types[indicator]))
+        self._attributes = {each.name: each.metadata.get("ml_attr", {}) for each in data.schema}
+        self._data, self._indicator = data, indicator
+        keys = key_columns(data, self._used)
+        self._names = [*keys, *self._used]
+        frame, selected = picked(data, keys, self._used)
+        self._frame = frame.select(*selected).toDF(*(f"_{i}" for i in range(len(selected))))
+        self._persisted = False
+
+    def parts(self) -> tuple[DataFrame, DataFrame | None]:
+        """The training rows and the validation rows."""
+        if not self._indicator:
+            return self._frame.toDF(*self._names), None
+        validation = self._kept().where(self._column(self._indicator))
+        return self._training().toDF(*self._names), validation.toDF(*self._names)
+
+    def shapes(self, groups: Sequence[Sequence[str]]) -> list[Shape]:
+        """The shape of a row of each group of joined columns."""
+        widths = [[self._stated_width(name) for name in group] for group in groups]
+        if all(map(all, widths)):
+            return [(sum(group),) for group in widths]
+        names = list(dict.fromkeys(name for group in groups for name in group))
+        return sampled_shapes(self._training().select(*map(self._column, names)), names, groups)
+
+    def rows(self) -> int:
+        return self._training().count()
+
+    def class_names(self, label: str) -> list[str]:
+        found = self._training().select(self._column(label)).dropna().distinct()
+        names = sorted(row[0] for row in found.limit(MOST_CLASSES + 1).collect())
+        _check_classes(label, len(names))
+        return names
+
+    def classes(self, label: str) -> int:
+        """As in Spark's own classifiers: what the column's metadata says, or the largest + 1."""
+        stated = self._attributes[label]
+        count = stated.get("num_vals") or len(stated.get("vals", ()))
+        if not count and self._is_scalar(label):
+            value = self._finite(label)
+            (largest,) = self._kept().select(F.max(F.when(value % 1 == 0, value))).collect()[0]
+            count = int(largest or 0) + 1
+        _check_classes(label, count)
+        return int(count)
+
+    def scale(self, label: str) -> tuple[float, float]:
+        """The label's deviation and mean, rounded so that the order of the rows does not show."""
+        if not self._is_scalar(label):
+            return 1.0, 0.0
+        value = self._finite(label)
+        deviation, mean = self._training().select(F.stddev_pop(value), F.avg(value)).collect()[0]
+        if not deviation or not math.isfinite(deviation):
+            return 1.0, float(f"{mean or 0:.6g}")
+        digits = 1 - math.floor(math.log10(deviation))
+        return round(deviation, digits), round(mean, digits)
+
+    def fingerprint(self) -> str:
+        """The same for the same rows in any order."""
+        hashed = F.xxhash64(*map(self._column, self._used)).cast("decimal(38, 0)")
+        return str(tuple(self._kept().select(F.count("*"), F.sum(hashed)).collect()[0]))
+
+    def close(self) -> None:
+        if self._persisted:
+            self._frame.unpersist()
+
+    def _kept(self) -> DataFrame:
+        # Spark knows a cache by its plan, so ours could be the caller's, which must stay.
+        levels = (frame.storageLevel for frame in (self._frame, self._data))
+        if not any(level.useDisk or level.useMemory for level in levels):
+            self._frame, self._persisted = self._frame.persist(StorageLevel.DISK_ONLY), True
+        return self._frame
+
+    def _training(self) -> DataFrame:
+        if not self._indicator:
+            return self._kept()
+        return self._kept().where(~self._column(self._indicator).eqNullSafe(True))
+
+    def _column(self, name: str) -> Column:
+        return F.col(f"_{self._names.index(name)}")
+
+    def _is_scalar(self, name: str) -> bool:
+        return kinds.is_number(self.types[name])
+
+    def _finite(self, name: str) -> Column:
+        value = self._column(name).cast("double")
+        return F.when(F.abs(value) < math.inf, value)  # Spark's NaN is larger than infinity
+
+    def _stated_width(self, name: str) -> int:
+        """Or 0. VectorAssembler records a vector's size."""
+        if kinds.is_vector(self.types[name]):
+            return int(self._attributes[name].get("num_attrs", 0))
+        return fixed_width(self.types[name]) or 0
+
+
+def _check_classes(label: str, count: int) -> None:
+    if count > MOST_CLASSES:
+        raise DataError(
+            f"column {label!r}: expected at most {MOST_CLASSES:,} classes, counted from 0, got "
+            f"{count:,} or more; use NeuralRegressor for quantities, or give a network"
+        )

@@ -1,0 +1,42 @@
+"""The shape of a DataFrame's rows, judged from a sample that stays on an executor."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from sparkdl.data import DataError, row_shape
+from sparkdl.graph import Shape
+from sparkdl.spark.shipping import explain_absence, shipped
+
+SAMPLE = 100
+
+Groups = Sequence[Sequence[str]]
+
+
+def sampled_shapes(frame: DataFrame, names: Sequence[str], groups: Groups) -> list[Shape]:
+    """The commonest shape of each group of joined columns. The user knows them by `names`."""
+    sample = frame.limit(SAMPLE).mapInArrow(shipped(_judge, names, groups), "verdict string")
+    try:
+        found = sample.collect()
+    except Exception as error:
+        explain_absence(error)
+        raise
+    verdict = json.loads(found[0][0]) if found else "the training data is empty"
+    if isinstance(verdict, str):
+        raise DataError(verdict)
+    return list(map(tuple, verdict))
+
+
+def _judge(
+    names: Sequence[str], groups: Groups, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """A fault comes as a row, so that Spark does not try again."""
+    for batch in list(batches)[:1]:
+        named = pa.RecordBatch.from_arrays(batch.columns, list(names))
+        try:
+            verdict: object = [row_shape(named, group) for group in groups]
+        except DataError as error:
+            verdict = str(error)
+        yield pa.RecordBatch.from_pydict({"verdict": [json.dumps(verdict)]})

@@ -1,0 +1,96 @@
+"""Every kind of column, on real Spark, against the same numbers in NumPy."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+from pyspark.ml.linalg import Vectors
+
+import sparkdl
+from sparkdl import nn
+from sparkdl.spark import NeuralClassifier, score
+from tests.ingestion.fits import assert_same_weights, assert_trains_like, linear, train
+from tests.ml.test_scoring import assert_close, column
+
+IDS = np.arange(12)
+TYPES = ["tinyint", "smallint", "int", "bigint", "float", "double", "decimal(38, 18)"]
+
+
+def test_every_type_joins_into_one_input_under_any_name(spark):
+    columns = {f"CAST(id AS {kind})": IDS for kind in TYPES} | {
+        "id % 2 = 1": IDS % 2,
+        "array(id, -id)": np.stack([IDS, -IDS], 1),
+        "array(array(id > 3), array(id > 5))": np.stack([IDS > 3, IDS > 5], 1),
+        "array(CAST(id / 4 AS decimal(5, 2)))": IDS / 4,
+    }
+    names = ["a.b", "a b", "名前", "x", "X", "`", "${a}", "*", "rank", "part", "_0"]
+    frame = spark.range(12).selectExpr("id", "id % 3", "timestamp_micros(id)", *columns)
+    frame = frame.toDF("id", "y.true", "unused", *names)
+    x = np.column_stack(list(columns.values())).astype(float)
+    assert_trains_like((x, IDS % 3), frame, features=names, label="y.true", workers=2)
+    model = linear(x.shape[1])
+    assert_close(column(score(model, frame, names)), model.predict(x))
+
+
+@pytest.mark.parametrize(
+    "sparse", [IDS < 0, IDS >= 0, IDS % 2 == 0], ids=["dense", "sparse", "mix"]
+)
+def test_vectors_give_the_same_weights_however_they_are_stored(spark, sparse):
+    x = np.eye(12, 40) * (IDS % 4)[:, None]  # every fourth row is all zeros
+    vectors = [
+        Vectors.sparse(40, {j: row[j] for j in np.flatnonzero(row)}) if thin else Vectors.dense(row)
+        for row, thin in zip(x, sparse, strict=True)
+    ]
+    frame = spark.createDataFrame(
+        [(v, i % 3) for i, v in enumerate(vectors)], ["features", "label"]
+    )
+    assert_trains_like((x, IDS % 3), frame, workers=2)
+
+
+def test_text_labels_become_classes(spark):
+    frame = spark.range(12).selectExpr("id AS features", "array('=a', 'b', 'ç')[id % 3] AS label")
+    model, expected = linear(1), linear(1)
+    train(model, frame)
+    train(expected, (IDS[:, None], IDS % 3))
+    assert_same_weights(model, expected)
+    assert model.class_names == ["=a", "b", "ç"]
+
+
+def test_categories_and_sequences_score_as_they_train(spark):
+    frame = spark.range(12).selectExpr(
+        "id", "array_repeat(string(id % 2), int(id % 3) + 1) AS features", "id % 2 AS label"
+    )
+    model = sparkdl.Model(nn.EmbeddingBag(4, 2, padding_idx=0), (3,))
+    train(model, frame)
+    ids = (np.arange(3) <= IDS[:, None] % 3) * (IDS[:, None] % 2 + 1)
+    assert_close(column(score(model, frame)), model.predict(ids))
+
+
+def image_model():
+    return sparkdl.Model(
+        nn.Sequential(nn.Rescale(1 / 255), nn.Flatten(), nn.Linear(48, 2)), (3, 4, 4)
+    )
+
+
+@pytest.mark.parametrize(("source", "name"), [("binaryFile", "content"), ("image", "image")])
+def test_images_of_mixed_kinds_and_sizes_arrive_as_rgb(spark, tmp_path, source, name):
+    Image.new("RGB", (4, 4), (200, 100, 0)).save(tmp_path / "0.png")
+    Image.new("RGBA", (9, 5), (0, 50, 250, 255)).save(tmp_path / "1.png")
+    Image.new("L", (8, 8), 255).save(tmp_path / "2.jpg")
+    colours = np.array([(200, 100, 0), (0, 50, 250), (255, 255, 255)])
+    x = np.broadcast_to(colours[:, :, None, None], (3, 3, 4, 4))
+    number = r"int(regexp_extract(input_file_name(), '(\\d)\\.\\w+$'))"
+    frame = spark.read.format(source).load(str(tmp_path))
+    frame = frame.selectExpr(name, f"{number} AS id", f"{number} % 2 AS label")
+    model, expected = image_model(), image_model()
+    assert_close(column(score(model, frame, name)), model.predict(x))
+    train(model, frame, features=name)
+    train(expected, (x, np.arange(3) % 2))
+    assert_same_weights(model, expected, rtol=1e-3)
+
+
+def test_an_estimator_takes_an_images_shape_from_the_data(spark):
+    Image.new("RGB", (5, 3)).save(file := io.BytesIO(), "png")
+    frame = spark.createDataFrame([(file.getvalue(), 1)], "features binary, label int")
+    assert NeuralClassifier(epochs=1).fit(frame).model.input_shape == (3, 3, 5)
