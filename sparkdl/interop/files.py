@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import GraphProto, ModelProto, TensorProto
 
 from sparkdl import _checks
@@ -25,7 +25,7 @@ def read(file: Path) -> ModelProto:
     """The model, with all its external data inside it."""
     data = Folder(file.parent).read(file.name, LARGEST_FILE)
     try:
-        model = ModelProto.FromString(data)
+        model: ModelProto = ModelProto.FromString(data)
     except (DecodeError, UnicodeDecodeError):
         model = ModelProto()
     if not (model.graph.output and model.opset_import):

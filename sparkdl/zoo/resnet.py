@@ -20,9 +20,9 @@ class BasicBlock(nn.Module):
         self.downsample = _shortcut(inputs, width, stride)
 
     def forward(self, x: nn.Tensor) -> nn.Tensor:
-        y: nn.Tensor = self.bn1(self.conv1(x)).relu()
-        y = self.bn2(self.conv2(y)) + self.downsample(x)
-        return y.relu()
+        y = self.bn1(self.conv1(x)).relu()
+        total: nn.Tensor = self.bn2(self.conv2(y)) + self.downsample(x)
+        return total.relu()
 
 
 class Bottleneck(nn.Module):
@@ -36,10 +36,10 @@ class Bottleneck(nn.Module):
         self.downsample = _shortcut(inputs, outputs, stride)
 
     def forward(self, x: nn.Tensor) -> nn.Tensor:
-        y: nn.Tensor = self.bn1(self.conv1(x)).relu()
+        y = self.bn1(self.conv1(x)).relu()
         y = self.bn2(self.conv2(y)).relu()
-        y = self.bn3(self.conv3(y)) + self.downsample(x)
-        return y.relu()
+        total: nn.Tensor = self.bn3(self.conv3(y)) + self.downsample(x)
+        return total.relu()
 
 
 def _resnet(

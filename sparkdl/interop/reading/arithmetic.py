@@ -29,12 +29,10 @@ def _constant(
     value_int: int | None = None,
     value_ints: list[int] | None = None,
 ) -> Tensor:
-    floats = [
-        np.array(each, np.float32) for each in (value_float, value_floats) if each is not None
-    ]
-    whole = [np.array(each, np.int64) for each in (value_int, value_ints) if each is not None]
-    (array,) = [*floats, *whole] if value is None else [value]
-    return Known.of("constant", array)
+    plain = value_float, value_floats, value_int, value_ints
+    types = np.float32, np.float32, np.int64, np.int64
+    given = [np.array(x, kind) for x, kind in zip(plain, types, strict=True) if x is not None]
+    return Known.of("constant", given[0] if value is None else value)
 
 
 def _chained(operator: Operator, *operands: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparkdl import ops
-from sparkdl.graph import axis_of
+from sparkdl.graph import Shape, axis_of
 from sparkdl.interop.reading.rules import reads, require
 from sparkdl.interop.reading.values import (
     BATCHES,
@@ -35,12 +35,17 @@ def _identity(x: Tensor) -> Tensor:
 
 @reads("Shape", integers=[0])
 def _shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return Known("shape", [np.array(at_batch(x.shape, n)[start:end], np.int64) for n in BATCHES])
+    return Known("shape", [np.array(shape[start:end], np.int64) for shape in _shapes(x)])
 
 
 @reads("Size", integers=[0])
 def _size(x: Tensor) -> Tensor:
-    return Known("size", [np.array(math.prod(at_batch(x.shape, n)), np.int64) for n in BATCHES])
+    return Known("size", [np.array(math.prod(shape), np.int64) for shape in _shapes(x)])
+
+
+def _shapes(x: Tensor) -> list[Shape]:
+    """For each of `BATCHES`, unless the file is for one size, which its constants then assume."""
+    return [at_batch(x.shape, builder().fixed_batch or batch) for batch in BATCHES]
 
 
 @reads("Reshape", moves=True)
@@ -95,8 +100,7 @@ def _unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
 @reads("Squeeze", moves=True)
 def _squeeze(x: Tensor, axes: Tensor | None = None) -> Tensor:
     if axes is None:
-        whole = at_batch(x.shape, builder().fixed_batch or BATCHES[-1])
-        listed = [axis for axis, size in enumerate(whole) if size == 1]
+        listed = [axis for axis, size in enumerate(_shapes(x)[-1]) if size == 1]
     else:
         listed = integers(axes, "axes")
     for axis in sorted({x._row_axis(axis) for axis in listed}, reverse=True):
@@ -114,7 +118,8 @@ def _concat(*parts: Tensor, axis: int) -> Tensor:
 def _part(x: Tensor, axis: int, start: int, stop: int, step: int = 1) -> Tensor:
     """`start` and `stop` count as in Python, and may lie far outside the axis."""
     size = x.shape[axis_of(axis, x.ndim)]
-    if isinstance(size, Rows) and (start, step) == (0, 1) and stop >= 2**31 - 1:
+    endless = _shapes(x)[0][axis] if builder().fixed_batch else 2**31 - 1
+    if isinstance(size, Rows) and (start, step) == (0, 1) and stop >= endless:
         return x
     axis = x._row_axis(axis)
     if step < 1:
@@ -155,10 +160,9 @@ def _split(
 @reads("Expand")
 def _expand(x: Tensor, shape: Tensor) -> Tensor:
     wanted = sizes(shape, "a shape")
-    own = [1] * len(wanted) + list(x.shape)
-    spread = [
-        1 if a == b else a for a, b in zip(wanted, own[len(own) - len(wanted) :], strict=True)
-    ]
+    batch = builder().fixed_batch
+    own = [*[1] * len(wanted), *(at_batch(x.shape, batch) if batch else x.shape)][x.ndim :]
+    spread = [1 if a == b else a for a, b in zip(wanted, own, strict=True)]
     if batch_axes(spread) or math.prod(spread) > LARGEST_EXPANSION:
         raise ValueError(f"expected to repeat within a row, got {x.shape} to {tuple(wanted)}")
     return apply_all(Broadcast(), x, Known.of("zeros", np.zeros(spread, np.float32)))[0]

@@ -1,6 +1,6 @@
 """Reads nodes in turn. It goes on past one that it must refuse, so as to list them all."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -166,7 +166,7 @@ class Reader:
                 self._lost.remove(name)
 
 
-def _needed(graph: GraphProto) -> Iterable[NodeProto]:
+def _needed(graph: GraphProto) -> list[NodeProto]:
     """The nodes that the outputs depend on, with their unused outputs struck out."""
     wanted = {output.name for output in graph.output}
     nodes = []
@@ -176,7 +176,7 @@ def _needed(graph: GraphProto) -> Iterable[NodeProto]:
                 node.output[1:] = [name if name in wanted else "" for name in node.output[1:]]
             wanted.update(filter(None, _uses(node)))
             nodes.append(node)
-    return reversed(nodes)
+    return nodes[::-1]
 
 
 def _uses(node: NodeProto) -> Iterator[str]:

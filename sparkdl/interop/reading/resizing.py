@@ -87,8 +87,10 @@ def _target(
     if sizes is not None:
         return tuple(wanted[2:]), None
     for side, scale in zip(x.shape[2:], wanted[2:], strict=True):
-        if math.floor(side * scale) != math.floor(np.float32(side * scale)):
-            raise ValueError(f"runtimes disagree on the size that {side} * {scale} rounds to")
+        count = math.floor(resized := side * scale)
+        special = count != resized and count in (1, side)  # some test the size before rounding
+        if special or count != math.floor(np.float32(resized)):
+            raise ValueError(f"runtimes disagree on scaling {side} pixels by {scale}: give sizes")
     return None, tuple(wanted[2:])
 
 
