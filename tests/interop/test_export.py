@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
+import pyarrow as pa
 import pytest
 
 import sparkdl
 from benchmarks import networks
-from sparkdl import nn, optim
+from sparkdl import nn, optim, zoo
 from sparkdl.graph.primitive import PRIMITIVES
 from sparkdl.interop import files, from_onnx, to_onnx
 from sparkdl.interop.writing.writer import FORMS
@@ -119,6 +120,34 @@ def test_class_names_and_vocabularies_survive(tmp_path):
     model._state.description = replace(model._state.description, vocabularies=words)
     back = go_and_return(model, [[[1], [3]]], tmp_path / "model.onnx")
     assert (back.class_names, back._state.description.vocabularies) == (model.class_names, words)
+
+
+def _bag_of_words():
+    return nn.Sequential(nn.EmbeddingBag(9, 2, padding_idx=-1, sparse=True), nn.Linear(2, 2))
+
+
+def _own_padding():
+    def forward(words, table, lengths, gru):
+        return gru(table(words), lengths=lengths(words))[1][0]
+
+    layers = {"lengths": nn.Lengths(8), "gru": nn.GRU(2, 2, batch_first=True)}
+    return network(nn, forward, table=nn.Embedding(9, 2, padding_idx=8), **layers)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: zoo.text_classifier(9, 2, 3, 3), _bag_of_words, _own_padding]
+)
+def test_a_model_of_words_reads_its_columns_and_trains_as_before(make, tmp_path):
+    data = pa.table({"features": [["a", "b", "c"], ["b"], []], "label": ["x", "y", "x"]})
+    options = {"loss": "cross_entropy", "optimizer": optim.Adam(lr=0.1), "progress": False}
+    model = sparkdl.Model(make(), (4,))
+    sparkdl.fit(model, data, **options)
+    to_onnx(model, tmp_path / "model.onnx")
+    back = from_onnx(tmp_path / "model.onnx")
+    ours, theirs = (sparkdl.fit(m, data, epochs=3, **options).steps for m in (back, model))
+    assert [step.loss for step in ours] == pytest.approx([step.loss for step in theirs], rel=1e-4)
+    flags = [{p.name: p.sparse for p in m._state.graph.parameters} for m in (back, model)]
+    assert flags[0] == flags[1]
 
 
 def test_float64_goes_out_as_float32(tmp_path):

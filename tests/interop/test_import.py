@@ -117,7 +117,9 @@ def test_a_recurrent_layer_with_the_batch_first(tmp_path):
     """ONNX Runtime has no such layout, so it gets the same layer between two transposes."""
     arrays = {"w": normal(2, 12, 4), "r": normal(2, 12, 3), "b": normal(2, 24)}
     layer = 'LSTM <hidden_size=3, direction="bidirectional"'
-    body = f"t = Transpose <perm=[1,0,2]> (x) u = {layer}> (t, w, r, b) y = Transpose <perm=[2,0,1,3]> (u)"
+    body = f"""t = Transpose <perm=[1,0,2]> (x)
+               u = {layer}> (t, w, r, b)
+               y = Transpose <perm=[2,0,1,3]> (u)"""
     x = normal(3, 5, 4)
     expected = run(_graph(tmp_path, (5, 4), body, **arrays), x)
     model = from_onnx(_graph(tmp_path, (5, 4), f"y = {layer}, layout=1> (x, w, r, b)", **arrays))

@@ -156,20 +156,17 @@ class _Collaborative(nn.Module):
         return self.product(user * item) + self.deep(torch.cat(_looked_up(self.embeddings, x), 1))
 
 
-class Text(nn.Module):
-    """Without `packed` it is right only for rows that have no padding."""
+class _Text(nn.Module):
+    """For rows without padding, since PyTorch's exporters fail on a packed sequence here."""
 
-    def __init__(self, packed=False):
+    def __init__(self):
         super().__init__()
-        self.embedding, self.packed = nn.Embedding(9, 64, 0), packed
+        self.embedding = nn.Embedding(9, 64, 0)
         self.lstm = nn.LSTM(64, 64, batch_first=True, bidirectional=True)
         self.head = nn.Linear(128, 2)
 
     def forward(self, words):
-        x = self.embedding(words)
-        if self.packed:
-            x = nn.utils.rnn.pack_padded_sequence(x, (words != 0).sum(1), True, False)
-        _, (h, _) = self.lstm(x)
+        _, (h, _) = self.lstm(self.embedding(words))
         return self.head(h.transpose(0, 1).flatten(1))
 
 
@@ -226,5 +223,5 @@ TWINS = {
     "neural_collaborative_filtering": Twins(
         _Collaborative, [ids((2,), 5)], {"users": 5, "items": 7}
     ),
-    "text_classifier": Twins(Text, [ids((6,), 9, start=1)], {"words": 9}),
+    "text_classifier": Twins(_Text, [ids((6,), 9, start=1)], {"words": 9}),
 }
