@@ -1,6 +1,6 @@
 """Giving recorded calls their memory, and running them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sparkdl import _kernels
 from sparkdl.engine import memory
-from sparkdl.engine.cpu import aligned_zeros, instruction_set
+from sparkdl.engine.cpu import aligned_empty, aligned_zeros, instruction_set
 from sparkdl.graph import Array, Buffer, Call, Emitter, View
 
 Run = Callable[[], None]
@@ -20,17 +20,29 @@ class Workspace:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self.instruction_set = instruction_set()
-        self.arena = self.scratch = aligned_zeros(1, np.uint8)
+        self.arena = self.scratch = np.empty(1, np.uint8)
 
 
 class Binding:
-    """Memory for everything that `emit` recorded. `results` stay readable after a run."""
+    """Memory for everything that `emit` recorded. `results` stay readable after a run.
 
-    def __init__(self, emit: Emitter, workspace: Workspace, results: Iterable[View] = ()) -> None:
-        self._dtype, self._workspace = emit.dtype, workspace
+    A `loose` buffer has other memory in each `exchange`: the caller's own, or new memory that the
+    caller then keeps. That saves a copy, and costs binding its calls again at every run.
+    """
+
+    def __init__(
+        self,
+        emit: Emitter,
+        workspace: Workspace,
+        results: Iterable[View] = (),
+        loose: Iterable[Buffer] = (),
+    ) -> None:
+        self._dtype, self._workspace, self._loose = emit.dtype, workspace, set(loose)
+        for buffer in self._loose:
+            buffer.kept = True
         offsets, self.arena_bytes = memory.place(emit.calls, [view.buffer for view in results])
         if self.arena_bytes > workspace.arena.size:
-            workspace.arena = aligned_zeros(self.arena_bytes, np.uint8)
+            workspace.arena = aligned_empty(self.arena_bytes, np.uint8)
         self._memory: dict[Buffer, Array] = {
             buffer: workspace.arena[offset : offset + buffer.bytes]
             for buffer, offset in offsets.items()
@@ -39,25 +51,56 @@ class Binding:
     def array(self, view: View) -> Array:
         buffer = view.buffer
         if buffer.array is None and buffer not in self._memory:
-            self._memory[buffer] = aligned_zeros(buffer.size, buffer.dtype)
+            allocate = aligned_empty if buffer in self._loose else aligned_zeros
+            self._memory[buffer] = allocate(buffer.size, buffer.dtype)
         return view.on(self._memory[buffer] if buffer.array is None else buffer.array)
 
+    def exchange(
+        self, run: Run, given: Mapping[View, Array], wanted: Sequence[View]
+    ) -> list[Array]:
+        """Run on the arrays `given`, which are only read, and return arrays that share nothing."""
+        try:
+            for view, array in given.items():
+                if view.buffer in self._loose:
+                    self._memory[view.buffer] = np.require(array, view.dtype, ("C", "A"))
+                else:
+                    np.copyto(self.array(view), array, casting="unsafe")
+            run()
+            results, spare = [], self._loose - {view.buffer for view in given}
+            for view in wanted:
+                array = self.array(view)
+                results.append(array if view.buffer in spare else array.copy())
+                spare.discard(view.buffer)
+            return results
+        finally:
+            for buffer in self._loose:
+                self._memory.pop(buffer, None)
+
     def compile(self, calls: Sequence[Call]) -> Run:
-        """Neighbouring kernels become one program, which runs with no Python in between."""
         runs: list[Callable[[], object]] = []
-        for compiled, group in groupby(calls, lambda call: isinstance(call.target, str)):
-            if compiled:
-                runs.append(self._program(group))
-            else:
-                runs += [
-                    partial(c.target, **self._arguments(c)) for c in group if callable(c.target)
-                ]
+        for fixed, group in groupby(calls, lambda call: self._loose.isdisjoint(call.buffers())):
+            part = list(group)
+            runs += self._runs(part) if fixed else [partial(self.run_once, part)]
 
         def run() -> None:
             for each in runs:
                 each()
 
         return run
+
+    def run_once(self, calls: Iterable[Call]) -> None:
+        for run in self._runs(calls):
+            run()
+
+    def _runs(self, calls: Iterable[Call]) -> Iterator[Callable[[], object]]:
+        """Neighbouring kernels become one program, which runs with no Python in between."""
+        for compiled, group in groupby(calls, lambda call: isinstance(call.target, str)):
+            if compiled:
+                yield self._program(group)
+            else:
+                for call in group:
+                    assert callable(call.target)
+                    yield partial(call.target, **self._arguments(call))
 
     def _program(self, calls: Iterable[Call]) -> Run:
         workspace = self._workspace
@@ -68,7 +111,7 @@ class Binding:
             except ValueError as error:
                 raise ValueError(f"{call.layer}: {error}".removeprefix(": ")) from None
         if program.scratch_bytes > workspace.scratch.size:
-            workspace.scratch = aligned_zeros(program.scratch_bytes, np.uint8)
+            workspace.scratch = aligned_empty(program.scratch_bytes, np.uint8)
         return lambda: program.run(workspace.scratch)
 
     def _arguments(self, call: Call) -> dict[str, object]:

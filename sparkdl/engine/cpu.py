@@ -32,12 +32,20 @@ def usable_cores() -> int:
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    return _aligned(size, dtype, zeroed=True)
+
+
+def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    return _aligned(size, dtype, zeroed=False)
+
+
+def _aligned(size: int, dtype: DTypeLike, zeroed: bool) -> NDArray[Any]:
     length = size * np.dtype(dtype).itemsize
     if length > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise ValueError(
             f"expected a network and batch that fit in this machine's {memory / 2**30:,.1f} GiB, "
             f"got ones that need {length / 2**30:,.1f} GiB"
         )
-    raw = np.zeros(length + ALIGNMENT, np.uint8)
+    raw = (np.zeros if zeroed else np.empty)(length + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + length].view(dtype)

@@ -1,6 +1,6 @@
 """A graph made ready to run at fixed shapes: fill its inputs, run it, read its results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Protocol
@@ -10,7 +10,7 @@ import numpy as np
 from sparkdl.engine.binding import Binding, Workspace
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.tape import Tape
-from sparkdl.graph import Array, Emitter, Graph, Shape, View
+from sparkdl.graph import Array, Buffer, Emitter, Graph, Shape, View
 
 
 class Objective(Protocol):
@@ -52,9 +52,14 @@ class Plan:
     """The arrays that a subclass lends out are good until any plan of its workspace next runs."""
 
     def _bind(
-        self, emit: Emitter, workspace: Workspace, inputs: list[View], results: Sequence[View]
+        self,
+        emit: Emitter,
+        workspace: Workspace,
+        inputs: list[View],
+        results: Sequence[View],
+        loose: Iterable[Buffer] = (),
     ) -> Binding:
-        self.binding = binding = Binding(emit, workspace, results)
+        self.binding = binding = Binding(emit, workspace, results, loose)
         self.inputs = [binding.array(view) for view in inputs]
         self.key = binding.array(emit.key)
         self.places = emit.moments
@@ -73,26 +78,6 @@ class Inference(Plan):
         binding = self._bind(emit, workspace, inputs, outputs)
         self.outputs = [binding.array(view) for view in outputs]
         self.run = binding.compile(emit.calls)
-
-
-class Differentiation(Plan):
-    """Training mode, with the outputs' gradients given from outside, in `seeds`."""
-
-    def __init__(
-        self, subject: Subject, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
-    ) -> None:
-        emit, inputs, tape = subject.record(shapes, training=True, track_inputs=track_inputs)
-        outputs = [emit.dense(output) for output in tape.outputs]
-        turn = len(emit.calls)
-        seeds = [emit.kept(output.shape) for output in outputs]
-        gradients = [each and emit.dense(each) for each in tape.backward(seeds)]
-        binding = self._bind(emit, workspace, inputs, [*outputs, *filter(None, gradients)])
-        self.outputs = [binding.array(view) for view in outputs]
-        self.seeds = [binding.array(view) for view in seeds]
-        self.gradients = [None if view is None else binding.array(view) for view in gradients]
-        self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]
-        self.forward = binding.compile(self.forward_calls)
-        self.backward = binding.compile(self.backward_calls)
 
 
 class Step(Plan):

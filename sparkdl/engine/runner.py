@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from sparkdl.engine.binding import Workspace
+from sparkdl.engine.differentiation import Differentiation
 from sparkdl.engine.fusion import fuse
-from sparkdl.engine.plan import Differentiation, Inference, Objective, Plan, Step, Subject
+from sparkdl.engine.plan import Inference, Objective, Plan, Step, Subject
 from sparkdl.graph import Shape
 
 P = TypeVar("P", bound=Plan)

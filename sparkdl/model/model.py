@@ -162,8 +162,6 @@ class Model:
         repeats = _checks.integer("repeats", repeats, maximum=10_000)
         shapes = [(rows, *each.shape) for each in self._state.graph.inputs]
         plan = Passes(self._state).runner.differentiation(shapes, track_inputs=False)
-        for array in (*plan.inputs, *plan.seeds):
-            array[...] = np.random.default_rng(0).random(array.shape)
         return tables.profile(plan, repeats)
 
     def release(self) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparkdl.engine.cpu import aligned_zeros, usable_cores
-from sparkdl.engine.plan import Differentiation, Subject
+from sparkdl.engine.differentiation import Differentiation
+from sparkdl.engine.plan import Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.engine.statistics import update_statistics
 from sparkdl.graph import Array, Input
@@ -51,38 +52,33 @@ class Passes:
         self._pending = None
         inputs, self._single = self._batched(given, allow_empty=False)
         plan = self.runner.differentiation([array.shape for array in inputs], track_inputs=True)
-        _fill(plan.inputs, inputs)
         plan.key[0] = key
-        plan.forward()
+        outputs = plan.forward(inputs)
         update_statistics(self._state.weights, plan.places, plan.moments())
         self._pending, self._intact = plan, True
-        return _copies(plan.outputs, self._single)
+        return [y[0, ...] if self._single else y for y in outputs]
 
     def backward(self, given: Sequence[object]) -> list[Array | None]:
         """Leaves this batch's parameter gradients in `gradient`."""
         plan = self._pending
         if plan is None:
             raise ValueError("backward needs a call of forward before it")
-        if len(given) != len(plan.seeds):
-            raise ValueError(f"grad_output: expected {len(plan.seeds)} arrays, got {len(given)}")
+        if len(given) != len(shapes := plan.output_shapes):
+            raise ValueError(f"grad_output: expected {len(shapes)} arrays, got {len(given)}")
         seeds = [_numbers("grad_output", each) for each in given]
-        for seed, place in zip(seeds, plan.seeds, strict=True):
-            if seed.shape != (expected := place.shape[self._single :]):
+        for seed, shape in zip(seeds, shapes, strict=True):
+            if seed.shape != (expected := shape[self._single :]):
                 raise ValueError(f"grad_output: expected shape {expected}, got {seed.shape}")
         if not self._intact:
-            plan.forward()
+            plan.restore()
         self._intact = False
-        _fill(plan.seeds, seeds)
-        plan.backward()
-        gradients = [
-            None if x.dtype == np.int64 else np.zeros_like(x) if dx is None else dx.copy()
-            for x, dx in zip(plan.inputs, plan.gradients, strict=True)
-        ]
+        gradients = plan.backward(seeds)
         return [dx[0, ...] if self._single and dx is not None else dx for dx in gradients]
 
     def _infer(self, inputs: Sequence[Array]) -> list[Array]:
         plan = self.runner.inference([array.shape for array in inputs])
-        _fill(plan.inputs, inputs)
+        for place, array in zip(plan.inputs, inputs, strict=True):
+            np.copyto(place, array, casting="unsafe")
         plan.run()
         return plan.outputs
 
@@ -122,11 +118,6 @@ def _input(index: int, given: object, declared: Input) -> Array:
         if unfit.any():
             raise ValueError(f"input {index}: expected integer ids, got {array[unfit].flat[0]}")
     return array
-
-
-def _fill(places: Sequence[Array], arrays: Sequence[Array]) -> None:
-    for place, array in zip(places, arrays, strict=True):
-        np.copyto(place, array, casting="unsafe")
 
 
 def _copies(outputs: Sequence[Array], single: bool) -> list[Array]:

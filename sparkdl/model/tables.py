@@ -6,7 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from sparkdl.engine.plan import Differentiation, Subject
+from sparkdl.engine.differentiation import Differentiation
+from sparkdl.engine.plan import Subject
 
 
 class Table(str):
@@ -74,6 +75,8 @@ def summary(subject: Subject) -> Table:
 
 def profile(plan: Differentiation, repeats: int) -> Table:
     """Each layer's calls are compiled apart, and run in their usual order."""
+    for view in plan.given:
+        plan.binding.array(view)[...] = np.random.default_rng(0).random(view.shape)
     pieces = [
         (layer, direction, plan.binding.compile(list(group)))
         for direction, calls in (("forward", plan.forward_calls), ("backward", plan.backward_calls))

@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from sparkdl import _checks
-from sparkdl.engine.eager import compute
+from sparkdl.engine.eager import evaluate
 from sparkdl.graph import Array, Emitter, Shape, View
 from sparkdl.nn.tensor import Tensor, apply, as_tensor
 from sparkdl.nn.windows import Sizes, checked_padding, window
@@ -52,15 +52,15 @@ class _Setting:
         weight = weight.reshape(-1, 1, *weight.shape[2:])
         return convolution.lower(emit, x.permute(self.images), weight, None)
 
-    def gradients(self, emit: Emitter, x: View, filter: View, grad_output: Array) -> Any:
+    def gradients(self, emit: Emitter, x: View, filter: View, dy: View) -> Any:
         y, backward = self.lower(emit, x, filter)
         expected = y.permute(self.images_back).shape
-        if grad_output.shape != expected:
-            raise ValueError(f"grad_output: expected shape {expected}, got {grad_output.shape}")
+        if dy.shape != expected:
+            raise ValueError(f"grad_output: expected shape {expected}, got {dy.shape}")
         # Of forward's calls, backward needs only those that lay out the operand that has values.
         blank = {y.buffer, (x if x.tracked else filter).buffer}
         emit.calls = [call for call in emit.calls if blank.isdisjoint(call.buffers())]
-        return backward(emit.given(grad_output).permute(self.images))
+        return backward(dy.permute(self.images))
 
 
 def depthwise_conv2d(
@@ -78,10 +78,7 @@ def depthwise_conv2d(
         weight = weight.permute(setting.filter).flatten(0, 1).unsqueeze(1)
         output = apply(convolution, images.permute(setting.images), weight, None)
         return output.permute(setting.images_back)
-    x, taps = floats(4, input=input, filter=filter)
-    emit = Emitter(x.dtype, training=False)
-    y, _ = setting.lower(emit, emit.given(x), emit.given(taps))
-    return compute(emit, y.permute(setting.images_back))
+    return evaluate(_output, floats(4, input=input, filter=filter), setting)
 
 
 def depthwise_conv2d_backprop_input(
@@ -93,11 +90,8 @@ def depthwise_conv2d_backprop_input(
     data_format: str = "NHWC",
 ) -> Array:
     setting = _Setting.of(stride, padding, data_format)
-    taps, dy = floats(4, filter=filter, grad_output=grad_output)
-    emit = Emitter(dy.dtype, training=True)
-    x = replace(emit.new(_checks.sizes("input_shape", input_shape)), tracked=True)
-    dx, _, _ = setting.gradients(emit, x, emit.given(taps), dy)
-    return compute(emit, dx.permute(setting.images_back))
+    operands = floats(4, filter=filter, grad_output=grad_output)
+    return evaluate(_input_gradient, operands, _checks.sizes("input_shape", input_shape), setting)
 
 
 def depthwise_conv2d_backprop_filter(
@@ -110,11 +104,23 @@ def depthwise_conv2d_backprop_filter(
 ) -> Array:
     """Summed over the batch."""
     setting = _Setting.of(stride, padding, data_format)
-    x, dy = floats(4, input=input, grad_output=grad_output)
-    emit = Emitter(dy.dtype, training=True)
-    taps = replace(emit.new(_checks.sizes("filter_shape", filter_shape)), tracked=True)
-    _, dweight, _ = setting.gradients(emit, emit.given(x), taps, dy)
+    operands = floats(4, input=input, grad_output=grad_output)
+    shape = _checks.sizes("filter_shape", filter_shape)
+    return evaluate(_filter_gradient, operands, shape, setting)
+
+
+def _output(emit: Emitter, x: View, filter: View, setting: _Setting) -> Any:
+    y, _ = setting.lower(emit, x, filter)
+    return y.permute(setting.images_back)
+
+
+def _input_gradient(emit: Emitter, filter: View, dy: View, shape: Shape, setting: _Setting) -> Any:
+    dx, _, _ = setting.gradients(emit, replace(emit.new(shape), tracked=True), filter, dy)
+    return dx.permute(setting.images_back)
+
+
+def _filter_gradient(emit: Emitter, x: View, dy: View, shape: Shape, setting: _Setting) -> Any:
+    filter = replace(emit.new(shape), tracked=True)
+    _, dweight, _ = setting.gradients(emit, x, filter, dy)
     # Both filter orders are their own inverses.
-    return compute(
-        emit, dweight.reshape(*taps.permute(setting.filter).shape).permute(setting.filter)
-    )
+    return dweight.reshape(*filter.permute(setting.filter).shape).permute(setting.filter)

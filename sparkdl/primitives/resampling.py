@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -45,8 +45,8 @@ class Resampling(Primitive, ABC):
                 "resample",
                 x=pixels(emit.dense(source, CHANNELS_LAST)),
                 y=pixels(out),
-                rows=partial(self._triples, image, 0, transposed),
-                columns=partial(self._triples, image, 1, transposed),
+                rows=cache(partial(self._triples, image, 0, transposed)),
+                columns=cache(partial(self._triples, image, 1, transposed)),
             )
             return out
 

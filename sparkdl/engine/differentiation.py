@@ -1,0 +1,62 @@
+"""Training mode on the caller's arrays, with the outputs' gradients given from outside."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparkdl.engine.binding import Workspace
+from sparkdl.engine.plan import Plan, Subject
+from sparkdl.graph import Array, Buffer, Call, Shape, View
+
+WORTH_BINDING = 2**19  # bytes: a smaller array is copied sooner than its calls are bound again
+
+
+class Differentiation(Plan):
+    def __init__(
+        self, subject: Subject, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
+    ) -> None:
+        emit, self._inputs, tape = subject.record(shapes, training=True, track_inputs=track_inputs)
+        self._outputs = [emit.dense(output) for output in tape.outputs]
+        turn = len(emit.calls)
+        self._seeds = [emit.kept(output.shape) for output in self._outputs]
+        self._gradients = [each and emit.dense(each) for each in tape.backward(self._seeds)]
+        self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]
+        self.given = [*self._inputs, *self._seeds]
+        self.output_shapes = [output.shape for output in self._outputs]
+
+        # What backward needs of forward must be ours, since the caller may change its arrays.
+        inputs = {view.buffer for view in self._inputs}
+        self._remembered = (_buffers(self.forward_calls) | inputs) & _buffers(self.backward_calls)
+        results = [*self._outputs, *filter(None, self._gradients)]
+        pinned = self._remembered and self._remembered | inputs
+        loose = {view.buffer for view in self.given + results if _is_worth_binding(view)} - pinned
+        binding = self._bind(emit, workspace, [], results, loose)
+        self._forward = binding.compile(self.forward_calls)
+        self._backward = binding.compile(self.backward_calls)
+
+    def forward(self, inputs: Sequence[Array]) -> list[Array]:
+        given = dict(zip(self._inputs, inputs, strict=True))
+        return self.binding.exchange(self._forward, given, self._outputs)
+
+    def restore(self) -> None:
+        """Make again what the last forward left for backward, once the arena has been reused."""
+        if self._remembered:
+            self.binding.exchange(self._forward, {}, [])
+
+    def backward(self, seeds: Sequence[Array]) -> list[Array | None]:
+        """The inputs' gradients, with None for integers."""
+        given = dict(zip(self._seeds, seeds, strict=True))
+        found = iter(self.binding.exchange(self._backward, given, [*filter(None, self._gradients)]))
+        return [
+            next(found) if dx else None if x.dtype == np.int64 else np.zeros(x.shape, x.dtype)
+            for x, dx in zip(self._inputs, self._gradients, strict=True)
+        ]
+
+
+def _buffers(calls: Sequence[Call]) -> set[Buffer]:
+    return {buffer for call in calls for buffer in call.buffers() if buffer.array is None}
+
+
+def _is_worth_binding(view: View) -> bool:
+    buffer = view.buffer
+    return buffer.array is None and view.size == buffer.size and buffer.bytes >= WORTH_BINDING
