@@ -31,6 +31,11 @@ class Distribution:
     b: float = 0.0
     zero_row: int | None = None
 
+    def suits(self, shape: Shape) -> bool:
+        rows = range(shape[0] if shape else 0)
+        axes = {"orthogonal": 2, "bilinear": 3}.get(self.kind, 0)
+        return len(shape) >= axes and (self.zero_row is None or self.zero_row in rows)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -119,6 +124,9 @@ class Graph:
             raise ValueError("expected a graph with inputs, outputs and no name used twice")
         for shape in [*(x.shape for x in self.inputs), *(each.shape for each in self.parameters)]:
             _checks.sizes("shape", shape)
+        for each in self.parameters:
+            if not each.init.suits(each.shape):
+                raise ValueError(f"{each.name}: expected initial values that suit {each.shape}")
         for rows in (2, 3):
             shapes = self.shapes(rows)
             if any(shapes[name][:1] != (rows,) for name in self.outputs):

@@ -35,9 +35,8 @@ class Initializer:
 
     def _distribution(self, shape: Shape) -> Distribution:
         base = self._base
-        needed = {"orthogonal": 2, "bilinear": 3}.get(base.kind, 2 if self._fans else 0)
-        if len(shape) < needed:
-            raise ValueError(f"expected {needed} axes or more for {self}, got shape {shape}")
+        if not base.suits(shape) or (self._fans and len(shape) < 2):
+            raise ValueError(f"expected a weight with more axes for {self}, got shape {shape}")
         if self._fans is None:
             return base
         fan = (self._fans[0] * shape[1] + self._fans[1] * shape[0]) * math.prod(shape[2:])

@@ -59,7 +59,7 @@ LAYERS = {
     "expected rows of (channels, length), got shape (2, 4, 4)": nn.BatchNorm1d(2),
     "expected an axis from -4 to 3, got 4": nn.Softmax(4),
     "got 0, which is the batch axis": nn.Softmax(0),
-    "expected 2 axes or more for": nn.Linear(4, 4, bias_init=nn.init.xavier_normal()),
+    "expected a weight with more axes for": nn.Linear(4, 4, bias_init=nn.init.xavier_normal()),
     "missing a required argument: 'b'": nn.CMulTableExpand(),
     "expected a Module with a forward method": nn.ModuleList(),
     "stride: expected an integer of at most 1073741824": nn.Conv2d(2, 2, 3, HUGE),
