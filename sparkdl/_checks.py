@@ -1,5 +1,6 @@
 """Checks of users' arguments. Each error gives the name, what is allowed and what arrived."""
 
+import contextlib
 import difflib
 import math
 import numbers
@@ -46,9 +47,12 @@ def number(
     below: float = math.inf,
 ) -> float:
     """A finite number. `minimum` and `maximum` are allowed themselves; `above` and `below` not."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    result = math.nan
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        with contextlib.suppress(OverflowError):
+            result = float(value)
+    if not math.isfinite(result):
         refuse(name, "a finite number", value)
-    result = float(value)
     if not (minimum <= result <= maximum and above < result < below):
         bounds = {"at least": minimum, "above": above, "at most": maximum, "below": below}
         stated = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
@@ -64,7 +68,7 @@ def flag(name: str, value: object) -> bool:
 
 def integers(name: str, value: object, count: int, minimum: int = 1) -> tuple[int, ...]:
     """`count` integers, or one that stands for them all."""
-    values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    values = _listed(value)
     if len(values) not in (1, count):
         refuse(name, f"an integer or {count} of them", value)
     return tuple(integer(name, each, minimum) for each in values) * (count // len(values))
@@ -72,8 +76,13 @@ def integers(name: str, value: object, count: int, minimum: int = 1) -> tuple[in
 
 def sizes(name: str, value: object) -> tuple[int, ...]:
     """A shape: any number of positive integers. A bare integer is a shape of one axis."""
-    values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    values = _listed(value)
     return tuple(integer(name, each) for each in values)
+
+
+def _listed(value: object) -> Sequence[object]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
 def instance(name: str, value: object, kind: type[T], expected: str) -> T:
