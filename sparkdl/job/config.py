@@ -25,7 +25,11 @@ _NOT_A_PATH = re.compile(r"table:|file:|[a-zA-Z][\w+.-]+://")
 _SUPPLIED = {"model", "data", "validation", "features", "label", "weight", "optimizer"}
 _CALLBACKS = {"on_step", "on_epoch"}
 # The arguments of `fit` that are objects, and the public classes that their tables describe.
-_SUBTABLES = {"early_stopping": "EarlyStopping", "cluster": "Cluster", "augment": "Augment"}
+_SUBTABLES: dict[str, type] = {
+    "early_stopping": sparkdl.EarlyStopping,
+    "cluster": sparkdl.Cluster,
+    "augment": sparkdl.Augment,
+}
 
 
 @dataclass(frozen=True)
@@ -136,13 +140,15 @@ def _data(table: Table, folder: Path) -> DataConfig:
             raise ValueError("[data] has both validation and validation_fraction; keep one")
     if "format" in table:
         _checks.choice("data.format", table["format"], FORMATS)
+    features = table.get("features", "features")
+    entries = features if isinstance(features, list) and features else [features]
     return DataConfig(
         train=location("train"),
         validation=location("validation"),
         validation_fraction=fraction,
         validation_seed=_checks.integer("data.validation_seed", table.get("validation_seed", 0), 0),
         columns=Columns(
-            _names("data.features", table.get("features", "features")),
+            tuple(_names("data.features", entry) for entry in entries),
             _names("data.label", table.get("label", "label")),
             _text("data.weight", table["weight"]) if "weight" in table else None,
         ),
@@ -166,9 +172,7 @@ def _model(table: Table, folder: Path, training_seed: int) -> ModelConfig:
 def _training(table: Table, folder: Path) -> Table:
     arguments = dict(table)
     for key in _SUBTABLES.keys() & table.keys():
-        arguments[key] = _construct(
-            f"training.{key}", getattr(sparkdl, _SUBTABLES[key]), table[key]
-        )
+        arguments[key] = _construct(f"training.{key}", _SUBTABLES[key], table[key])
     if "loss" in table:
         with _prefixed("[training] "):
             loss = table["loss"]

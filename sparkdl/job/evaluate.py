@@ -30,5 +30,7 @@ def run(config: Config, data: str | None = None) -> None:
         labelled = rows.read(spark, source)
         if fraction is not None:
             _, labelled = rows.hold_out(labelled, fraction, config.data.validation_seed)
-        result = sparkdl.evaluate(model, labelled.frame, **labelled.column_arguments(), **arguments)
+        result = sparkdl.evaluate(
+            model, labelled.frame, **labelled.column_arguments(model), **arguments
+        )
     print(to_json(result))

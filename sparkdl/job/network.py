@@ -5,26 +5,32 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 import sparkdl
-from sparkdl import _checks, nn
-from sparkdl.job.config import ModelConfig, locate, require_existing
+from sparkdl import _checks, nn, zoo
+from sparkdl.job.config import ModelConfig, Table, locate, require_existing
+
+_ZOO = "zoo:"
 
 
 def initial_model(config: ModelConfig) -> sparkdl.Model:
-    """The model to start training from. Each kind of `network` has one branch here."""
+    """The model to start training from."""
     if function := _function_in_file(config):
-        return _from_network(_call(*function, config), config)
+        return _from_network(_call_in_file(*function, config), config)
+    if config.network.startswith(_ZOO):
+        return _from_zoo(config.network.removeprefix(_ZOO), config)
     path = locate(config.network, config.folder)
-    if Path(path).is_dir():
+    if path.lower().endswith(".onnx"):
+        return _as_stored(sparkdl.from_onnx(path, config.input_shape), config)
+    if "://" in path or Path(path).is_dir():
         return _as_stored(sparkdl.load(path), config)
     raise ValueError(
-        'model.network: expected "FILE.py:FUNCTION" or a saved model\'s folder, '
-        f"got {config.network!r}"
+        'model.network: expected "FILE.py:FUNCTION", "zoo:NAME", an .onnx file '
+        f"or a saved model's folder, got {config.network!r}"
     )
 
 
@@ -35,6 +41,18 @@ def trained_model(config: ModelConfig, path: Path) -> sparkdl.Model:
     if function and function[0].is_file():
         _import(function[0])  # It may register primitives that the saved model names.
     return sparkdl.load(path)
+
+
+def _from_zoo(name: str, config: ModelConfig) -> sparkdl.Model:
+    function = getattr(zoo, _checks.choice("model.network", name, zoo.__all__))
+    if function is not zoo.pretrained:
+        return _from_network(function(**_fitting(function, config.arguments)), config)
+    # This one returns a whole model, so it takes the table's other keys too.
+    table = {"input_shape": config.input_shape, "dtype": config.dtype, "seed": config.seed}
+    arguments = {key: value for key, value in table.items() if value is not None} | config.arguments
+    if (folder := config.folder / str(arguments.get("source"))).is_dir():
+        arguments["source"] = folder
+    return zoo.pretrained(**_fitting(function, arguments))
 
 
 def _from_network(network: object, config: ModelConfig) -> sparkdl.Model:
@@ -70,7 +88,7 @@ def _function_in_file(config: ModelConfig) -> tuple[Path, str] | None:
     return (Path(locate(file, config.folder)), name) if file.lower().endswith(".py") else None
 
 
-def _call(file: Path, name: str, config: ModelConfig) -> object:
+def _call_in_file(file: Path, name: str, config: ModelConfig) -> object:
     require_existing("model.network", str(file))
     module = _import(file)
     function = getattr(module, name, None)
@@ -84,13 +102,20 @@ def _call(file: Path, name: str, config: ModelConfig) -> object:
             f"model.network: expected a function of {file.name} ({', '.join(own)}), "
             f"got {name!r}{_checks.nearest(name, own)}"
         )
+    arguments = _fitting(function, config.arguments)
+    with _blamed_on(file):
+        return function(**arguments)
+
+
+def _fitting(function: Callable[..., object], arguments: Table) -> Table:
+    """`arguments`, once it is known that `function` takes them."""
     signature = inspect.signature(function)
     try:
-        signature.bind(**config.arguments)
+        signature.bind(**arguments)
     except TypeError as error:
-        raise ValueError(f"model.arguments: {name}{signature}: {error}") from None
-    with _blamed_on(file):
-        return function(**config.arguments)
+        takes = ", ".join(signature.parameters) or "none"
+        raise ValueError(f"model.arguments: {error}; the network takes {takes}") from None
+    return arguments
 
 
 @functools.cache

@@ -22,7 +22,7 @@ def run(config: Config, data: str, output: str, overwrite: bool = False) -> None
         scored = score(
             model,
             unscored.frame,
-            features=unscored.column_arguments()["features"],
+            features=unscored.column_arguments(model)["features"],
             handle_invalid=config.training.get("handle_invalid", "error"),
         )
         sources.write(scored, destination, overwrite)

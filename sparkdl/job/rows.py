@@ -17,11 +17,11 @@ class Rows:
     frame: "DataFrame"
     columns: sources.Columns
 
-    def column_arguments(self) -> dict[str, Any]:
-        features, labels = list(self.columns.features), list(self.columns.labels)
+    def column_arguments(self, model: sparkdl.Model) -> dict[str, Any]:
+        several_inputs = isinstance(model.input_shape, list)
         return {
-            "features": features if len(features) > 1 else features[0],
-            "label": labels[0] if len(labels) == 1 else labels,
+            "features": self.columns.inputs if several_inputs else self.columns.features,
+            "label": self.columns.labels,
             "weight": self.columns.weight,
         }
 
@@ -41,6 +41,7 @@ def describe(
         data.format,
         label_as_text=data.label_as_text,
         width=math.prod(sizes) if sizes else None,
+        categories=any(each.integer for each in model._state.graph.inputs),
         csv=data.csv,
         skip_invalid=config.training.get("handle_invalid") == "skip",
     )
@@ -49,7 +50,7 @@ def describe(
 def unlabelled(source: sources.Source) -> sources.Source:
     columns = source.columns
     unused = tuple(name for name in columns.names if name not in columns.features)
-    return replace(source, columns=sources.Columns(columns.features), unused=unused)
+    return replace(source, columns=sources.Columns(columns.inputs), unused=unused)
 
 
 def read(spark: "SparkSession", source: sources.Source) -> Rows:

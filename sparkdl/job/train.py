@@ -1,11 +1,10 @@
 """The training job."""
 
 from contextlib import closing
-from pathlib import Path
 
 import sparkdl
 from sparkdl.job import rows
-from sparkdl.job.config import Config, known_keys
+from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model
 from sparkdl.job.run_directory import MetricsLog, RunDirectory
 from sparkdl.spark.session import job_session
@@ -13,10 +12,9 @@ from sparkdl.spark.session import job_session
 
 def run(config: Config, overwrite: bool = False) -> None:
     data, directory = config.data, RunDirectory(config.output)
-    arguments = dict(config.training)
-    if "checkpoint_dir" in known_keys()["training"]:
-        arguments.setdefault("checkpoint_dir", str(directory.checkpoints))
-    resumes = any(Path(arguments.get("checkpoint_dir", directory.checkpoints)).glob("*"))
+    arguments = {"checkpoint_dir": directory.checkpoints, **config.training}
+    # With checkpoints, it is `fit` that tells more of the same run from another, which it refuses.
+    resumes = "checkpoint_dir" in config.training or any(directory.checkpoints.glob("*"))
     if directory.model.exists() and not (overwrite or resumes):
         raise ValueError(
             f"output.dir: {directory.path} holds a finished run; "
@@ -48,7 +46,7 @@ def run(config: Config, overwrite: bool = False) -> None:
                 validation=None if validation is None else validation.frame,
                 on_step=log.on_step,
                 on_epoch=log.on_epoch,
-                **training.column_arguments(),
+                **training.column_arguments(model),
                 **arguments,
             )
         model.save(directory.model)

@@ -8,6 +8,8 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from sparkdl.spark.turns import is_connect
+
 # "Caused by: java.io.IOException: the cause", or the last line of a Python traceback.
 _CAUSE = re.compile(r"^(?:Caused by: |: )?[\w.$]*(?:Exception|Error): (.+)$", re.MULTILINE)
 _LONGEST_CAUSE = 400
@@ -22,8 +24,7 @@ def job_session(name: str) -> Iterator[SparkSession]:
         return
     spark = SparkSession.builder.appName(name).getOrCreate()
     try:
-        on_connect = type(spark).__module__.startswith("pyspark.sql.connect")
-        if not on_connect and spark.conf.get("spark.log.level", None) is None:
+        if not is_connect(spark) and spark.conf.get("spark.log.level", None) is None:
             spark.sparkContext.setLogLevel("WARN")  # INFO would bury the progress lines
         yield spark
     finally:

@@ -1,11 +1,13 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sparkdl
 from sparkdl import optim
 from sparkdl.job.config import known_keys, load_config
+from sparkdl.job.network import initial_model
 
 ROOT = Path(__file__).parents[2]
 
@@ -81,7 +83,8 @@ def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
         ("model.network=tiny.py:broken", "tiny.py, line 8: AttributeError"),
         ("model.network=tiny.py:forgetful", "to return a sparkdl.nn.Module, got None"),
         ("model.network=tiny.py", 'expected "FILE.py:FUNCTION"'),
-        ("model.arguments.width=3", "linear(outputs=2): got an unexpected keyword"),
+        ("model.arguments.width=3", "argument 'width'; the network takes outputs"),
+        ("model.network=zoo:lenett", "did you mean 'lenet'?"),
         ("output.dir=job.toml/run", "output.dir: cannot write to"),
     ],
 )
@@ -91,6 +94,19 @@ def test_a_mistake_gets_a_few_lines_before_spark_starts(job, config, setting, me
     assert message in error
     assert len(error.splitlines()) <= 3
     assert not (config.parent / "run").exists()
+
+
+def test_a_network_may_come_from_the_zoo_or_from_onnx(config):
+    def model_of(*settings):
+        return initial_model(load_config(config, settings).model)
+
+    made = model_of("model.network=zoo:mlp", "model.arguments={classes = 3, hidden = [4]}")
+    assert made.output_shape == (3,)
+    sparkdl.to_onnx(made, config.parent / "made.onnx")
+    x = np.ones((1, 2), np.float32)
+    np.testing.assert_allclose(model_of("model.network=made.onnx").predict(x), made.predict(x))
+    with pytest.raises(ValueError, match="dtype: expected the stored model's float32"):
+        model_of("model.network=made.onnx", "model.dtype=float64")
 
 
 def test_the_manual_lists_every_key():

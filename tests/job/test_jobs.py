@@ -14,6 +14,18 @@ from sparkdl.job.submit import local_options, spark_submit
 
 ROOT = Path(__file__).parents[2]
 
+PAIR = """
+from sparkdl import nn
+
+class Pair(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.left, self.right = nn.Linear(1, 2), nn.Linear(2, 2)
+
+    def forward(self, a, b):
+        return self.left(a) + self.right(b)
+"""
+
 
 @pytest.mark.usefixtures("spark")
 def test_train_then_evaluate_then_predict(job, config, tmp_path):
@@ -42,14 +54,26 @@ def test_train_then_evaluate_then_predict(job, config, tmp_path):
 
 
 @pytest.mark.usefixtures("spark")
-def test_a_finished_run_is_overwritten_only_when_asked(job, config, tmp_path):
+def test_a_finished_run_is_extended_but_overwritten_only_when_asked(job, config, tmp_path):
     run = RunDirectory(tmp_path / "run")
-    job("train", config, settings=["training.epochs=2"])
+    for epochs in 1, 2:
+        job("train", config, settings=[f"training.epochs={epochs}"])
+    assert [each["step"] for each in run.records()] == [1, 2, 3, 4, 4, 5, 6, 7, 8, 8]
     run.discard_checkpoints()
     assert "pass --overwrite" in job("train", config, fails=True)
-    assert run.records()[-1]["step"] == 8
     job("train", config, "--overwrite", settings=["training.epochs=1"])
     assert [each["step"] for each in run.records()] == [1, 2, 3, 4, 4]
+
+
+@pytest.mark.usefixtures("spark")
+def test_each_input_of_a_network_gets_its_own_columns(job, config, tmp_path):
+    rows = "".join(f"{i % 3},{i % 2},{i % 5},{i % 2}\n" for i in range(64))
+    (tmp_path / "rows.csv").write_text("a,b1,b2,label\n" + rows)
+    (tmp_path / "pair.py").write_text(PAIR)
+    settings = ["data.train=rows.csv", "data.validation=rows.csv", 'data.features=["a", "b*"]']
+    settings += ["model.network=pair.py:Pair", "model.input_shape=[[1], [2]]", "training.epochs=20"]
+    job("train", config, settings=settings)
+    assert RunDirectory(tmp_path / "run").records()[-1]["val_accuracy"] == 1
 
 
 @pytest.mark.usefixtures("spark")

@@ -79,7 +79,7 @@ def test_an_endless_line_is_refused(read, tmp_path):
 
 
 def layout_of(text, features=("x",)):
-    return find_layout(text.encode(), CsvOptions(), Columns(features, ("label",)))
+    return find_layout(text.encode(), CsvOptions(), Columns((features,), ("label",)))
 
 
 @pytest.mark.parametrize(
@@ -117,3 +117,11 @@ def test_a_pattern_finds_the_header_below_a_title():
     layout = layout_of("pixels of May\np1,p2,label\n1,2,cat", features=("p*",))
     assert layout.names == ["p1", "p2", "label"]
     assert layout.numeric == {"p1", "p2"}
+
+
+def test_a_feature_may_be_text_only_for_a_model_that_takes_categories(read, tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x,town,label\n1,Graz,0\n")
+    assert read(path, ("x", "town"), categories=True) == [(1.0, "Graz", 0.0)]
+    with pytest.raises(ValueError, match="expected a number, got 'Graz'"):
+        read(path, ("x", "town"))

@@ -115,7 +115,7 @@ def test_csv_output_keeps_text_and_spells_out_arrays(spark, tmp_path):
 def test_the_validation_share_is_seeded_and_stable(spark):
     def sides(rows, partitions, seed):
         frame = spark.range(rows, numPartitions=partitions)
-        parts = sources.split(frame, Columns(("id",)), 0.2, seed)
+        parts = sources.split(frame, Columns((("id",),)), 0.2, seed)
         return [{row.id for row in part.collect()} for part in parts]
 
     training, validation = sides(2000, 1, seed=0)
@@ -126,5 +126,5 @@ def test_the_validation_share_is_seeded_and_stable(spark):
 
 
 def test_a_pattern_takes_columns_in_counting_order_but_never_the_label():
-    found = Columns(("*",), ("Y",), "w").among(["p10", "y", "W", "p2", "id"], unused=["ID"])
-    assert found == Columns(("p2", "p10"), ("y",), "W")
+    found = Columns((("*",),), ("Y",), "w").among(["p10", "y", "W", "p2", "id"], unused=["ID"])
+    assert found == Columns((("p2", "p10"),), ("y",), "W")

@@ -6,6 +6,7 @@ import reprlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -20,9 +21,13 @@ _SPLIT_BUCKETS = 2**30
 class Columns:
     """Names by role. A feature's name may be a pattern, such as `pixel*`."""
 
-    features: tuple[str, ...] = ("features",)
+    inputs: tuple[tuple[str, ...], ...] = (("features",),)  # the features, in groups
     labels: tuple[str, ...] = ()
     weight: str | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return [name for group in self.inputs for name in group]
 
     @property
     def names(self) -> list[str]:
@@ -35,14 +40,16 @@ class Columns:
         weight = None if self.weight is None else _find("data.weight", self.weight, available)
         taken = {folded(name) for name in (*unused, *labels, weight or "")}
         free = [name for name in available if folded(name) not in taken]
-        features: list[str] = []
-        for wanted in self.features:
+
+        def expanded(wanted: str) -> list[str]:
             is_pattern = "*" in wanted and folded(wanted) not in map(folded, available)
             found = [name for name in free if matches(wanted, name)] if is_pattern else []
             # By name and not by position, so that a file with its columns moved gives the same.
-            for name in sorted(found, key=_counting_order) or [wanted]:
-                features.append(_find("data.features", name, available))
-        return Columns(tuple(features), labels, weight)
+            found = sorted(found, key=_counting_order) or [wanted]
+            return [_find("data.features", name, available) for name in found]
+
+        inputs = tuple(tuple(chain(*map(expanded, group))) for group in self.inputs)
+        return Columns(inputs, labels, weight)
 
 
 def folded(name: str) -> str:

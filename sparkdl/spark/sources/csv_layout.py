@@ -57,7 +57,11 @@ def number_pattern(decimal: str | None) -> str:
 
 
 def find_layout(
-    head: bytes, options: CsvOptions, columns: Columns, unused: tuple[str, ...] = ()
+    head: bytes,
+    options: CsvOptions,
+    columns: Columns,
+    unused: tuple[str, ...] = (),
+    categories: bool = False,
 ) -> Layout:
     text, encoding = decode(head, options.encoding, "data.csv.encoding")
     if options.encoding is None and not encoding.startswith("utf"):
@@ -79,8 +83,11 @@ def find_layout(
         position = names.index(name)
         return [row[position] for row in rows[start + 1 :] if any(row[position : position + 1])]
 
-    numeric = {name for name in found.names if name not in found.labels or name in found.features}
-    numeric |= {name for name in found.labels if _mostly_numbers(cells(name))}
+    features = set(found.features)
+    maybe_text = (set(found.labels) - features) | (features if categories else set())
+    numeric = {
+        name for name in found.names if name not in maybe_text or _mostly_numbers(cells(name))
+    }
     numbers = [cell for name in sorted(numeric) for cell in cells(name)]
     return Layout(
         encoding=options.encoding or codecs.lookup(encoding).name,

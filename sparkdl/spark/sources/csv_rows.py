@@ -29,10 +29,12 @@ _NO_TEXT = pa.scalar(None, pa.string())
 
 
 def read_csv(spark: SparkSession, source: "Source") -> DataFrame:
-    """Features, weights and numeric labels as doubles; every other column as its text."""
+    """The wanted columns of numbers as doubles; every other column as its text."""
     path = files.literal(source.location)
     try:
-        layout = find_layout(_head(spark, path), source.csv, source.columns, source.unused)
+        layout = find_layout(
+            _head(spark, path), source.csv, source.columns, source.unused, source.categories
+        )
     except ValueError as error:
         raise ValueError(f"{source.location}: {error}") from None
     if len(layout.names) > MOST_COLUMNS:
@@ -160,7 +162,7 @@ def _faults(layout: Layout, texts: list[pa.Array]) -> Iterator[tuple[int, str]]:
             continue
         if (row := pc.index(_values(layout, name, text).is_null(), True).as_py()) >= 0:
             cell = text[row].as_py()
-            expected = "a number" if name in layout.numeric else "a label"
+            expected = "a number" if name in layout.numeric else "some text"
             arrived = reprlib.repr(cell) if cell else "an empty cell"
             yield row, f"column {name!r}: expected {expected}, got {arrived}{_remedy(layout, cell)}"
 

@@ -43,6 +43,7 @@ class Source:
     unused: tuple[str, ...] = ()  # columns that no pattern should take for features
     label_as_text: bool = False
     width: int | None = None  # features in a row, which a LIBSVM file does not state
+    categories: bool = False  # whether a feature may be text, which a CSV file does not state
     csv: CsvOptions = field(default_factory=CsvOptions)
     skip_invalid: bool = False  # a CSV cell that is no number becomes null, and not an error
 
