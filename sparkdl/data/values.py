@@ -39,18 +39,21 @@ class Values:
         self._report = report
 
     def numbers(self, limits: Sequence[int]) -> NDArray[Any]:
-        given = self._given()
+        given, exact = self._given()
         with np.errstate(all="ignore"):
             values = given.astype(narrowest(given.dtype, self._field), copy=False)
         if given.dtype.kind == "f" and not np.isfinite(values if self._floats else given).all():
             self._require(np.isfinite(given), "a finite number")
             self._require(np.isfinite(values), f"a number that fits in {self._field.dtype}")
         if not self._floats:
-            exact = values == given if given.dtype.kind == "f" else None
+            if given.dtype.kind == "f":
+                exact = values == given
             if limits:
                 self._require_within(values, exact, limits)
-            if exact is not None:
-                self._require(exact & (given.astype(np.float64) < 2.0**63), _WHOLE)
+            if given.dtype.kind == "f":
+                self._require((values == given) & (given.astype(np.float64) < 2.0**63), _WHOLE)
+            elif exact is not None:
+                self._require(exact, _WHOLE)
             elif given.dtype == np.uint64:
                 self._require(values >= 0, _WHOLE)
         if self._field.role == "weight":
@@ -62,7 +65,7 @@ class Values:
 
     def ids(self, words: tuple[str, ...], limits: Sequence[int]) -> NDArray[Any]:
         if pa.types.is_floating(self._cells.values.type):
-            self._require(np.isfinite(self._given()), "a finite number")
+            self._require(np.isfinite(self._given()[0]), "a finite number")
         ids = look_up(self._cells.values, words)
         if self._field.role == "label":
             more = f" and {len(words) - _CLASSES_SHOWN} more" if words[_CLASSES_SHOWN:] else ""
@@ -83,25 +86,25 @@ class Values:
     def _floats(self) -> bool:
         return self._field.dtype != "int64"
 
-    def _given(self) -> NDArray[Any]:
-        array = self._cells.values
+    def _given(self) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """The values and, if decimals were cut to integers, which of them were whole."""
+        array, exact = self._cells.values, None
         if pa.types.is_decimal(array.type):
-            array = self._from_decimals(array)
+            array, exact = self._from_decimals(array)
         elif pa.types.is_boolean(array.type) or pa.types.is_null(array.type):
             array = array.cast(pa.uint8())
         if array.null_count and pa.types.is_integer(array.type):
             array = array.fill_null(0)  # or NumPy would get floats
-        return np.asarray(array)
+        return np.asarray(array), exact
 
-    def _from_decimals(self, array: pa.Array) -> pa.Array:
+    def _from_decimals(self, array: pa.Array) -> tuple[pa.Array, NDArray[Any] | None]:
         if self._floats:
             # By way of text, since Arrow's own cast does not always give the nearest double.
-            return array.cast(pa.string()).cast(pa.float64())
+            return array.cast(pa.string()).cast(pa.float64()), None
         wide = array.cast(pa.decimal256(76, array.type.scale))
         whole = wide.cast(pa.int64(), safe=False)
         exact = pc.equal(whole.cast(wide.type, safe=False), wide).fill_null(True)
-        self._require(np.asarray(exact), _WHOLE)
-        return whole
+        return whole, np.asarray(exact)
 
     def _require_within(
         self, values: NDArray[Any], exact: NDArray[Any] | None, limits: Sequence[int]
