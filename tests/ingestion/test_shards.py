@@ -1,5 +1,6 @@
 """However rows are partitioned and ordered, shards are even and each row counts once."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -114,8 +115,9 @@ def open_files(folder, process="self"):
 
 @classic_only
 def test_a_spilled_shard_trains_alike_and_leaves_no_file(spark):
-    manager = spark.sparkContext._jvm.org.apache.spark.SparkEnv.get().blockManager()
-    (folder,) = map(Path, manager.getLocalDiskDirs())
+    task = spark.sparkContext.parallelize([0], 1)
+    (local,) = task.map(lambda _: os.environ["SPARK_LOCAL_DIRS"]).collect()
+    folder = Path(local)
     frame, spilled = numbered(spark, 0, 2000, 2), []
     model, expected = linear(2), linear(2)
     options = {"workers": 2, "batch_size": 500}

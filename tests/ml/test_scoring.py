@@ -93,7 +93,7 @@ def test_several_inputs_and_outputs_with_class_names(rows):
 def spoiled(rows):
     return rows.selectExpr(
         "id",
-        "CASE id WHEN 3 THEN NULL WHEN 4 THEN array(1d) WHEN 5 THEN array(1d, 1d, 1d, double('nan'))"
+        "CASE id WHEN 3 THEN NULL WHEN 4 THEN array(1d) WHEN 5 THEN array(1d, 1d, 1d, NULL)"
         " ELSE features END AS features",
     )
 
