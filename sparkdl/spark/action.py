@@ -2,27 +2,36 @@
 
 import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame
 
 from sparkdl.spark.turns import is_connect
 
 PATIENCE = 30.0  # seconds for Spark to end a cancelled job
+POLL_SECONDS = 0.5
 
 
 class Action:
-    """Collects `frame` in a thread. Once that has `ended`, it has `rows` or an `error`."""
+    """Collects `frame` in a thread. Once that has `ended`, it has `rows` or an `error`.
+
+    Within `watch_slots`, `starved` says whether it has tasks and none of them is running.
+    """
 
     def __init__(self, frame: DataFrame, description: str) -> None:
         self.rows: list[Any] = []
         self.error: Exception | None = None
+        self.starved = False
         self._spark: Any = frame.sparkSession
         self._tag = f"sparkdl-{uuid.uuid4().hex}"
         self._ended = threading.Event()
         inherited = {} if is_connect(self._spark) else self._scheduling()
         arguments = (frame, description, inherited)
-        threading.Thread(target=self._collect, args=arguments, daemon=True).start()
+        self._thread = threading.Thread(target=self._collect, args=arguments, daemon=True)
+        self._thread.start()
 
     def ended(self, within: float = 0) -> bool:
         return self._ended.wait(within)
@@ -35,20 +44,37 @@ class Action:
             if is_connect(self._spark):
                 self._spark.interruptTag(self._tag)
             else:  # where `interruptTag` does nothing for another thread's jobs
-                self._spark.sparkContext.cancelJobsWithTag(self._tag)
+                with suppress(Py4JError, OSError):  # a JVM that has died runs no job
+                    self._spark.sparkContext.cancelJobsWithTag(self._tag)
             self.ended(within=0.1)
 
-    def starved(self) -> bool:
-        """Whether none of its tasks is running. Connect cannot tell, and says no."""
-        if is_connect(self._spark):
-            return False
-        context = self._spark.sparkContext
-        tracker = context.statusTracker()
-        numbers = context._jsc.sc().statusTracker().getJobIdsForTag(self._tag)
-        jobs = filter(None, map(tracker.getJobInfo, numbers))
-        stages = filter(None, (tracker.getStageInfo(each) for job in jobs for each in job.stageIds))
-        running = any(stage.numActiveTasks for stage in stages)
-        return not running and len(numbers) > 0
+    @contextmanager
+    def watch_slots(self) -> Iterator[None]:
+        over = threading.Event()
+        if not is_connect(self._spark):
+            # Not on the caller's thread: PySpark's Ctrl-C handler fails in the midst of a JVM call.
+            threading.Thread(target=self._poll, args=(over,), daemon=True).start()
+        with ExitStack() as stack:
+            stack.callback(over.set)
+            if is_connect(self._spark) and hasattr(type(self._spark), "registerProgressHandler"):
+                self._spark.registerProgressHandler(self._hear)  # since Spark 4.0
+                stack.callback(self._spark.removeProgressHandler, self._hear)
+            yield
+
+    def _poll(self, over: threading.Event) -> None:
+        with suppress(Py4JError, OSError):  # the action ends too, and reports it
+            context = self._spark.sparkContext
+            tracker = context.statusTracker()
+            while not over.wait(POLL_SECONDS):
+                numbers = list(context._jsc.sc().statusTracker().getJobIdsForTag(self._tag))
+                jobs = [job for job in map(tracker.getJobInfo, numbers) if job]
+                waiting = [each for job in jobs if job.status == "RUNNING" for each in job.stageIds]
+                stages = filter(None, map(tracker.getStageInfo, waiting))
+                self.starved = bool(waiting) and not any(stage.numActiveTasks for stage in stages)
+
+    def _hear(self, stages: Any, inflight_tasks: int, **rest: object) -> None:
+        if threading.current_thread() is self._thread:  # the session's other queries report too
+            self.starved = not inflight_tasks and any(not stage.done for stage in stages or ())
 
     def _scheduling(self) -> dict[str, str | None]:
         names = ("spark.scheduler.pool", "spark.jobGroup.id")

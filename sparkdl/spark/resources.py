@@ -13,7 +13,7 @@ from sparkdl.spark.turns import is_connect
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.source import Placement
 
-REGISTRATION_SECONDS = 30.0  # that fixed executors get to appear
+REGISTRATION_SECONDS = 30.0  # that the other fixed executors get to appear, if one has
 
 _ENCRYPTION = (
     "spark.network.crypto.enabled",
@@ -65,22 +65,30 @@ def _address_facing(server: str) -> str:
         return str(probe.getsockname()[0])
 
 
-def choose_workers(spark: Any, placement: Placement) -> int:
-    """Fixed executors are counted. Elsewhere, a lack of slots shows when the stage is launched."""
+def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
+    """The workers, and the tasks that serve them, which are fewer only for a resumed fit.
+
+    Fixed executors are counted. Elsewhere, a lack of slots shows when the stage is launched.
+    """
     if is_connect(spark) or (
         _enabled(spark, "spark.dynamicAllocation.enabled") and not _is_local(spark)
     ):
-        return placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
+        workers = placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
+        return workers, workers
     wanted = placement.workers or placement.workers_on(_promised_slots(spark))
-    deadline = time.monotonic() + (0 if _is_local(spark) else REGISTRATION_SECONDS)
+    deadline = time.monotonic() + (0 if _is_local(spark) else placement.cluster.timeout)
+    enough = time.monotonic() + REGISTRATION_SECONDS
     while (slots := _slots(spark)) < wanted and time.monotonic() < deadline:
+        if slots and time.monotonic() > enough:
+            break
         time.sleep(0.1)
     if slots < (placement.workers or 1):
         raise ValueError(
             f"workers: expected at most the application's {slots} task slots, got {wanted}. "
             "Each worker holds a slot for the whole fit"
         )
-    return placement.workers_on(slots)
+    workers = placement.workers_on(slots)
+    return workers, min(workers, slots)
 
 
 def _slots(spark: Any) -> int:

@@ -20,16 +20,18 @@ def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., A
     def call(*own: object) -> Any:
         try:
             found = f"version {importlib.import_module('sparkdl').__version__}"
+            if found == f"version {version}":
+                target, given = pickle.loads(payload)  # which imports the kernels and the rest
         except (ImportError, AttributeError) as error:
-            found = f"{type(error).__name__}: {error}"
+            found = f"{type(error).__name__}: {error}".replace("\n", " ")
         if found != f"version {version}":
             raise RuntimeError(
                 f"{mark}: the driver has version {version}, and the executor gives {found}. "
-                "Install the same version on every node, or run `sparkdl pack environment.tar.gz` "
+                "Install the same version on every node, or run "
+                "`python -m sparkdl.job.pack environment.tar.gz` "
                 "and submit with --archives environment.tar.gz#environment "
                 "--conf spark.pyspark.python=./environment/bin/python"
             )
-        target, given = pickle.loads(payload)
         return target(*given, *own)
 
     return call

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -48,7 +49,7 @@ def run(orders: Orders, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Record
 def serve(orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], threads: int) -> None:
     """A task serves several ranks when slots were lost. They then compute in turn."""
     with ExitStack() as stack:
-        links = [stack.enter_context(Link(orders.invitation, rank)) for rank in ranks]
+        links = [stack.enter_context(_join(orders.invitation, rank)) for rank in ranks]
         with _reported(links[0]):
             shards = _read(orders, ranks, batches, stack)
             workers = [
@@ -65,6 +66,17 @@ def serve(orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], threa
             _answer(links[0], workers[0], cores)
             for thread in others:
                 thread.join()
+
+
+def _join(invitation: Invitation, rank: int) -> Link:
+    """A speculative copy outwaits the launch. If it ended first, Spark would kill the original."""
+    while True:
+        try:
+            return Link(invitation, rank)
+        except DriverLost as refusal:
+            if not str(refusal).endswith(f"rank {rank} is taken"):
+                raise
+        time.sleep(0.5)
 
 
 def _answer(link: Link, worker: Worker, cores: threading.Lock) -> None:

@@ -65,13 +65,14 @@ class Team:
     def ask(self, *, weights: bool = False, summing: bool = False, **note: Any) -> list[Message]:
         request, began = Message(note), time.monotonic()
         causes: list[str] = []
+        recorded = 0
         while True:
             try:
                 if not self._launched:
                     self._launch()
                     if causes:
-                        self._record(causes, time.monotonic() - began)
-                        began = time.monotonic()
+                        self._record(causes[recorded:], time.monotonic() - began)
+                        began, recorded = time.monotonic(), len(causes)
                 return self.channel.round(request, weights=weights, summing=summing)
             except WorkerLost as loss:
                 self._launched = False
@@ -96,14 +97,14 @@ class Team:
                     "repeatable to a file first"
                 )
         arithmetic = [greeting.note["arithmetic"] for greeting in greetings]
-        self._exact = self.arithmetic in ([], arithmetic)
+        self._exact &= self.arithmetic in ([], arithmetic)
         self.parts, self.arithmetic = parts, arithmetic
         meeting = Message({"do": "meet", "sizes": parts[0].sizes})
         self.channel.round(meeting, weights=False, summing=False)
         self._launched = True
 
     def _record(self, causes: list[str], seconds: float) -> None:
-        cause = causes[-1]
+        cause = "; then ".join(causes)
         if not self._exact:
             cause += "; the instruction set or thread count changed, so the last bits may differ"
         figures = {"step": self.step, "cause": cause, "seconds": seconds}
