@@ -79,3 +79,14 @@ $(KERNELS): $(shell find kernels -type f)
 		-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)"
 	cmake --build $(BUILD) && cmake --install $(BUILD) --prefix .
 	@touch $@
+
+# The job on a standalone master and two workers in network namespaces. It needs root and iproute2.
+.PHONY: test-cluster
+test-cluster: java $(call installed,test) $(KERNELS)
+	$(RUN) -m pytest tests/cluster/test_standalone.py $(ARGS)
+
+# An S3 server for the checkpoints, and a client for Spark Connect.
+test-full: $(call installed,services)
+$(OWN_VENV)/.installed-services: $(OWN_VENV)/.installed-test
+	$(RUN) -m pip install --quiet "moto[server]>=5.0.15" "pyspark[connect]"
+	@touch $@

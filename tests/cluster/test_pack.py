@@ -1,0 +1,36 @@
+import subprocess
+
+import pytest
+
+from sparkdl.job.pack import main, pack
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["environment.zip"], "ends in .tar.gz"),
+        (["environment.tar.gz", "no-such-package"], "names of installed packages"),
+        (["absent/environment.tar.gz"], "cannot write absent/environment.tar.gz"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_file(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.full
+def test_the_unpacked_environment_trains_on_its_own(tmp_path):
+    pack(tmp_path / "environment.tar.gz", ["psutil"])
+    subprocess.run(["tar", "xzf", "environment.tar.gz"], cwd=tmp_path, check=True)
+    code = """
+import numpy as np, psutil, sparkdl
+model = sparkdl.Model(sparkdl.nn.Linear(2, 2), (2,))
+history = sparkdl.fit(model, (np.eye(2), np.arange(2)), progress=False)
+print(len(history.steps), sparkdl.__file__, np.__file__, sep="\\n")
+"""
+    printed = subprocess.check_output(["bin/python", "-c", code], cwd=tmp_path, env={}, text=True)
+    steps, *files = printed.splitlines()
+    assert steps == "3"
+    assert all(file.startswith(str(tmp_path)) for file in files)

@@ -1,0 +1,148 @@
+"""The job, through spark-submit and from a packed environment, on a master and two workers that
+each have a network of their own. It needs root and iproute2."""
+
+import sys
+import time
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import sparkdl
+from sparkdl.job.pack import pack
+from tests.checkpoints import run
+from tests.cluster.hosts import PATIENCE, Hosts, wait_until
+from tests.conftest import ROOT
+from tests.recovery.application import QUICK_JVM, spark_home
+
+pytestmark = pytest.mark.full
+
+TIMEOUT = 30
+JOB = f"""
+data = {{train = "rows.parquet"}}
+model = {{network = "initial"}}
+optimizer = {{name = "adam", lr = {{name = "cosine", lr = 0.01}}}}
+output = {{dir = "run"}}
+
+[training]
+batch_size = 20
+epochs = 10
+workers = 2
+cluster = {{timeout = {TIMEOUT}, port = [7400, 7401, 7402], max_relaunches = 5}}
+"""
+
+
+class Standalone:
+    def __init__(self, hosts, folder):
+        self.hosts, self._folder = hosts, folder
+        self._bin = spark_home(folder) / "bin"
+        self._master = f"spark://{hosts.address(0)}:7077"
+        self._variables = {
+            "SPARK_HOME": self._bin.parent,
+            "SPARK_LOCAL_DIRS": folder,
+            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false",
+        }
+        self._daemon(0, "master.Master", "--host", hosts.address(0))
+        self._workers = [
+            self._daemon(
+                host,
+                "worker.Worker",
+                "-c",
+                1,
+                "-m",
+                "2g",
+                "-d",
+                folder / f"work{host}",
+                self._master,
+            )
+            for host in (1, 2)
+        ]
+        log = folder / "host0.log"
+        wait_until(lambda: log.read_text().count("Registering worker") >= 2, "the workers")
+
+    def submit(self, name, aggregation):
+        """Returns the process, once it has trained for some steps."""
+        settings = {
+            "spark.executor.cores": 1,
+            "spark.task.cpus": 1,
+            "spark.cores.max": 2,
+            "spark.pyspark.driver.python": sys.executable,
+            "spark.executor.extraJavaOptions": QUICK_JVM,
+            "spark.ui.enabled": "false",
+        }
+        command = [
+            *(self._bin / "spark-submit", "--master", self._master),
+            *("--properties-file", ROOT / "conf/standalone.properties"),
+            *("--driver-java-options", QUICK_JVM),
+            *(word for pair in settings.items() for word in ("--conf", "{}={}".format(*pair))),
+            *(ROOT / "jobs/train.py", "job.toml", "--set", f"output.dir={name}"),
+            *("--set", f"training.aggregation={aggregation}"),
+        ]
+        log, metrics = self._folder / f"{name}.log", self._folder / name / "metrics.jsonl"
+        job = self.hosts.start(0, command, log, self._variables | {"PYTHONPATH": ROOT})
+
+        def training():
+            assert job.poll() is None, log.read_text()
+            return metrics.exists() and metrics.stat().st_size > 2000
+
+        wait_until(training, "the first steps")
+        return job
+
+    def result(self, name, job):
+        code, log = job.wait(PATIENCE), (self._folder / f"{name}.log").read_text()
+        assert code == 0, log
+        return sparkdl.load(self._folder / name / "model").state_dict(), log
+
+    def kernels_in_use(self):
+        """On each worker, the files from which its Python processes have loaded them."""
+        return [
+            {
+                region.path
+                for process in psutil.Process(worker.pid).children(recursive=True)
+                for region in process.memory_maps()
+                if "sparkdl/_kernels" in region.path
+            }
+            for worker in self._workers
+        ]
+
+    def _daemon(self, host, role, *arguments):
+        command = [self._bin / "spark-class", f"org.apache.spark.deploy.{role}", *arguments]
+        return self.hosts.start(host, command, self._folder / f"host{host}.log", self._variables)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("standalone")
+    features, labels = run.arrays(rows=4000)
+    pq.write_table(pa.table({"features": list(features), "label": labels}), folder / "rows.parquet")
+    run.model().save(folder / "initial")
+    (folder / "job.toml").write_text(JOB)
+    pack(folder / "environment.tar.gz")
+    with Hosts() as hosts:
+        hosts.add_all(3)
+        yield Standalone(hosts, folder)
+
+
+@pytest.fixture(scope="module")
+def unbroken(cluster):
+    weights, log = cluster.result("unbroken", cluster.submit("unbroken", "direct"))
+    assert "recovered in" not in log
+    return weights
+
+
+@pytest.mark.parametrize("aggregation", ["sharded", "direct"])
+def test_a_link_that_is_cut_and_restored_changes_no_bit(cluster, unbroken, aggregation):
+    job = cluster.submit(aggregation, aggregation)
+    cluster.hosts.set_link(2, "down")
+    try:
+        for (path,) in cluster.kernels_in_use():
+            assert "environment" in path
+            assert not path.startswith(str(ROOT / "sparkdl"))
+        time.sleep(TIMEOUT + 5)
+    finally:
+        cluster.hosts.set_link(2, "up")
+    weights, log = cluster.result(aggregation, job)
+    assert "recovered in" in log
+    np.testing.assert_equal(weights, unbroken)
