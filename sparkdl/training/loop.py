@@ -187,6 +187,8 @@ class Loop:
         at.rate.end_epoch(record)
         if at.stopper:
             at.stopper.observe(record, self._state.weights[: self._state.layout.changing])
+        loss = record.get("val_loss", record.loss)
+        at.merit = at.stopper.merit(record) if at.stopper else -loss
         at.sums[...] = at.busy[...] = at.seconds[...] = 0
         at.epoch, at.whole = at.epoch + 1, True
         return record

@@ -38,17 +38,11 @@ class Position:
     step: int = 0
     epoch: int = 0
     whole: bool = True
+    merit: float = -math.inf  # of the last epoch: more is better
 
     @property
     def epoch_is_due(self) -> bool:
         return self.epoch < self.step // self.steps_per_epoch
-
-    def merit(self) -> float:
-        """Of the last epoch, by the watched figure or else the loss. More is better."""
-        if not self.history.epochs:
-            return -math.inf
-        last = self.history.epochs[-1]
-        return self.stopper.merit(last) if self.stopper else -last.get("val_loss", last["loss"])
 
     def arrays(self) -> dict[str, Array]:
         """Live views."""

@@ -1,5 +1,6 @@
 """Keeping Ctrl-C and SIGTERM out of the middle of an update."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Collection, Iterator
@@ -19,6 +20,7 @@ class Signals:
         self._earlier: dict[int, Any] = {}
         self._held: list[int] = []
         self._let_in: Collection[int] = ()
+        self._process = os.getpid()
 
     def __enter__(self) -> "Signals":
         if threading.current_thread() is threading.main_thread():
@@ -37,9 +39,9 @@ class Signals:
     @contextmanager
     def between_steps(self) -> Iterator[None]:
         """For a wait on the workers, which may be long and changes nothing."""
-        while self._held:
-            self._act(self._held.pop(0))
         with self._letting_in(self._earlier):
+            while self._held:
+                self._act(self._held.pop(0))
             yield
 
     @contextmanager
@@ -57,7 +59,9 @@ class Signals:
             self._let_in = before
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
-        if number in self._let_in:
+        if os.getpid() != self._process:  # a child that a callback has forked
+            self._pass_on(number)
+        elif number in self._let_in:
             self._act(number)
         elif number not in self._held:
             self._held.append(number)

@@ -1,6 +1,8 @@
+import multiprocessing
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -203,6 +205,18 @@ def test_a_signalled_process_dies_of_that_signal_and_can_be_resumed(tmp_path, na
     assert ended.returncode == -signal.Signals[name]
     assert saved_steps(tmp_path) == saved
     assert outcome(*train(checkpoint_dir=tmp_path)) == outcome(*train())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_that_a_callback_forks_can_be_terminated(tmp_path):
+    context = multiprocessing.get_context("fork")
+    running = context.Event()
+    child = context.Process(target=lambda: (running.set(), time.sleep(60)), daemon=True)
+    train(checkpoint_dir=tmp_path, on_step=at_step(1, child.start))
+    assert running.wait(60)
+    child.terminate()
+    child.join()
+    assert child.exitcode == -signal.SIGTERM
 
 
 def test_sigterm_reaches_the_programs_own_handler_after_the_checkpoint(tmp_path):

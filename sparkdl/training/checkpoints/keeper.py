@@ -154,7 +154,7 @@ class Keeper:
         if not position.whole or self._saved == (position.step, position.epoch):
             return
         self._wait(leaving=BACKLOG - 1)
-        figure = position.merit()
+        figure = position.merit
         if math.isfinite(figure) and figure > self._best.get("figure", -math.inf):
             self._best = {"step": position.step, "figure": figure}
         manifest = Manifest(
