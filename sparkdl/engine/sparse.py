@@ -10,9 +10,9 @@ from sparkdl.graph.emitter import Lookup
 
 
 class Touched(NamedTuple):
-    """After a run, the first `count` of `indices` are sorted and distinct, and have `values`."""
+    """After a run, the first `used` of `indices` are sorted and distinct, and have `values`."""
 
-    count: View
+    used: View
     indices: View
     values: View
 
@@ -42,17 +42,17 @@ def _number(
     ids: list[Array],
     paddings: Sequence[int | None],
     places: list[Array],
-    count: Array,
+    used: Array,
     indices: Array,
     values: Array,
 ) -> None:
     """Padding gets the place -1, which the kernel passes over."""
     real = [each != (-1 if pad is None else pad) for each, pad in zip(ids, paddings, strict=True)]
-    used = [each[mask] for each, mask in zip(ids, real, strict=True)]
-    distinct, numbers = np.unique(np.concatenate([indices[:0], *used]), return_inverse=True)
-    for out, mask, own in zip(places, real, used, strict=True):
+    kept = [each[mask] for each, mask in zip(ids, real, strict=True)]
+    distinct, numbers = np.unique(np.concatenate([indices[:0], *kept]), return_inverse=True)
+    for out, mask, own in zip(places, real, kept, strict=True):
         out.fill(-1)
         out[mask], numbers = numbers[: len(own)], numbers[len(own) :]
-    count[0] = len(distinct)
+    used[0] = len(distinct)
     indices[: len(distinct)] = distinct
     values[: len(distinct)] = 0
