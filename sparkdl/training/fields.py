@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from sparkdl import _checks
-from sparkdl.data import Augment, Field, check_schema
+from sparkdl.data import Augment, Field, check_schema, kinds
 from sparkdl.graph import Shape
 from sparkdl.losses import Loss
 from sparkdl.model.state import Description, State
@@ -127,14 +127,9 @@ def _label_field(loss: Loss, output: Shape, columns: Names, dtype: str) -> Field
     return Field(columns, shape, "int64", "label", output[:1], getattr(loss, "ignore_index", None))
 
 
-def is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return str(kind) in ("string", "large_string", "string_view")
-
-
 def _holds_class_names(field: Field, schemas: Sequence[pa.Schema]) -> bool:
     kind = schemas[0].types[schemas[0].names.index(field.columns[0])]
-    return bool(field.limits) and len(field.columns) == 1 and is_text(kind)
+    return bool(field.limits) and len(field.columns) == 1 and kinds.is_text(kinds.plain_type(kind))
 
 
 def _class_names(field: Field, source: Source, learn: bool) -> Names:
