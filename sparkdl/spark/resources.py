@@ -113,7 +113,8 @@ def _promised_slots(spark: Any) -> int:
 
 def _probed_slots(spark: Any, cluster: Cluster) -> int:
     """A range is cut into as many partitions as there are cores."""
-    partitions = spark.range(2**16).select(F.max(F.spark_partition_id()) + 1)
+    numbers = spark.range(2**16).select(F.spark_partition_id().alias("number"))
+    partitions = numbers.select(F.max("number") + 1)
     action = Action(partitions, "sparkdl: counting slots")
     try:
         if not action.ended(within=cluster.timeout):
