@@ -7,10 +7,10 @@ still prune and filter them. Before Spark 4.1 the arguments arrive by way of pan
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped,unused-ignore]
 import pyarrow as pa
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql.pandas import functions as udfs
 from pyspark.sql.types import StructType
 
 from sparkdl.spark.shipping import shipped
@@ -21,10 +21,11 @@ Body = Callable[[Iterator[Sequence[pa.Array]]], Iterator[list[pa.Array]]]
 def vectorized(spark: SparkSession, body: Body, results: StructType) -> Any:
     """`body` gives an array for each of `results`. The UDF gives the only one, or their struct."""
     on_server = tuple(map(int, spark.version.split(".")[:2]))
-    if hasattr(F, "arrow_udf") and on_server >= (4, 1):
-        make, run, given, returned = F.arrow_udf, _on_arrow, pa.Array, pa.Array
+    make: Any
+    if hasattr(udfs, "arrow_udf") and on_server >= (4, 1):
+        make, run, given, returned = udfs.arrow_udf, _on_arrow, pa.Array, pa.Array
     else:
-        make, run, given = F.pandas_udf, _on_pandas, pd.Series  # type: ignore[assignment]
+        make, run, given = udfs.pandas_udf, _on_pandas, pd.Series
         returned = pd.DataFrame if len(results) > 1 else pd.Series
     call = shipped(run, body, results.names)
 
@@ -32,7 +33,7 @@ def vectorized(spark: SparkSession, body: Body, results: StructType) -> Any:
         return call(batches)
 
     predict.__annotations__ = {"batches": Iterator[given], "return": Iterator[returned]}  # type: ignore[valid-type]
-    return make(predict, results if len(results) > 1 else results[0].dataType)  # type: ignore[call-overload]
+    return make(predict, results if len(results) > 1 else results[0].dataType)
 
 
 def _on_arrow(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[pa.Array]:

@@ -87,6 +87,7 @@ def _arguments(layer: nn.Module) -> dict[str, Any]:
 
 
 def _read(config: Any, seen: list[Any]) -> Any:
+    made: Any
     match config:
         case None | bool() | int() | float() | str():
             return config
@@ -128,7 +129,7 @@ def _defined(name: str) -> type[Any]:
     return found[-1]
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: type[object]) -> Iterator[type]:
     for each in kind.__subclasses__():
         yield each
         yield from _subclasses(each)
