@@ -76,6 +76,15 @@ class Model:
             self._state.description, class_names=listed and tuple(map(str, listed))
         )
 
+    @property
+    def vocabularies(self) -> dict[tuple[int, int], list[str]]:
+        """Each categorical column's values, by (input, position among that input's columns).
+
+        Value i has id i + 1, and any other value has id 0.
+        """
+        known = self._state.description.vocabularies
+        return {(each.input, each.column): list(each.values) for each in known}
+
     def predict(self, *inputs: ArrayLike) -> Any:
         """The outputs in inference mode, for a batch or for one row."""
         with self._lock:

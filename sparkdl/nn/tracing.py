@@ -53,5 +53,8 @@ def _output(result: object) -> str:
         raise ValueError(f"expected forward to return a tensor or a tuple of them, got a {got}")
     batch = [size for size in result.shape if isinstance(size, Rows)]
     if batch != [Rows()] or result.shape[0] != Rows():
-        raise ValueError(f"expected an output with the batch on its first axis, got {result.shape}")
+        raise ValueError(
+            f"expected an output with the batch on its first axis, got {result.shape}"
+            + "; transpose it, or select along the axes before" * (batch == [Rows()])
+        )
     return result._value()
