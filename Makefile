@@ -40,7 +40,7 @@ endif
 .DELETE_ON_ERROR:
 
 demo: java $(call installed,demo) $(KERNELS)
-	$(RUN) -m sparkdl.job.demo $(ARGS)
+	$(RUN) -m sparkdl.job demo $(ARGS)
 
 test: java $(call installed,test) $(KERNELS)
 	$(RUN) -m pytest -m "not full" $(ARGS)
@@ -89,4 +89,11 @@ test-cluster: java $(call installed,test) $(KERNELS)
 test-full: $(call installed,services)
 $(OWN_VENV)/.installed-services: $(OWN_VENV)/.installed-test
 	$(RUN) -m pip install --quiet "moto[server]>=5.0.15" "pyspark[connect]"
+	@touch $@
+
+# What reads a run: MLflow with a local store, a notebook's kernel, and a driver for the system's
+# Chromium (Debian's package `chromium`).
+test-full: $(call installed,readers)
+$(OWN_VENV)/.installed-readers: $(OWN_VENV)/.installed-test
+	$(RUN) -m pip install --quiet alembic ipykernel mlflow-skinny playwright sqlalchemy
 	@touch $@

@@ -1,7 +1,7 @@
-"""The script that `submit` hands to spark-submit, where there may be no checkout with jobs/."""
+"""`python -m sparkdl.job` is the `sparkdl` command, where no script is installed."""
 
 import sys
 
-from sparkdl.job.command import main
+from sparkdl.job.cli.main import main
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(main())

@@ -2,36 +2,138 @@
 
 import importlib.util
 import os
-import shutil
+import re
+import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 
+from sparkdl.job import command
+from sparkdl.job.cli import link
+from sparkdl.job.cli.failures import FAILURE, MISTAKE
+from sparkdl.job.run_directory import RunDirectory
 
-def submit(arguments: Sequence[str], spark_options: Sequence[str], log: Path) -> None:
-    """`arguments` are the job's, from its name on. Spark's own messages go to `log`."""
-    if "JAVA_HOME" not in os.environ and shutil.which("java") is None:
-        raise ValueError("Spark needs Java 17 or later; install it (openjdk-17-jre-headless)")
-    script = Path(__file__).with_name("__main__.py")
-    command = [str(spark_submit()), *spark_options, str(script), *arguments]
-    with log.open("wb") as file:
-        # spark-submit passes all that Python prints to stdout, and keeps stderr for the JVM.
-        code = subprocess.call(
-            command, stderr=file, env={"PYSPARK_PYTHON": sys.executable, **os.environ}
+# Written to a folder of its own: a script's neighbours would hide the user's modules.
+_SCRIPT = "from sparkdl.job.submit import drive\n\ndrive()\n"
+# Any of these in the environment may name a cluster.
+_CONFIGURING = ("SPARK_HOME", "SPARK_CONF_DIR", "SPARK_REMOTE", "MASTER")
+_COMPLAINT = re.compile(r"^(?!\s).*(?:Error|Exception|ERROR)\b.*", re.MULTILINE)
+_LONGEST_SOCKET_FOLDER = 70  # bytes, of the hundred or so that a Unix socket's path may have
+
+
+def submit(
+    arguments: Sequence[str], spark_options: Sequence[str], run: RunDirectory | None = None
+) -> None:
+    """`arguments` are the job's, from its name on. If it fails, this exits with its code.
+
+    Spark's own output goes to a temporary file, which is added to the log of `run`, and is kept
+    only if it may explain a failure.
+    """
+    java_version()
+    program = spark_submit()
+    with tempfile.NamedTemporaryFile(prefix="sparkdl-", suffix=".log", delete=False) as file:
+        log = Path(file.name)
+    code, reached = _supervise(program, spark_options, arguments, log)
+    if run is not None:
+        with suppress(ValueError, OSError):  # The job was refused before it began a run.
+            run.status()
+            run.keep_log(log)
+    if code in (command.INTERRUPTED, 128 + signal.SIGTERM) or (reached and code in (0, MISTAKE)):
+        log.unlink()
+    elif reached:
+        ending = "" if code == FAILURE else f"error: the driver was ended (exit code {code})\n"
+        print(f"{ending}Spark's log is {log}", file=sys.stderr)
+    else:
+        text = log.read_text("utf-8", "replace").strip()
+        cause = (_COMPLAINT.findall(text) or [text.rpartition("\n")[2]])[-1]
+        raise ValueError(f"spark-submit started no driver: {cause[:400]}\nSpark's log is {log}")
+    if code:
+        raise SystemExit(code)
+
+
+def _supervise(
+    program: Path, options: Sequence[str], arguments: Sequence[str], log: Path
+) -> tuple[int, bool]:
+    """The exit code, as a shell gives it, and whether the driver started."""
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+    with tempfile.TemporaryDirectory(prefix="sparkdl-", dir=None if short else "/tmp") as folder:
+        script, address = Path(folder, "sparkdl_driver.py"), Path(folder, "link")
+        script.write_text(_SCRIPT)
+        # Or spark.pyspark.python, which is meant for the executors, would choose the driver's too.
+        interpreter = ["--conf", f"spark.pyspark.driver.python={sys.executable}"]
+        ours = {"SPARK_HOME": str(program.parents[1]), link.VARIABLE: str(address)}
+        with closing(link.Link(address)) as driver, log.open("wb") as file:
+            spark = subprocess.Popen(
+                [program, *interpreter, *options, script, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                env={"PYSPARK_PYTHON": sys.executable, **os.environ, **ours},
+                start_new_session=True,  # so that Ctrl-C does not end Spark under the driver
+            )
+            code = driver.serve(spark)
+        with suppress(OSError):  # A JVM that was killed leaves the driver behind.
+            os.killpg(spark.pid, signal.SIGTERM)
+    if driver.signal and not driver.reached:
+        code = -driver.signal
+    return (128 - code if code < 0 else code), driver.reached
+
+
+def drive() -> None:
+    """The driver's program. SIGTERM unwinds it, so that the run records its end."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    link.attach()
+    sys.exit(command.main(sys.argv[1:]))
+
+
+def with_defaults(options: Sequence[str]) -> list[str]:
+    """A user's options for spark-submit, after `local_options` if nothing names a cluster."""
+    given = {}
+    for name, value in pairwise(options):
+        key, _, value = value.partition("=") if name in ("--conf", "-c") else (name, "", value)
+        given[key] = value
+    if "cluster" in (given.get("--deploy-mode"), given.get("spark.submit.deployMode")):
+        raise ValueError(
+            "--deploy-mode: expected client, since the driver reads your files on this machine; "
+            "for cluster mode, give jobs/train.py and those files to spark-submit yourself"
         )
-    if code != 0:
-        raise ValueError(f"spark-submit ended with code {code}; Spark's log is {log}")
+    master = given.get("--master") or given.get("spark.master") or "local[*]"
+    elsewhere = given.keys() & {"--remote", "spark.remote", "--properties-file"}
+    if elsewhere or any(map(os.environ.get, _CONFIGURING)):
+        return list(options)
+    if not re.fullmatch(r"local(\[.*\])?", master):
+        return list(options)
+    return [*_on_this_machine(master), *options]
 
 
 def local_options(cores: int | None = None) -> list[str]:
     """Spark on this machine alone, listening on loopback. None: all its cores."""
-    return [
-        *("--master", f"local[{cores or '*'}]"),
-        *("--driver-memory", "2g"),
-        *("--conf", "spark.driver.host=127.0.0.1"),
-        *("--conf", "spark.ui.enabled=false"),
-    ]
+    return _on_this_machine(f"local[{cores or '*'}]")
+
+
+def _on_this_machine(master: str) -> list[str]:
+    """As properties, which any later option overrides."""
+    properties = f"master={master}", "driver.memory=2g", "driver.host=127.0.0.1", "ui.enabled=false"
+    return [word for each in properties for word in ("--conf", f"spark.{each}")]
+
+
+def java_version() -> str:
+    """Of the Java that spark-submit will choose. Whether it is new enough is for Spark to say."""
+    home = os.environ.get("JAVA_HOME")
+    java = os.path.join(home, "bin", "java") if home else "java"
+    with suppress(OSError):
+        printed = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+        if version := re.search(r'version "(.+?)"', printed):
+            return version[1]
+    where = f"in JAVA_HOME ({home})" if home else "on the PATH"
+    raise ValueError(
+        f"Spark needs Java 17 or later, and there is none {where}; "
+        "on Debian or Ubuntu: apt install openjdk-17-jre-headless"
+    )
 
 
 def spark_submit() -> Path:
@@ -39,4 +141,7 @@ def spark_submit() -> Path:
     spec = importlib.util.find_spec("pyspark")
     if spec is None or spec.origin is None:
         raise ValueError("PySpark is not installed; install it with pip")
-    return Path(os.environ.get("SPARK_HOME") or Path(spec.origin).parent, "bin", "spark-submit")
+    script = Path(os.environ.get("SPARK_HOME") or Path(spec.origin).parent, "bin", "spark-submit")
+    if not script.is_file():
+        raise ValueError(f"there is no {script}; correct SPARK_HOME, or unset it to use PySpark's")
+    return script

@@ -1,9 +1,10 @@
-"""The demo: a small convolutional network, trained on real images through spark-submit."""
+"""The demo: a small convolutional network, trained on images through spark-submit."""
 
 import shutil
 from pathlib import Path
 
 from sparkdl.job.demo import images
+from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.submit import local_options, submit
 
 _STEPS_WANTED = 300  # The few digits need more epochs than the configuration's to get as far.
@@ -24,4 +25,4 @@ def run(output: Path, data: Path | None = None) -> None:
     if (epochs := _STEPS_WANTED * 128 // len(splits["train"][1])) > 3:
         arguments += ["--set", f"training.epochs={epochs}"]
     print(f"Training {config} through spark-submit", flush=True)
-    submit(arguments, local_options(), output / "spark.log")
+    submit(arguments, local_options(), RunDirectory(output))

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import http.client
+import importlib.util
 import io
 import os
 import urllib.request
@@ -14,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
 
 Pixels = NDArray[np.uint8]
 Splits = dict[str, tuple[Pixels, NDArray[np.int64]]]  # "train" and "test": (rows, 28, 28), (rows,)
@@ -36,8 +38,10 @@ def load(folder: Path | None = None) -> Splits:
     try:
         return fashion_mnist(folder)
     except ConnectionError as error:
-        print(f"{error}\nTraining on scikit-learn's digits instead.", flush=True)
-        return digits()
+        installed = importlib.util.find_spec("sklearn") is not None
+        instead = "scikit-learn's digits" if installed else "digits drawn from a font"
+        print(f"{error}\nTraining on {instead} instead.", flush=True)
+        return digits() if installed else drawn_digits()
 
 
 def fashion_mnist(folder: Path | None = None) -> Splits:
@@ -96,13 +100,31 @@ def _download() -> Path:
 
 def digits() -> Splits:
     """The 8 x 8 digits of Alpaydin and Kaynak, enlarged to Fashion-MNIST's size and range."""
-    try:
-        from sklearn.datasets import load_digits
-    except ImportError:
-        raise ValueError("the digits come with scikit-learn; install it with pip") from None
+    from sklearn.datasets import load_digits
+
     bunch = load_digits()
     enlarged = np.pad(np.kron(bunch.images, np.ones((3, 3))), ((0, 0), (2, 2), (2, 2)))
-    pixels, labels = (enlarged * (255 / 16)).astype(np.uint8), bunch.target.astype(np.int64)
+    return _split((enlarged * (255 / 16)).astype(np.uint8), bunch.target.astype(np.int64))
+
+
+def drawn_digits(count: int = 5000) -> Splits:
+    """Digits in Pillow's own font, each turned, shifted and speckled. They need no download."""
+    glyphs = []
+    for digit in "0123456789":
+        glyph = Image.new("L", (14, 14))
+        ImageDraw.Draw(glyph).text((4, 1), digit, fill=255, font=ImageFont.load_default())
+        glyphs.append(glyph.resize((28, 28)))
+    random = np.random.default_rng(0)
+    labels = random.integers(10, size=count)
+    moved = [
+        glyphs[label].rotate(random.uniform(-25, 25), translate=tuple(random.integers(-3, 4, 2)))
+        for label in labels
+    ]
+    pixels = np.stack([*map(np.asarray, moved)]) + random.normal(0, 25, (count, 28, 28))
+    return _split(pixels.clip(0, 255).astype(np.uint8), labels)
+
+
+def _split(pixels: Pixels, labels: NDArray[np.int64]) -> Splits:
     test = np.arange(len(labels)) % 5 == 0
     return {"train": (pixels[~test], labels[~test]), "test": (pixels[test], labels[test])}
 
