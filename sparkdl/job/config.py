@@ -59,7 +59,8 @@ class Config:
     data: DataConfig
     model: ModelConfig
     training: Table  # keyword arguments of `fit`, with the optimizer
-    output: Path
+    output: str  # the run directory: an absolute path, or a URI
+    mlflow: str | None  # the experiment to log to
 
 
 def known_keys() -> dict[str, list[str]]:
@@ -73,7 +74,7 @@ def known_keys() -> dict[str, list[str]]:
         "model": ["network", "arguments", "input_shape", "dtype", "seed"],
         "optimizer": ["name", "lr"],
         "training": [name for name in fit if name not in _SUPPLIED | _CALLBACKS],
-        "output": ["dir"],
+        "output": ["dir", "mlflow"],
     }
 
 
@@ -91,6 +92,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             _model(model, folder, training.get("seed", 0)),
             training,
             _output(output, folder),
+            _text("output.mlflow", output["mlflow"]) if "mlflow" in output else None,
         )
 
 
@@ -186,11 +188,11 @@ def _training(table: Table, folder: Path) -> Table:
     return arguments
 
 
-def _output(table: Table, folder: Path) -> Path:
+def _output(table: Table, folder: Path) -> str:
     location = locate(_text("output.dir", table.get("dir")), folder)
-    if _NOT_A_PATH.match(location):
-        _checks.refuse("output.dir", "a path on the driver's machine", location)
-    return Path(location)
+    if _NOT_A_PATH.match(location) and "://" not in location:
+        _checks.refuse("output.dir", "a path, or a URI such as s3://bucket/run", location)
+    return location
 
 
 def _construct(key: str, kind: Callable[..., T], table: Table) -> T:

@@ -13,7 +13,7 @@ from sparkdl.spark.session import job_session
 
 def run(config: Config, data: str | None = None) -> None:
     """Prints the loss and metrics on `data`, or on the rows that training validated with."""
-    model = trained_model(config.model, RunDirectory(config.output).model)
+    model = model_of(config)
     fraction = None
     if data is not None:
         source = rows.describe(config, model, "DATA", locate(data, Path.cwd()))
@@ -26,7 +26,7 @@ def run(config: Config, data: str | None = None) -> None:
 
     shared = inspect.signature(sparkdl.evaluate).parameters.keys() & config.training.keys()
     arguments = {name: config.training[name] for name in shared}
-    with job_session(f"sparkdl evaluate {config.output.name}") as spark:
+    with job_session(f"sparkdl evaluate {RunDirectory(config.output).name}") as spark:
         labelled = rows.read(spark, source)
         if fraction is not None:
             _, labelled = rows.hold_out(labelled, fraction, config.data.validation_seed)
@@ -34,3 +34,9 @@ def run(config: Config, data: str | None = None) -> None:
             model, labelled.frame, **labelled.column_arguments(model), **arguments
         )
     print(to_json(result))
+
+
+def model_of(config: Config) -> sparkdl.Model:
+    """The one that training left in the run directory."""
+    run = RunDirectory(config.output)
+    return trained_model(config.model, Path(run.model)) if run.path else sparkdl.load(run.model)

@@ -1,81 +1,152 @@
-"""What a run leaves behind: model/, checkpoints/ and metrics.jsonl."""
+"""The files of a run, at a path or a URI. docs/runs.md describes them."""
 
 import json
 import math
 import os
-import shutil
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any
+
+from sparkdl.job import liveness
+
+if TYPE_CHECKING:
+    from sparkdl._storage import Folder
+
+VERSION = 1
+STATES = ("running", "finished", "stopped", "failed")
+
+STATUS, SETTINGS, FINDINGS = "status.json", "run.json", "findings.json"
+METRICS, LOG, REPORT, STOP = "metrics.jsonl", "run.log", "report.html", "stop-requested"
+
+LARGEST_DOCUMENT = 2**26  # bytes
+LARGEST_RECORDS = 2**31
 
 
 class RunDirectory:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.model = path / "model"
-        self.checkpoints = path / "checkpoints"
-        self.metrics = path / "metrics.jsonl"
+    """`model`, `checkpoints` and `report` are locations, with any credentials of the URI."""
 
-    def claim(self) -> None:
-        """Makes sure, before any training, that its result can be written."""
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        location = os.fspath(location)
+        self.path = (
+            None if "://" in location else Path(os.path.abspath(Path(location).expanduser()))
+        )
+        self.location = str(self.path or location)
+        self.name = str(self).rstrip("/").rpartition("/")[2]
+        self.model, self.checkpoints = self.within("model"), self.within("checkpoints")
+        self.report = self.within(REPORT)
+
+    def __str__(self) -> str:
+        return without_credentials(self.location)
+
+    def within(self, name: str) -> str:
+        if self.path:
+            return str(self.path / name)
+        base, mark, options = self.location.partition("?")
+        return f"{base.rstrip('/')}/{name}{mark}{options}"
+
+    def status(self) -> dict[str, Any]:
+        """The run's state and how far it has come. A `ValueError` if there is no run."""
+        status = self.document(STATUS)
+        if status is None:
+            raise ValueError(f"{self} holds no run: it has no {STATUS}")
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self.metrics.touch()
-        except OSError as error:
-            raise ValueError(f"output.dir: cannot write to {self.path}: {error.strerror}") from None
+            if status["state"] not in STATES:
+                raise ValueError(f"expected a state among {STATES}, got {status['state']!r:.80}")
+            driver, updated = status["driver"], status["updated"]
+            if status["state"] != "running" or not liveness.has_vanished(driver, updated):
+                return status
+            cause = (
+                f"the driver (process {driver['pid']} on {driver['host']}) vanished, "
+                f"and was last heard from at {updated}"
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{STATUS} in {self} is damaged: {error!r}") from None
+        if self.document(STATUS) != status:  # It wrote its last word and left, just now.
+            return self.status()
+        return status | {"state": "failed", "cause": cause, "seconds_left": None}
 
-    def discard_checkpoints(self) -> None:
-        if self.checkpoints.exists():
-            shutil.rmtree(self.checkpoints)
+    def request_stop(self) -> None:
+        """Asks the driver to write a checkpoint and leave. Does not wait for it."""
+        if (state := self.status()["state"]) != "running":
+            raise ValueError(f"the run in {self} is not running: its state is {state}")
+        self.folder.write(STOP, b"")
+
+    def keep_log(self, path: Path) -> None:
+        """Adds the end of a local file to the run's log."""
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - LARGEST_DOCUMENT // 4))
+            text = file.read()
+        text = without_credentials(text.decode("latin-1")).encode("latin-1")
+        if self.path is None:
+            self.folder.write(LOG, (self.read(LOG, LARGEST_RECORDS) or b"") + text)
+            return
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / LOG).open("ab") as log:
+            log.write(text)
 
     def records(self) -> list[dict[str, Any]]:
         # What follows the last line end is nothing, or a line that a killed driver tore.
-        return [json.loads(line) for line in self.metrics.read_text("utf-8").split("\n")[:-1]]
+        lines = (self.read(METRICS, LARGEST_RECORDS) or b"").split(b"\n")[:-1]
+        return [self._parsed(METRICS, line) for line in lines if line.strip()]
+
+    def document(self, name: str) -> dict[str, Any] | None:
+        if (data := self.read(name)) is None:
+            return None
+        document = self._parsed(name, data)
+        if (version := document.pop("version", None)) != VERSION:
+            newer = isinstance(version, int) and version > VERSION
+            fault = (
+                f"has format version {version}: upgrade sparkdl" if newer else "is not sparkdl's"
+            )
+            raise ValueError(f"{name} in {self} {fault}")
+        return document
+
+    def write_document(self, name: str, document: Mapping[str, Any]) -> None:
+        self.folder.write(name, (to_json({"version": VERSION, **document}, 2) + "\n").encode())
+
+    def read(self, name: str, limit: int = LARGEST_DOCUMENT) -> bytes | None:
+        with suppress(FileNotFoundError):
+            if self.path is None:
+                return self.folder.read(name, limit)
+            if (file := self.path / name).is_file():
+                if file.stat().st_size > limit:
+                    raise ValueError(f"expected {file} to have at most {limit:,} bytes")
+                return file.read_bytes()
+        return None
+
+    @cached_property
+    def folder(self) -> "Folder":
+        from sparkdl._storage import Folder  # only now, so that a status does not wait for Arrow
+
+        return Folder(self.location, "the run directory")
+
+    def _parsed(self, name: str, data: bytes) -> dict[str, Any]:
+        with suppress(RecursionError, ValueError):
+            if isinstance(parsed := json.loads(data), dict):
+                return parsed
+        raise ValueError(f"{name} in {self} is damaged: expected a JSON object, got {data[:40]!r}")
 
 
-class MetricsLog:
-    """Writes each step's and each epoch's record as one line, as soon as it is known."""
-
-    def __init__(self, run: RunDirectory) -> None:
-        self._run = run
-        self._file: TextIO | None = None
-
-    def on_step(self, record: Mapping[str, Any]) -> None:
-        self._write({"record": "step", **record})
-
-    def on_epoch(self, record: Mapping[str, Any]) -> None:
-        self._write({"record": "epoch", **record})
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
-    def _write(self, record: dict[str, Any]) -> None:
-        if self._file is None:
-            self._file = self._open_at(record)
-        self._file.write(to_json(record) + "\n")
-
-    def _open_at(self, first: dict[str, Any]) -> TextIO:
-        """A resumed run keeps the records before its first, and writes the later ones again."""
-        path = self._run.metrics
-        earlier = self._run.records() if _position(first) > (1, False) else []
-        kept = [to_json(each) + "\n" for each in earlier if _position(each) < _position(first)]
-        draft = path.with_suffix(".draft")
-        draft.write_text("".join(kept), "utf-8")
-        os.replace(draft, path)
-        return path.open("a", encoding="utf-8", buffering=1)
+def without_credentials(text: str) -> str:
+    """Each URI in `text` loses its password and its options, which may hold a token."""
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"://[^\s/:]*:\S*@", "://", text))
 
 
-def _position(record: dict[str, Any]) -> tuple[int, bool]:
-    return record["step"], record["record"] == "epoch"
-
-
-def to_json(record: Mapping[str, Any]) -> str:
-    """One line of strict JSON, which has no NaN: a figure that is not finite becomes null."""
-    return json.dumps({key: _plain(value) for key, value in record.items()})
+def to_json(record: Mapping[str, Any], indent: int | None = None) -> str:
+    """Strict JSON, which has no NaN: a figure that is not finite becomes null."""
+    return json.dumps(_plain(record), indent=indent)
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)

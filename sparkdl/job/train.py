@@ -1,25 +1,16 @@
 """The training job."""
 
-from contextlib import closing
-
-import sparkdl
 from sparkdl.job import rows
 from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model
-from sparkdl.job.run_directory import MetricsLog, RunDirectory
+from sparkdl.job.recording.recorder import Recorder
+from sparkdl.job.recording.settings import resolved
+from sparkdl.job.run_directory import RunDirectory, without_credentials
 from sparkdl.spark.session import job_session
 
 
 def run(config: Config, overwrite: bool = False) -> None:
     data, directory = config.data, RunDirectory(config.output)
-    arguments = {"checkpoint_dir": directory.checkpoints, **config.training}
-    # With checkpoints, it is `fit` that tells more of the same run from another, which it refuses.
-    resumes = "checkpoint_dir" in config.training or any(directory.checkpoints.glob("*"))
-    if directory.model.exists() and not (overwrite or resumes):
-        raise ValueError(
-            f"output.dir: {directory.path} holds a finished run; "
-            "choose another folder, or pass --overwrite"
-        )
 
     # Whatever can be refused without Spark is refused before it starts.
     model = initial_model(config.model)
@@ -27,9 +18,9 @@ def run(config: Config, overwrite: bool = False) -> None:
     validation_source = None
     if data.validation is not None:
         validation_source = rows.describe(config, model, "data.validation", data.validation)
-    directory.claim()
+    recorder = Recorder(directory, resolved(config), overwrite, config.mlflow)
 
-    with job_session(f"sparkdl train {directory.path.name}") as spark:
+    with recorder, job_session(f"sparkdl train {directory.name}") as spark:
         training, validation = rows.read(spark, training_source), None
         if validation_source is not None:
             validation = rows.read_like(spark, validation_source, training)
@@ -37,17 +28,15 @@ def run(config: Config, overwrite: bool = False) -> None:
             training, validation = rows.hold_out(
                 training, data.validation_fraction, data.validation_seed
             )
-        if overwrite:
-            directory.discard_checkpoints()
-        with closing(MetricsLog(directory)) as log:
-            sparkdl.fit(
-                model,
-                training.frame,
-                validation=None if validation is None else validation.frame,
-                on_step=log.on_step,
-                on_epoch=log.on_epoch,
-                **training.column_arguments(model),
-                **arguments,
-            )
-        model.save(directory.model)
-    print(f"The model is in {directory.model}, and its metrics are in {directory.metrics}")
+        recorder.train(
+            model,
+            training.frame,
+            validation=None if validation is None else validation.frame,
+            **training.column_arguments(model),
+            **config.training,
+        )
+    if recorder.status["state"] == "stopped":
+        print(f"Stopped after step {recorder.status['step']:,}. Train again to go on from there.")
+    else:
+        print(f"The model is in {without_credentials(directory.model)}")
+    print(f"The report is {without_credentials(directory.report)}")

@@ -1,9 +1,17 @@
 """What a fit reports."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+
+import pyarrow as pa
+
+from sparkdl import _checks
+from sparkdl.training.curves import curves, epoch_table
+from sparkdl.training.markup import Markup, tag
 
 
 @functools.lru_cache(maxsize=64)
@@ -57,8 +65,50 @@ class History:
     recoveries: list[Record] = field(default_factory=list)
     skipped: int = 0
 
+    def __post_init__(self) -> None:
+        if (watch := WATCH.get()) and watch.history is None:
+            watch.history = self
+
+    def plot(self) -> Markup:
+        """The curves as HTML with inline SVG: a string, which a notebook displays."""
+        return tag("div", *curves({"training": self}))
+
+    def to_table(self, records: str = "epochs") -> pa.Table:
+        """A row for each of the "epochs", "steps" or "recoveries"."""
+        rows = getattr(self, _checks.choice("records", records, ("epochs", "steps", "recoveries")))
+        names = dict.fromkeys(name for row in rows for name in row)
+        return pa.table({name: [row.get(name) for row in rows] for name in names})
+
+    def _repr_html_(self) -> str:
+        return tag("div", tag("p", repr(self)), self.plot(), epoch_table(self.epochs))
+
     def __repr__(self) -> str:
         return (
             f"History({len(self.steps)} steps, {len(self.epochs)} epochs, "
             f"{len(self.recoveries)} recoveries, {self.skipped} rows skipped)"
         )
+
+
+@dataclass
+class Watch:
+    """What a job follows of its fit, beyond the records that callbacks get.
+
+    on_begin: gets the live history, the step to go on from and the last step. It is called once a
+        checkpoint has been taken up, and before any training.
+    on_line: gets each line of progress, whether or not it is shown.
+    """
+
+    on_begin: Callable[[History, int, int], None]
+    on_line: Callable[[str], None]
+    history: History | None = None
+
+    @contextmanager
+    def over_next_fit(self) -> Iterator[None]:
+        token = WATCH.set(self)
+        try:
+            yield
+        finally:
+            WATCH.reset(token)
+
+
+WATCH: ContextVar[Watch | None] = ContextVar("watch", default=None)

@@ -1,32 +1,37 @@
 """A bar on a terminal or in a notebook, and plain lines anywhere else."""
 
+import importlib
 import sys
 import time
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
 from tqdm import tqdm
 
-from sparkdl.training.history import Record
+from sparkdl.training.curves import figures, speed
+from sparkdl.training.history import WATCH, Record
+from sparkdl.training.markup import tag
 
 SECONDS_BETWEEN_LINES = 10.0
+SECONDS_BETWEEN_BARS = 0.2
 
 
 class Progress:
     def __init__(self, shown: bool, step: int, steps: int, epochs: int) -> None:
         self._shown, self._first, self._steps, self._epochs = shown, step, steps, epochs
+        self._watch = watch = WATCH.get()
+        if watch and watch.history is not None:
+            watch.on_begin(watch.history, step, steps)
         self._start = self._last = time.monotonic()
         self._rows = 0
-        self._bar: Any = None
-        if shown and (sys.stderr.isatty() or "ipykernel" in sys.modules):
-            layout = "{percentage:3.0f}%|{bar}| {desc}"
-            self._bar = tqdm(total=steps, initial=step, bar_format=layout, dynamic_ncols=True)
+        self._bar = _bar(step, steps) if shown else None
 
     def step(self, record: Record) -> None:
         self._rows += record.rows
         now = time.monotonic()
-        pause = SECONDS_BETWEEN_LINES if self._bar is None else 0.2
-        if not self._shown or (now - self._last < pause and record.step != self._first + 1):
+        pause = SECONDS_BETWEEN_LINES if self._bar is None else SECONDS_BETWEEN_BARS
+        if now - self._last < pause and record.step != self._first + 1:
             return
         self._last, elapsed = now, now - self._start
         left = elapsed * (self._steps - record.step) / (record.step - self._first)
@@ -38,23 +43,71 @@ class Progress:
         if self._bar is None:
             self.say(text)
         else:
-            self._bar.n = record.step
-            self._bar.set_description_str(text)
+            self._bar.show(record.step, text)
 
     def epoch(self, record: Mapping[str, Any]) -> None:
-        figures = "".join(
-            f"  {name} {value:.4g}"
-            for name, value in record.items()
-            if name.startswith(("loss", "val_")) and isinstance(value, float)
-        )
-        speed = record["rows"] / record["seconds"]
-        self.say(f"epoch {record['epoch']}/{self._epochs}{figures}  {speed:,.0f} rows/s")
+        listed = "".join(f"  {name} {value:.4g}" for name, value in figures(record).items())
+        self.say(f"epoch {record['epoch']}/{self._epochs}{listed}  {speed(record):,.0f} rows/s")
 
     def say(self, line: str) -> None:
-        if self._shown:
-            tqdm.write(line, file=sys.stderr)
+        if self._watch:
+            self._watch.on_line(line)
+        if self._bar is not None:
+            self._bar.say(line)
+        elif self._shown:
+            print(line, file=sys.stderr)
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar.leave = False
             self._bar.close()
+
+
+class _TerminalBar:
+    def __init__(self, step: int, steps: int) -> None:
+        layout = "{percentage:3.0f}%|{bar}| {desc}"
+        self._bar = tqdm(
+            total=steps, initial=step, bar_format=layout, dynamic_ncols=True, leave=False
+        )
+
+    def show(self, step: int, text: str) -> None:
+        self._bar.n = step
+        self._bar.set_description_str(text)
+
+    def say(self, line: str) -> None:
+        tqdm.write(line, file=sys.stderr)
+
+    def close(self) -> None:
+        self._bar.close()
+
+
+class _NotebookBar:
+    """One output that is updated in place. It needs no widgets, so any front end shows it."""
+
+    def __init__(self, step: int, steps: int) -> None:
+        self._step, self._steps, self._text = step, steps, ""
+        self._lines: deque[str] = deque(maxlen=20)
+        display = importlib.import_module("IPython.display").display
+        self._output = display(self._content(), raw=True, display_id=True)
+
+    def show(self, step: int, text: str) -> None:
+        self._step, self._text = step, text
+        self._output.update(self._content(), raw=True)
+
+    def say(self, line: str) -> None:
+        self._lines.append(line)  # shown with the next bar, since epochs may take a millisecond
+
+    def close(self) -> None:
+        self.show(self._step, "")
+
+    def _content(self) -> dict[str, str]:
+        lines = "\n".join(self._lines)
+        bar = [tag("progress", value=self._step, max=self._steps), " ", self._text]
+        page = tag("div", tag("pre", lines), *(bar if self._text else []))
+        return {"text/html": str(page), "text/plain": f"{lines}\n{self._text}".strip()}
+
+
+def _bar(step: int, steps: int) -> _TerminalBar | _NotebookBar | None:
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return _NotebookBar(step, steps)
+    return _TerminalBar(step, steps) if sys.stderr.isatty() else None

@@ -16,7 +16,7 @@ def test_paths_are_relative_to_the_file_and_uris_are_left_alone(config):
     loaded = load_config(config, ["data.validation=s3a://bucket/test"])
     assert loaded.data.train == str(config.parent / "train.parquet")
     assert loaded.data.validation == "s3a://bucket/test"
-    assert loaded.output == config.parent / "run"
+    assert loaded.output == str(config.parent / "run")
 
 
 def test_set_takes_toml_values_and_bare_text(config):

@@ -1,6 +1,6 @@
 import json
+import shutil
 import subprocess
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ from PIL import Image
 from pyarrow import parquet
 
 import sparkdl
-from sparkdl.job.run_directory import MetricsLog, RunDirectory
+from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.submit import local_options, spark_submit
 
 ROOT = Path(__file__).parents[2]
@@ -59,7 +59,7 @@ def test_a_finished_run_is_extended_but_overwritten_only_when_asked(job, config,
     for epochs in 1, 2:
         job("train", config, settings=[f"training.epochs={epochs}"])
     assert [each["step"] for each in run.records()] == [1, 2, 3, 4, 4, 5, 6, 7, 8, 8]
-    run.discard_checkpoints()
+    shutil.rmtree(run.checkpoints)
     assert "pass --overwrite" in job("train", config, fails=True)
     job("train", config, "--overwrite", settings=["training.epochs=1"])
     assert [each["step"] for each in run.records()] == [1, 2, 3, 4, 4]
@@ -128,18 +128,3 @@ def test_spark_submit_runs_the_job(config, tmp_path):
     assert refused.returncode == 2
     assert "did you mean 'epochs'?" in refused.stdout
     assert "Traceback" not in refused.stdout + refused.stderr
-
-
-def test_a_resumed_run_continues_its_records_with_no_gap_or_repeat(tmp_path):
-    run = RunDirectory(tmp_path)
-    run.claim()
-    for steps, loss in (range(1, 5), 1.0), (range(3, 6), float("nan")):
-        with closing(MetricsLog(run)) as log:
-            for step in steps:
-                log.on_step({"step": step, "loss": loss})
-                if step % 2 == 0:
-                    log.on_epoch({"step": step, "loss": loss})
-        with run.metrics.open("a") as file:
-            file.write('{"record": "st')
-    assert [each["step"] for each in run.records()] == [1, 2, 2, 3, 4, 4, 5]
-    assert [each["loss"] for each in run.records()] == [1.0] * 3 + [None] * 4

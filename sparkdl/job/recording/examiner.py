@@ -1,0 +1,151 @@
+"""Comparing a model's predictions with the labels, wherever the rows are."""
+
+import base64
+import importlib
+import io
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from sparkdl.data import Field, convert
+from sparkdl.graph import Array
+from sparkdl.model import saving
+from sparkdl.model.passes import Passes
+
+WORST = 12
+PICTURE_SIDE = 112  # pixels, at most
+_VALUES_AT_ONCE = 2**20
+_SHOWN = 6  # columns of a row, and values of a list
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`confusion` has [label, prediction, count] for each pair that occurs."""
+
+    rows: int = 0
+    confusion: list[list[int]] = field(default_factory=list)
+    worst: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Verdict":
+        return cls(**json.loads(text))
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        counts: Counter[tuple[int, int]] = Counter()
+        for label, prediction, count in (*self.confusion, *other.confusion):
+            counts[label, prediction] += count
+        return Verdict(
+            self.rows + other.rows,
+            [[*pair, count] for pair, count in counts.items()],
+            sorted([*self.worst, *other.worst], key=lambda row: -row["error"])[:WORST],
+        )
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Judges one `output` of the serialised model. `modules` register its primitives."""
+
+    model: tuple[bytes, bytes]
+    modules: Sequence[str]
+    fields: Sequence[Field]
+    output: int
+    task: str
+
+    def as_task(
+        self, names: Sequence[str], batches: Iterable[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
+        from sparkdl.spark.task import task_threads
+
+        named = (pa.RecordBatch.from_arrays(each.columns, list(names)) for each in batches)
+        verdict = self(named, task_threads())
+        yield pa.RecordBatch.from_pydict({"verdict": [json.dumps(vars(verdict))]})
+
+    def __call__(self, batches: Iterable[pa.RecordBatch], threads: int = 1) -> Verdict:
+        for module in self.modules:
+            importlib.import_module(module)
+        passes, verdict = Passes(saving.deserialise(*self.model), threads), Verdict()
+        at_once = math.ceil(_VALUES_AT_ONCE / sum(each.size for each in self.fields))
+        for batch in batches:
+            for start in range(0, len(batch), at_once):
+                bar = verdict.worst[-1]["error"] if len(verdict.worst) == WORST else -math.inf
+                verdict += self._judge(passes, batch.slice(start, at_once), bar)
+        return verdict
+
+    def _judge(self, passes: Passes, batch: pa.RecordBatch, bar: float) -> Verdict:
+        """Only rows whose error is above `bar` are described."""
+        tensors, valid = convert(batch, self.fields, skip_invalid=True)
+        if not valid.any():
+            return Verdict()
+        count = sum(each.role == "input" for each in self.fields)
+        label, counted = tensors[count + self.output], np.ones((), bool)
+        scores = passes.predict(tensors[:count])[self.output].astype(float)
+        if self.task == "classes":
+            counted = label != self.fields[count + self.output].ignore
+            logs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+            errors = -np.take_along_axis(logs, (label * counted)[:, None], axis=1)[:, 0] * counted
+            prediction = scores.argmax(axis=1)
+        elif self.task == "binary":
+            errors = np.logaddexp(0, scores) - scores * label
+            prediction = np.exp(-np.logaddexp(0, -scores))
+        else:
+            errors, prediction = np.abs(scores - label), scores
+        errors = errors.reshape(len(errors), -1).mean(axis=1)
+
+        places, worst = np.flatnonzero(valid), []
+        for i in np.argsort(-errors, kind="stable")[:WORST]:
+            if errors[i] > bar:
+                row = {"error": float(errors[i]), "columns": _cells(batch, places[i], self.fields)}
+                row |= {"label": _shown(label[i]), "prediction": _shown(prediction[i])}
+                worst.append(row | {"picture": _picture(tensors[0][i])})
+        if self.task == "classes":
+            return Verdict(len(label), _confusion(label[counted], prediction[counted]), worst)
+        if self.task == "binary" and label[0].size == 1:
+            return Verdict(len(label), _confusion(label >= 0.5, scores > 0), worst)
+        return Verdict(len(label), [], worst)
+
+
+def _confusion(label: Array, prediction: Array) -> list[list[int]]:
+    pairs = label.astype(np.int64) << 32 | prediction.astype(np.int64)
+    found, counts = np.unique(pairs, return_counts=True)
+    return list(np.stack([found >> 32, found & 0xFFFFFFFF, counts], axis=1).tolist())
+
+
+def _cells(batch: pa.RecordBatch, row: int, fields: Sequence[Field]) -> dict[str, Any]:
+    """The row's first few columns other than labels, which help to find it again."""
+    labels = {name for each in fields if each.role == "label" for name in each.columns}
+    names = [name for name in batch.schema.names if name not in labels][:_SHOWN]
+    cells = {name: batch.column(name)[int(row)].as_py() for name in names}
+    return {name: _cell(value) for name, value in cells.items() if not isinstance(value, bytes)}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_cell(each) for each in value[:_SHOWN]] + ["…"] * (len(value) > _SHOWN)
+    return value if value is None or isinstance(value, int | float) else str(value)[:200]
+
+
+def _shown(value: Array) -> Any:
+    """A number, a few numbers, or a picture."""
+    if value.size == 1:
+        return value.item()
+    picture = _picture(value[None] if value.ndim == 2 else value)
+    return {"picture": picture} if picture else _cell(value.ravel()[: _SHOWN + 1].tolist())
+
+
+def _picture(values: Array) -> str | None:
+    """A (1 or 3, H, W) array as a PNG in base 64, stretched from black to white."""
+    if values.ndim != 3 or len(values) not in (1, 3) or min(values.shape[1:]) < 4:
+        return None
+    values = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
+    levels = np.rint((values - values.min()) * 255 / (np.ptp(values) or 1)).astype(np.uint8)
+    image = Image.fromarray(levels[0] if len(levels) == 1 else levels.transpose(1, 2, 0))
+    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    image.save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()

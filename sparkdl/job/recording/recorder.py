@@ -1,0 +1,224 @@
+"""One start of a run, from claiming its directory to its last word."""
+
+import sys
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from types import TracebackType
+from typing import Any, NoReturn
+
+import sparkdl
+from sparkdl._storage import Folder
+from sparkdl.job import report
+from sparkdl.job.recording import findings
+from sparkdl.job.recording.scribe import Scribe
+from sparkdl.job.recording.settings import versions
+from sparkdl.job.recording.standing import Standing
+from sparkdl.job.recording.surroundings import exiting_on_sigterm, repeating, warnings_also_to
+from sparkdl.job.recording.tracking import Tracker
+from sparkdl.job.run_directory import (
+    FINDINGS,
+    SETTINGS,
+    STATUS,
+    STOP,
+    RunDirectory,
+    without_credentials,
+)
+from sparkdl.training.checkpoints.directory import Entry
+from sparkdl.training.history import History, Record, Watch
+
+SECONDS_BETWEEN_BEATS = 2.0
+SECONDS_BETWEEN_REPORTS = 10.0
+REPORTING_SHARE = 0.005  # of the time, at most: a long run's report is refreshed less often
+
+
+class _Stopped(Exception):
+    """Leaves the fit, which writes a checkpoint on its way out."""
+
+
+class Recorder:
+    """The run is `running` inside the block, and however that ends is its state afterwards.
+
+    Training pays for one test of a flag in each step. One thread keeps the status fresh, and
+    another writes the rest, so that a slow store does not pass for a vanished driver.
+    """
+
+    def __init__(
+        self,
+        directory: RunDirectory,
+        configuration: Mapping[str, Any],
+        overwrite: bool = False,
+        experiment: str | None = None,
+    ) -> None:
+        self._directory, self._overwrite = directory, overwrite
+        self._settings = {"configuration": configuration, "versions": versions()}
+        self._tracker = None if experiment is None else Tracker(experiment)
+        self._stop_requested = False
+        self._troubles: set[str] = set()
+        self._pause, self._reported = SECONDS_BETWEEN_REPORTS, -float("inf")
+
+    def __enter__(self) -> "Recorder":
+        try:
+            self._claim()
+        except OSError as error:
+            reason = error.strerror or error
+            raise ValueError(f"output.dir: cannot write to {self._directory}: {reason}") from None
+        self._scribe.say(f"started, with sparkdl {sparkdl.__version__}")
+        self._beating, self._writing = ExitStack(), ExitStack()
+        self._beating.enter_context(repeating(self._beat, SECONDS_BETWEEN_BEATS))
+        self._writing.enter_context(repeating(self._write, SECONDS_BETWEEN_BEATS))
+        self._writing.enter_context(exiting_on_sigterm())
+        self._writing.enter_context(warnings_also_to(self._scribe.say))
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
+        with self._beating:
+            self._writing.close()
+            status = self._conclude(error)
+        self._scribe.close()
+        if error is None:
+            self._directory.write_document(STATUS, status)
+        else:
+            with self._sparing("write the status"):  # the caller is owed the first exception
+                self._directory.write_document(STATUS, status)
+        with self._sparing("remove the request to stop"):
+            self._directory.folder.remove(STOP)
+        self.status = status
+        return isinstance(error, _Stopped)
+
+    def train(self, model: sparkdl.Model, data: Any, **arguments: Any) -> None:
+        """`fit`, and then saves the model and examines its predictions."""
+        directory = self._directory
+        self._findings: dict[str, Any] = {}
+        with self._sparing("time the layers"):
+            self._findings |= findings.layer_times(model)
+        if self._overwrite:
+            checkpoints = Folder(directory.checkpoints)
+            for name in checkpoints.names():
+                if Entry.of(name) or name.startswith("history-"):
+                    checkpoints.remove(name)
+        arguments.setdefault("checkpoint_dir", directory.checkpoints)
+        with Watch(self._begin, self._scribe.say).over_next_fit():
+            history = sparkdl.fit(model, data, on_step=self._heed_stop, **arguments)
+        model.save(directory.model)
+        with self._sparing("examine the predictions"):
+            self._findings |= findings.predictions(model, data, arguments, history.epochs[-1].rows)
+            directory.write_document(FINDINGS, self._findings)
+
+    def _claim(self) -> None:
+        directory = self._directory
+        self._earlier = {} if directory.read(STATUS) is None else directory.status()
+        if self._earlier.get("state") == "running":
+            driver = self._earlier["driver"]
+            raise ValueError(
+                f"output.dir: process {driver['pid']} on {driver['host']} is training in "
+                f"{directory}; stop that run, or choose another folder"
+            )
+        if directory.path:
+            directory.path.mkdir(parents=True, exist_ok=True)
+        self._earlier_settings = directory.document(SETTINGS) or {}
+        self._has_model = bool(Folder(directory.model).names())
+        self._finished = self._earlier.get("state") == "finished"
+        own = (self._settings["configuration"].get("training") or {}).get("checkpoint_dir")
+        if self._has_model and not (
+            self._overwrite or own or Folder(directory.checkpoints).names()
+        ):
+            self._refuse_to_overwrite()
+        self._standing, self._scribe = Standing(self._earlier), Scribe(directory)
+        directory.folder.remove(STOP)
+        directory.write_document(STATUS, self._standing.status())
+        if not self._earlier_settings:
+            directory.write_document(SETTINGS, self._settings)
+
+    def _refuse_to_overwrite(self) -> NoReturn:
+        raise ValueError(
+            f"output.dir: {self._directory} holds a finished run; "
+            "choose another folder, or pass --overwrite"
+        )
+
+    def _begin(self, history: History, step: int, steps: int) -> None:
+        """Only now has `fit` accepted the job, so only now are an earlier run's files touched."""
+        reached = self._earlier["step"] if self._finished else 1
+        if self._has_model and not self._overwrite and step < reached:
+            self._refuse_to_overwrite()
+        directory = self._directory
+        if self._tracker:
+            earlier = self._earlier_settings.get("mlflow_run") if step else None
+            with self._sparing("log to MLflow"):
+                self._settings["mlflow_run"] = earlier
+                self._settings["mlflow_run"] = self._tracker.begin(
+                    history, directory.name, self._settings["configuration"], earlier
+                )
+        directory.write_document(SETTINGS, self._settings)
+        directory.write_document(FINDINGS, self._findings)
+        self._scribe.follow(history)
+        self._standing.begin(history, step, steps)
+
+    def _heed_stop(self, record: Record) -> None:
+        if self._stop_requested:
+            raise _Stopped
+
+    def _beat(self) -> None:
+        with self._sparing("write the status"):
+            self._stop_requested |= self._directory.read(STOP) is not None
+            self._directory.write_document(STATUS, self._standing.status())
+
+    def _write(self) -> None:
+        with self._sparing("write the records"):
+            self._scribe.catch_up()
+        if (began := time.monotonic()) - self._reported >= self._pause:
+            worked = time.thread_time()
+            self._publish(self._standing.status())
+            worked = time.thread_time() - worked
+            self._pause = max(SECONDS_BETWEEN_REPORTS, worked / REPORTING_SHARE)
+            self._reported = began
+
+    def _publish(self, status: dict[str, Any]) -> None:
+        history = self._standing.history
+        with self._sparing("write the records"):
+            self._scribe.publish()
+        if history is not None or not self._finished:
+            with self._sparing("write the report"):
+                report.refresh(self._directory, status, history, self._pause)
+        if self._tracker:
+            with self._sparing("log to MLflow"):
+                self._tracker.catch_up()
+
+    def _conclude(self, error: BaseException | None) -> dict[str, Any]:
+        state, cause = _outcome(error)
+        if state == "failed" and not isinstance(error, ValueError | OSError):
+            self._scribe.say("".join(traceback.format_exception(error)).rstrip())
+        self._scribe.say(f"{state}: {cause}" if cause else state)
+        status = self._standing.status(state, cause)
+        self._publish(status)
+        if self._tracker:
+            with self._sparing("log to MLflow"):
+                self._tracker.end(state)
+        untouched = self._finished and self._standing.history is None
+        return self._earlier if untouched else status
+
+    @contextmanager
+    def _sparing(self, chore: str) -> Iterator[None]:
+        """Hours of training are not given up for a chore. Each kind of trouble is told once."""
+        try:
+            yield
+        except Exception as error:
+            if chore not in self._troubles:
+                self._troubles.add(chore)
+                line = without_credentials(f"warning: could not {chore}: {error}")
+                self._scribe.say(line)
+                print(line, file=sys.stderr)
+
+
+def _outcome(error: BaseException | None) -> tuple[str, str | None]:
+    if error is None:
+        return "finished", None
+    if isinstance(error, _Stopped):
+        return "stopped", "asked to stop"
+    if isinstance(error, KeyboardInterrupt | SystemExit):
+        return "stopped", "interrupted" if isinstance(error, KeyboardInterrupt) else "terminated"
+    kind = "" if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: "
+    return "failed", without_credentials(f"{kind}{error}"[:4000])

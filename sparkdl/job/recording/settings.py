@@ -1,0 +1,55 @@
+"""What a run was asked to do, and with which software."""
+
+import inspect
+import platform
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, is_dataclass
+from importlib import metadata
+from typing import Any
+
+import sparkdl
+from sparkdl import losses
+from sparkdl.job.config import Config, known_keys
+from sparkdl.job.run_directory import without_credentials
+from sparkdl.optim.config import to_config
+
+
+def resolved(config: Config) -> dict[str, Any]:
+    """The configuration's tables, with `--set` applied, defaults filled in and no credentials."""
+    parameters = inspect.signature(sparkdl.fit).parameters
+    training = {name: parameters[name].default for name in known_keys()["training"]}
+    training |= config.training
+    optimizer = training.pop("optimizer", None)
+    data, model = asdict(config.data), asdict(config.model)
+    del data["columns"], model["folder"]
+    columns = config.data.columns
+    data |= {"features": columns.inputs, "label": columns.labels, "weight": columns.weight}
+    tables = {
+        "data": data,
+        "model": model,
+        "optimizer": optimizer and to_config(optimizer),
+        "training": training,
+        "output": {"dir": config.output, "mlflow": config.mlflow},
+    }
+    return {name: _described(table) for name, table in tables.items()}
+
+
+def versions() -> dict[str, str]:
+    found = {"sparkdl": sparkdl.__version__, "python": platform.python_version()}
+    for name in "pyspark", "pyarrow", "numpy":
+        with suppress(metadata.PackageNotFoundError):  # spark-submit may bring its own PySpark
+            found[name] = metadata.version(name)
+    return found | {"platform": platform.platform()}
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, losses.Loss):
+        return losses.to_config(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {key: _described(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_described(each) for each in value]
+    return without_credentials(value) if isinstance(value, str) else value

@@ -1,0 +1,261 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import sparkdl
+from sparkdl import nn
+from sparkdl.job.recording import recorder, streams
+from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, RunDirectory
+from sparkdl.training.loop import Diverged
+from tests.job.runs import rows, scalars, train
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def quick_beats(monkeypatch):
+    monkeypatch.setattr(recorder, "SECONDS_BETWEEN_BEATS", 0.02)
+
+
+@pytest.fixture(params=["path", "uri"])
+def location(request, tmp_path):
+    return str(tmp_path / "run") if request.param == "path" else (tmp_path / "run").as_uri()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def course(run):
+    return [(r["record"], r["step"], r["loss"], r.get("val_loss")) for r in run.records()]
+
+
+def curves(folder):
+    return {tag: each for tag, each in scalars(folder).items() if "second" not in tag}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "run.log")
+    return {path: path.read_bytes() for path in files}
+
+
+def test_a_finished_run_has_all_its_files(location, tmp_path):
+    run = train(location)
+    assert sorted(os.listdir(tmp_path / "run")) == [
+        *("checkpoints", "findings.json", "metrics.jsonl", "model", "report.html", "run.json"),
+        *("run.log", "status.json", "tensorboard"),
+    ]
+    status = json.loads(json.dumps(run.status()))
+    expected = {"state": "finished", "step": 50, "steps": 50, "epoch": 2, "cause": None}
+    assert {key: status[key] for key in expected} == expected
+    assert status["metrics"]["val_accuracy"] == 0.99
+    assert sparkdl.load(run.model).class_names == ["high", "low"]
+    assert run.document(SETTINGS)["versions"]["sparkdl"] == sparkdl.__version__
+
+    (tmp_path / "spark.log").write_bytes(b"caf\xe9 s3://key:hush@bucket/a?token=hush said\n")
+    run.keep_log(tmp_path / "spark.log")
+    log = run.read("run.log")
+    assert b"epoch 2/2" in log
+    assert log.endswith(b"finished\ncaf\xe9 s3://bucket/a said\n")
+
+    read, steps = scalars(tmp_path / "run/tensorboard"), run.records()
+    losses = {each["step"]: each["loss"] for each in steps if each["record"] == "step"}
+    assert read["train/loss"] == [(s, np.float32(losses[s])) for s in (1, 10, 20, 30, 40, 50)]
+    assert read["train/learning_rate"][0] == (1, np.float32(0.02))
+    assert read["train/rows_per_second"][0][1] == pytest.approx(4 / steps[0]["seconds"])
+    assert read["validation/accuracy"][-1] == (50, np.float32(0.99))
+
+    found = run.document(FINDINGS)["predictions"]
+    assert sorted(found["confusion"]) == [[0, 0, 49], [1, 0, 1], [1, 1, 50]]
+    assert found["worst"][0]["columns"]["id"] == 7
+
+
+def test_a_stopped_run_goes_on_with_no_gap_or_repeat(location, tmp_path):
+    run, seen = RunDirectory(location), []
+
+    def stop(record):
+        if record.epoch == 1:
+            wait_for(lambda: run.status()["step"] == 25)
+            seen.append(run.status())
+            with pytest.raises(ValueError, match=f"process {os.getpid()} on .* is training"):
+                train(location, overwrite=True)
+            run.request_stop()
+            for _ in range(3):  # beats, of which one must have begun after the request
+                (tmp_path / "run" / STATUS).unlink()
+                wait_for((tmp_path / "run" / STATUS).exists)
+
+    train(location, on_epoch=stop, epochs=3)
+    assert (seen[0]["state"], seen[0]["steps"]) == ("running", 75)
+    assert seen[0]["seconds_left"] > 0
+    assert (run.status()["state"], run.status()["step"]) == ("stopped", 26)
+    with pytest.raises(ValueError, match="is not running"):
+        run.request_stop()
+
+    train(location, epochs=3)
+    assert course(run) == course(train(tmp_path / "unbroken", epochs=3))
+    assert curves(tmp_path / "run/tensorboard") == curves(tmp_path / "unbroken/tensorboard")
+    assert run.read("run.log").count(b"started") == 2
+
+
+@pytest.mark.parametrize("lines_kept", [3, 1000])
+def test_records_behind_or_ahead_of_the_checkpoint_are_mended(tmp_path, lines_kept):
+    def interrupt(record):
+        if record.epoch == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "run", epochs=3, on_epoch=interrupt)
+    assert RunDirectory(tmp_path / "run").status()["state"] == "stopped"
+    for path in (tmp_path / "run/checkpoints").glob("step-000000050-*"):
+        path.unlink()
+    metrics = tmp_path / "run/metrics.jsonl"
+    metrics.write_text("".join(metrics.read_text().splitlines(True)[:lines_kept]) + '{"rec')
+    assert course(train(tmp_path / "run", epochs=3)) == course(train(tmp_path / "whole", epochs=3))
+    assert curves(tmp_path / "run/tensorboard") == curves(tmp_path / "whole/tensorboard")
+
+
+@pytest.mark.parametrize(
+    ("number", "state", "cause"),
+    [(signal.SIGKILL, "failed", "vanished"), (signal.SIGTERM, "stopped", "terminated")],
+)
+def test_a_killed_driver_is_not_shown_as_running(tmp_path, number, state, cause):
+    script = (
+        "import os, sys; from tests.job.runs import train; "
+        f"train(sys.argv[1], on_epoch=lambda r: r.epoch == 2 and os.kill(os.getpid(), {number:d}), "
+        "epochs=3)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT).returncode != 0
+    status = RunDirectory(tmp_path).status()
+    assert status["state"] == state
+    assert cause in status["cause"]
+    steps = [each for each in train(tmp_path, epochs=3).records() if each["record"] == "step"]
+    assert [each["step"] for each in steps] == list(range(1, 76))
+
+
+def test_a_driver_elsewhere_is_judged_by_its_silence(tmp_path):
+    run = train(tmp_path)
+    status = run.status() | {"state": "running"}
+    status["driver"]["system"] = "another machine"
+    run.write_document(STATUS, status)
+    assert run.status()["state"] == "running"
+    run.write_document(STATUS, status | {"updated": "2020-01-01T00:00:00+00:00"})
+    assert run.status()["state"] == "failed"
+
+
+def test_a_finished_run_is_never_overwritten_unasked(tmp_path):
+    folder = tmp_path / "run"
+    train(folder)
+    before = contents(folder)
+    with pytest.raises(ValueError, match="another run"):
+        train(folder, lr=0.5)
+    with pytest.raises(ValueError, match="pass --overwrite"):
+        train(folder, lr=0.5, checkpoint_dir=str(tmp_path / "elsewhere"))
+    assert contents(folder) == before
+    assert train(folder, epochs=3).status()["step"] == 75
+    assert train(folder, lr=0.5, epochs=1, overwrite=True).status()["step"] == 25
+    assert scalars(folder / "tensorboard")["train/learning_rate"] == [
+        (1, 0.5),
+        (10, 0.5),
+        (20, 0.5),
+    ]
+    shutil.rmtree(folder / "checkpoints")
+    with pytest.raises(ValueError, match="pass --overwrite"):
+        train(folder)
+
+
+def test_a_failure_leaves_its_cause(tmp_path):
+    data = pa.table({"features": [[1e3, 1e3]] * 100, "label": [[1.0, 2.0]] * 100})
+    with pytest.raises(Diverged):
+        train(tmp_path, data, lr=1.0, loss="mse")
+    status = RunDirectory(tmp_path).status()
+    assert status["state"] == "failed"
+    assert f"diverged at step {status['step'] + 1}" in status["cause"]
+    assert "diverged" in (tmp_path / "report.html").read_text()
+
+
+def test_trouble_with_the_records_costs_neither_the_run_nor_a_record(tmp_path, monkeypatch, capsys):
+    tries = []
+
+    def full(record):
+        tries.append(record)
+        raise OSError("no space left")
+
+    def mend(record):
+        wait_for(lambda: len(tries) > 1)
+        monkeypatch.undo()
+
+    monkeypatch.setattr(streams, "to_json", full)
+    run = train(tmp_path, on_epoch=mend)
+    assert len(run.records()) == 52
+    assert capsys.readouterr().err.count("could not write the records: no space left") == 1
+
+
+def test_skipped_rows_are_counted_and_logged(tmp_path):
+    data = pa.concat_tables([rows(), pa.table([[100], [None], ["low"]], schema=rows().schema)])
+    with pytest.warns(UserWarning, match="skipped"):
+        run = train(tmp_path, data, handle_invalid="skip", validation=None)
+    assert run.status()["skipped"] == 1
+    assert b"1 invalid training rows were skipped" in run.read("run.log")
+    found = run.document(FINDINGS)["predictions"]
+    assert (found["part"], found["rows"]) == ("training", 100)
+
+
+@pytest.mark.parametrize("loss", ["mse", "bce_with_logits"])
+def test_the_worst_row_is_found_for_other_losses(tmp_path, loss):
+    data = rows(names=(0.0, 1.0))
+    run = train(tmp_path, data, model=sparkdl.Model(nn.Linear(2, 1), (2,)), loss=loss)
+    found = run.document(FINDINGS)["predictions"]
+    assert (found["worst"][0]["columns"]["id"], found["worst"][0]["label"]) == (7, 0)
+    assert sorted(found["confusion"]) == [[0, 0, 50], [0, 1, 1], [1, 1, 49]] * (loss != "mse")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "holds no run"),
+        ("[" * 100_000, "is damaged"),
+        ('{"state": "finished"}', "is not sparkdl's"),
+        ('{"version": 2}', "upgrade sparkdl"),
+        ('{"version": 1, "state": "running", "driver": 3, "updated": 4}', "is damaged"),
+    ],
+    ids=range(5),
+)
+def test_what_is_no_status_is_refused(tmp_path, text, message):
+    if text:
+        (tmp_path / STATUS).write_text(text)
+    with pytest.raises(ValueError, match=message):
+        RunDirectory(tmp_path).status()
+
+
+def test_a_status_imports_nothing_heavy(tmp_path):
+    train(tmp_path)
+    script = (
+        "import sys; from sparkdl.job.run_directory import RunDirectory; "
+        "RunDirectory(sys.argv[1]).status(); "
+        "print({'numpy', 'pyarrow', 'pyspark'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], cwd=ROOT) == b"set()\n"
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_job_trains_into_a_uri_and_examines_on_the_executors(job, config, tmp_path):
+    settings = [f"output.dir={(tmp_path / 'far').as_uri()}"]
+    assert "far/report.html" in job("train", config, settings=settings)
+    run = RunDirectory(tmp_path / "far")
+    assert run.status()["state"] == "finished"
+    assert sorted(run.document(FINDINGS)["predictions"]["confusion"]) == [[0, 0, 20], [1, 1, 20]]
+    configuration = run.document(SETTINGS)["configuration"]
+    assert (configuration["optimizer"]["lr"], configuration["training"]["seed"]) == (0.1, 0)
+    assert json.loads(job("evaluate", config, settings=settings))["accuracy"] == 1
