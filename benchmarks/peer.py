@@ -11,7 +11,7 @@ from pyspark.ml.torch.distributor import TorchDistributor
 from torch import distributed, nn
 
 from benchmarks import networks
-from benchmarks.workload import BATCH_SIZE, SGD, WORKERS, Measurement, peak_megabytes, shard
+from benchmarks.workload import SGD, UNET, WORKERS, Measurement, peak_megabytes
 
 
 def measure(workload):
@@ -19,18 +19,28 @@ def measure(workload):
     return distributor.run(_train, workload)
 
 
+def _network(name):
+    if name in networks.NAMES:
+        return networks.build(name, nn)
+    from tests.zoo import peers  # only here, since it would add to the others' memory
+
+    if name == "resnet18":
+        return peers.resnet((2, 2, 2, 2))
+    return peers.UNet(**UNET) if name == "unet" else peers.MobileNet()
+
+
 def _train(workload):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     distributed.init_process_group("gloo")
-    images, labels = map(torch.from_numpy, shard(workload.steps_an_epoch, distributed.get_rank()))
+    images, labels = map(torch.from_numpy, workload.shard(distributed.get_rank()))
     images = images.to(memory_format=torch.channels_last)
     targets = images if workload.reconstructs else labels
-    rows = BATCH_SIZE // WORKERS
+    rows = workload.batch_size // WORKERS
     batches = list(zip(images.split(rows), targets.split(rows), strict=True))
 
     model = nn.parallel.DistributedDataParallel(
-        networks.build(workload.network, nn).to(memory_format=torch.channels_last),
+        _network(workload.network).to(memory_format=torch.channels_last),
         gradient_as_bucket_view=True,
         forward_sync_buffers=False,
     )

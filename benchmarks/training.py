@@ -1,6 +1,6 @@
 """Steady-state training speed through Spark, beside TorchDistributor with DDP. Linux only.
 
-Both sides get local[2], one thread a worker, a global batch of 128, SGD with momentum and
+Both sides get local[2], one thread a worker, the same global batch, SGD with momentum and
 float32. They alternate, and a network's ratio is the median of its rounds' ratios.
 """
 
@@ -19,20 +19,17 @@ from pyspark.sql import SparkSession
 import sparkdl
 from benchmarks import networks
 from benchmarks.workload import (
-    BATCH_SIZE,
+    LARGER,
+    REFERENCE,
     SGD,
+    UNET,
     WORKERS,
     Measurement,
-    Workload,
     peak_megabytes,
-    shard,
 )
-from sparkdl import nn, optim
+from sparkdl import nn, optim, zoo
 from sparkdl.engine.cpu import instruction_set
 from sparkdl.job.demo.images import write_parquet
-
-# Enough for the faster side to be timed over a second or more.
-EPOCHS = {"mlp": 20, "lenet": 10, "cnn": 3, "separable": 3, "autoencoder": 3, "resnet20": 1}
 
 ENVIRONMENT = {
     "PYSPARK_PYTHON": sys.executable,
@@ -49,6 +46,12 @@ AVX2 = {
 }
 
 
+def network(name):
+    if name in networks.NAMES:
+        return networks.build(name, nn)
+    return getattr(zoo, name)(**(UNET if name == "unet" else {}))
+
+
 def measure(workload, frame, shared_memory):
     times, peaks = [], []
 
@@ -59,12 +62,12 @@ def measure(workload, frame, shared_memory):
             peaks.extend(map(peak_megabytes, spark_python_processes()))
 
     sparkdl.fit(
-        sparkdl.Model(networks.build(workload.network, nn), input_shape=networks.INPUT_SHAPE),
+        sparkdl.Model(network(workload.network), workload.input_shape),
         frame,
         loss="mse" if workload.reconstructs else "cross_entropy",
         label="features" if workload.reconstructs else "label",
         optimizer=optim.SGD(**SGD),
-        batch_size=BATCH_SIZE,
+        batch_size=workload.batch_size,
         epochs=workload.epochs,
         workers=WORKERS,
         on_step=on_step,
@@ -85,18 +88,23 @@ def spark_python_processes(parent="self"):
                 yield from spark_python_processes(child)
 
 
-def compare(workload, frame, options):
+def compare(spark, workload, options):
     """Prints the network's line of the table, and returns its ratio."""
     from benchmarks import peer  # PyTorch reads the environment when it is imported.
 
-    sides = {
-        "ours": lambda: measure(workload, frame, not options.no_shared_memory),
-        "peer": lambda: peer.measure(workload),
-    }
-    results = {side: [] for side in sides}
-    for turn in range(options.rounds):
-        for side in sorted(sides, reverse=turn % 2 == 1):
-            results[side].append(sides[side]())
+    with tempfile.TemporaryDirectory() as folder:
+        for rank in range(WORKERS):
+            images, labels = workload.shard(rank)
+            write_parquet(Path(folder, f"{rank}.parquet"), features=images, label=labels)
+        frame = spark.read.parquet(folder)
+        sides = {
+            "ours": lambda: measure(workload, frame, not options.no_shared_memory),
+            "peer": lambda: peer.measure(workload),
+        }
+        results = {side: [] for side in sides}
+        for turn in range(options.rounds):
+            for side in sorted(sides, reverse=turn % 2 == 1):
+                results[side].append(sides[side]())
     ours, theirs = ([each.rows_a_second for each in results[side]] for side in sides)
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     memory = [max(each.worker_megabytes for each in results[side]) for side in sides]
@@ -125,30 +133,23 @@ def start_spark():
 
 
 def main():
+    workloads = {each.network: each for each in (*REFERENCE, *LARGER)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", choices=networks.NAMES, default=networks.NAMES)
+    parser.add_argument("--networks", nargs="+", choices=workloads, default=networks.NAMES)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=100, help="in an epoch")
     parser.add_argument("--no-shared-memory", action="store_true", help="exchange over TCP")
     parser.add_argument("--avx2", action="store_true", help="force both sides down to AVX2")
     options = parser.parse_args()
-    if options.rounds < 1 or options.steps < 2:
-        parser.error("expected at least 1 round and 2 steps")
+    if options.rounds < 1:
+        parser.error("expected at least 1 round")
     os.environ.update(ENVIRONMENT | (AVX2 if options.avx2 else {}))
 
-    with tempfile.TemporaryDirectory() as folder, start_spark() as spark:
-        for rank in range(WORKERS):
-            images, labels = shard(options.steps, rank)
-            write_parquet(Path(folder, f"{rank}.parquet"), features=images, label=labels)
-        frame = spark.read.parquet(folder)
+    with start_spark() as spark:
         exchange = "TCP" if options.no_shared_memory else "shared memory"
         print(f"\n{instruction_set()}, {exchange}, {options.rounds} rounds\n")
         print("| network | rows/s | peer's rows/s | ratio | range | worker MB | peer's worker MB |")
         print("|---|--:|--:|--:|--:|--:|--:|")
-        ratios = [
-            compare(Workload(name, options.steps, EPOCHS[name]), frame, options)
-            for name in options.networks
-        ]
+        ratios = [compare(spark, workloads[name], options) for name in options.networks]
     print(f"\nGeometric mean {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.networks import CLASSES, INPUT_SHAPE
+from benchmarks import networks
 
 WORKERS = 2
 BATCH_SIZE = 128
@@ -15,9 +15,15 @@ SGD = {"lr": 0.01, "momentum": 0.9}
 
 @dataclass(frozen=True)
 class Workload:
+    """`epochs` of `steps_an_epoch` are enough to time the faster side over a second or more."""
+
     network: str
     steps_an_epoch: int
     epochs: int
+    batch_size: int = BATCH_SIZE
+    input_shape: tuple = networks.INPUT_SHAPE
+    label_shape: tuple = ()
+    classes: int = networks.CLASSES
 
     @property
     def steps(self):
@@ -26,27 +32,43 @@ class Workload:
     @property
     def warm_up(self):
         """The steps before the clock starts."""
-        return max(1, self.steps // 5)
+        return max(2, self.steps // 5)
 
     @property
     def reconstructs(self):
         return self.network == "autoencoder"
 
     def rows_a_second(self, seconds_after_warm_up):
-        return (self.steps - self.warm_up) * BATCH_SIZE / seconds_after_warm_up
+        return (self.steps - self.warm_up) * self.batch_size / seconds_after_warm_up
+
+    def shard(self, rank):
+        """One worker's random images and labels. No kernel's speed depends on the values."""
+        random = np.random.default_rng(rank)
+        rows = self.steps_an_epoch * self.batch_size // WORKERS
+        images = random.random((rows, *self.input_shape), np.float32)
+        return images, random.integers(self.classes, size=(rows, *self.label_shape))
+
+
+REFERENCE = [
+    Workload("mlp", 100, 20),
+    Workload("lenet", 100, 10),
+    Workload("cnn", 100, 3),
+    Workload("separable", 100, 3),
+    Workload("autoencoder", 100, 3),
+    Workload("resnet20", 50, 1),
+]
+LARGER = [
+    Workload("resnet18", 12, 1, 64, (3, 112, 112), classes=1000),
+    Workload("mobilenet_v2", 12, 1, 64, (3, 112, 112), classes=1000),
+    Workload("unet", 12, 1, 32, (3, 64, 64), (64, 64), classes=2),
+]
+UNET = {"width": 16, "depth": 3}
 
 
 @dataclass(frozen=True)
 class Measurement:
     rows_a_second: float
     worker_megabytes: float  # the largest worker's peak resident memory
-
-
-def shard(steps_an_epoch, rank):
-    """One worker's random images and labels. No kernel's speed depends on the values."""
-    random = np.random.default_rng(rank)
-    rows = steps_an_epoch * BATCH_SIZE // WORKERS
-    return random.random((rows, *INPUT_SHAPE), np.float32), random.integers(CLASSES, size=rows)
 
 
 def peak_megabytes(process="self"):

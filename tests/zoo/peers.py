@@ -85,7 +85,7 @@ class _Inverted(nn.Module):
         return x + self.conv(x) if self.adds else self.conv(x)
 
 
-class _MobileNet(nn.Module):
+class MobileNet(nn.Module):
     def __init__(self):
         super().__init__()
         widths = [32, 16, 24, 24, *[32] * 3, *[64] * 4, *[96] * 3, *[160] * 3, 320]
@@ -102,14 +102,15 @@ def _double(a, b):
     return nn.Sequential(*_normed(a, b, 3), nn.ReLU(), *_normed(b, b, 3), nn.ReLU())
 
 
-class _UNet(nn.Module):
-    def __init__(self):
+class UNet(nn.Module):
+    def __init__(self, width=4, depth=2):
         super().__init__()
-        self.stem = _double(3, 4)
-        self.down = nn.ModuleList(nn.Sequential(nn.MaxPool2d(2), _double(n, 2 * n)) for n in (4, 8))
-        self.up = nn.ModuleList(nn.ConvTranspose2d(2 * n, n, 2, 2) for n in (8, 4))
-        self.merge = nn.ModuleList(_double(2 * n, n) for n in (8, 4))
-        self.head = nn.Conv2d(4, 2, 1)
+        widths = [width << level for level in range(depth)]
+        self.stem = _double(3, width)
+        self.down = nn.ModuleList(nn.Sequential(nn.MaxPool2d(2), _double(n, 2 * n)) for n in widths)
+        self.up = nn.ModuleList(nn.ConvTranspose2d(2 * n, n, 2, 2) for n in widths[::-1])
+        self.merge = nn.ModuleList(_double(2 * n, n) for n in widths[::-1])
+        self.head = nn.Conv2d(width, 2, 1)
 
     def forward(self, x):
         levels = [self.stem(x)]
@@ -217,8 +218,8 @@ TWINS = {
     "resnet20": Twins(lambda: resnet((3, 3, 3), 10), [Drawn((3, 9, 12))]),
     "resnet18": Twins(lambda: resnet((2, 2, 2, 2)), _PHOTO),
     "resnet50": Twins(lambda: resnet((3, 4, 6, 3), narrow=True), _PHOTO),
-    "mobilenet_v2": Twins(_MobileNet, _PHOTO),
-    "unet": Twins(_UNet, [Drawn((3, 11, 12))], {"width": 4, "depth": 2}),
+    "mobilenet_v2": Twins(MobileNet, _PHOTO),
+    "unet": Twins(UNet, [Drawn((3, 11, 12))], {"width": 4, "depth": 2}),
     "wide_and_deep": Twins(_WideAndDeep, [ids((2,), 5), Drawn((3,))], {"categories": (5, 7)}),
     "neural_collaborative_filtering": Twins(
         _Collaborative, [ids((2,), 5)], {"users": 5, "items": 7}
