@@ -31,7 +31,7 @@ def accuracy(network, seed, folder):
     overrides = [f"--set={key}={value}" for key, value in settings.items()]
     start = time.perf_counter()
     arguments = ["train", str(CONF / f"{network}.toml"), *overrides]
-    submit(arguments, local_options(cores=2), folder / "spark.log")
+    submit(arguments, local_options(cores=2), run)
     result = run.records()[-1]["val_accuracy"]
     print(
         f"{network}, seed {seed}: {result:.4f} in {time.perf_counter() - start:.0f} s", flush=True

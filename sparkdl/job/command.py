@@ -1,6 +1,7 @@
 """What runs on Spark's driver: a job by its arguments, and the exit code of what befalls it."""
 
 import importlib
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,6 +17,9 @@ _HOMES = {"init": "cli.init", "check": "cli.check", "doctor": "cli.doctor"}
 def main(arguments: Sequence[str]) -> int:
     options = vars(parser().parse_args(arguments))
     name = options.pop("command")
+    # These print the JVM's stack for an error that is then raised too.
+    for logger in "DataFrameQueryContextLogger", "SQLQueryContextLogger":
+        logging.getLogger(logger).disabled = True
 
     def run() -> None:
         # Imported only now, so that --help does not wait for Spark.

@@ -4,7 +4,6 @@ venv-pack refuses a package that is installed from a checkout, and takes all of 
 Spark's own jars too. This follows the installed packages' records instead.
 """
 
-import argparse
 import io
 import os
 import re
@@ -15,7 +14,6 @@ from importlib import metadata
 from pathlib import Path
 
 from sparkdl import _checks
-from sparkdl.job.command import exit_code
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -106,17 +104,3 @@ def _files_of(distribution: metadata.Distribution) -> Iterator[tuple[str, Path]]
         path = Path(file.locate())
         if ".." not in file.parts and path.is_file():  # scripts lie outside, and are of no use
             yield file.as_posix(), path
-
-
-def main(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m sparkdl.job.pack", description="Pack sparkdl for spark-submit --archives."
-    )
-    parser.add_argument("path", metavar="ARCHIVE.tar.gz")
-    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help="others to take along")
-    options = parser.parse_args(arguments)
-    return exit_code(lambda: pack(options.path, options.packages))
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

@@ -75,7 +75,8 @@ class Profiler:
         label = self._alias[self.label.name]
         complete = self._frame.dropna(subset=[*used, label])
         sides = sources.split(complete, sources.Columns((used,)), fraction, seed=0)
-        key = F.col(label) if classes else F.lit(0)
+        # One group for each class, or else one for all.
+        key = F.col(label) if classes else F.col(label).isNull()
         training, validation = (dict(side.groupBy(key).count().collect()) for side in sides)
         unseen = not validation.keys() <= training.keys()
         return Split(sum(training.values()), sum(validation.values()), unseen)

@@ -28,7 +28,7 @@ def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., A
             raise RuntimeError(
                 f"{mark}: the driver has version {version}, and the executor gives {found}. "
                 "Install the same version on every node, or run "
-                "`python -m sparkdl.job.pack environment.tar.gz` "
+                "`sparkdl pack environment.tar.gz` "
                 "and submit with --archives environment.tar.gz#environment "
                 "--conf spark.pyspark.python=./environment/bin/python"
             )

@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from sparkdl.job.pack import main, pack
+from sparkdl.job.cli.main import main
+from sparkdl.job.pack import pack
 
 
 @pytest.mark.parametrize(
@@ -15,7 +16,7 @@ from sparkdl.job.pack import main, pack
 )
 def test_a_mistake_is_named_and_leaves_no_file(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
-    assert main(arguments) == 2
+    assert main(["pack", *arguments]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 

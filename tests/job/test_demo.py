@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -7,8 +8,10 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
+import sparkdl
 from sparkdl.job import demo
 from sparkdl.job.demo import images
+from sparkdl.job.demo.network import network
 from sparkdl.job.run_directory import RunDirectory
 
 
@@ -69,3 +72,12 @@ def test_without_the_images_the_demo_says_so_and_learns_digits(tmp_path, capfd):
     demo.run(tmp_path / "demo")
     assert "Training on scikit-learn's digits" in capfd.readouterr().out
     assert RunDirectory(tmp_path / "demo").records()[-1]["val_accuracy"] > 0.9
+
+
+def test_without_scikit_learn_the_digits_are_drawn_and_can_be_learnt(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    splits = {name: (x[:, None].astype(np.float32), y) for name, (x, y) in images.load().items()}
+    assert "digits drawn from a font" in capsys.readouterr().out
+    model = sparkdl.Model(network(), (1, 28, 28))
+    sparkdl.fit(model, splits["train"], optimizer=sparkdl.optim.Adam(lr=0.002), epochs=5)
+    assert sparkdl.evaluate(model, splits["test"])["accuracy"] > 0.8

@@ -69,7 +69,7 @@ def test_an_executor_with_no_usable_package_says_how_to_ship_it(
     cluster, tmp_path, source, complaint
 ):
     (tmp_path / "sparkdl.py").write_text(source)
-    with pytest.raises(RuntimeError, match=f"{complaint}.*sparkdl.job.pack.*--archives") as raised:
+    with pytest.raises(RuntimeError, match=f"{complaint}.*sparkdl pack.*--archives") as raised:
         cluster.call(with_variable, "PYTHONPATH", str(tmp_path))
     assert "\n" not in str(raised.value)
 

@@ -4,6 +4,7 @@ spark-submit merges the driver's two streams into a pipe, and at a signal it end
 the driver nothing. So the command lends the driver its own streams, and sends it each signal.
 """
 
+import logging
 import os
 import signal
 import socket
@@ -74,6 +75,7 @@ def attach() -> None:
     """The driver's end. A command that has vanished counts as SIGTERM."""
     command = socket.socket(socket.AF_UNIX)
     command.connect(os.environ.pop(VARIABLE))
+    logging.basicConfig(stream=os.fdopen(os.dup(2), "w"))  # Libraries' logs go with Spark's.
     _, lent, _, _ = socket.recv_fds(command, 1, 2)
     for descriptor, stream in zip(lent, (sys.stdout, sys.stderr), strict=True):
         os.dup2(descriptor, stream.fileno())

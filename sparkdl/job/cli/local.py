@@ -9,8 +9,7 @@ from typing import Any
 
 import sparkdl
 from sparkdl import _checks
-from sparkdl._storage import Folder
-from sparkdl.job.run_directory import RunDirectory
+from sparkdl.job.run_directory import STATUS, RunDirectory
 
 STOP_SECONDS = 300  # that `stop` waits for the driver to leave
 
@@ -53,8 +52,10 @@ def export(model: str, file: Path, overwrite: bool) -> None:
         _checks.refuse("FILE", "a name that ends in .onnx", str(file))
     if file.exists() and not overwrite:
         raise ValueError(f"FILE: {file} exists; choose another, or pass --overwrite")
-    if "model" in Folder(model, "MODEL").names():
-        model = RunDirectory(model).model
+    if "model" in (run := RunDirectory(model)).folder.names():
+        model = run.model
+    elif run.document(STATUS):
+        raise ValueError(f"MODEL: {run} has no model yet: its state is {run.status()['state']}")
     sparkdl.to_onnx(sparkdl.load(model), file)
     print(f"The model is in {file}")
 
