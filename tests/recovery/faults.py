@@ -41,7 +41,14 @@ def executor_of(worker):
 
 
 def kill_executor():
-    executor_of(a_worker()).kill()
+    """Its Python worker outlives it for a moment, in which a short run could end."""
+    worker = a_worker()
+    executor_of(worker).kill()
+    deadline = time.monotonic() + 60
+    with suppress(psutil.NoSuchProcess):
+        while worker.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline, "the worker outlived its executor"
+            time.sleep(0.05)
 
 
 def freeze_worker():
