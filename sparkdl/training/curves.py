@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sparkdl.training.charts import Line, chart, colour
+from sparkdl.training.charts import MOST_POINTS, Line, chart, colour
 from sparkdl.training.markup import Markup, table
 
 if TYPE_CHECKING:
@@ -37,10 +37,7 @@ def curves(histories: Mapping[str, "History"]) -> list[Markup]:
         charts = [chart("Training loss", lines("steps", "loss"))]
     charts += [chart(f"Validation {name[4:]}", lines("epochs", name)) for name in validated]
     charts.append(chart("Learning rate", lines("steps", "lr"), from_zero=True))
-    speeds = [
-        Line(name, [s["step"] for s in each.steps], [*map(speed, each.steps)], colour(i))
-        for i, (name, each) in enumerate(histories.items())
-    ]
+    speeds = [_speeds(name, h.steps, colour(i)) for i, (name, h) in enumerate(histories.items())]
     charts.append(chart("Rows a second", speeds, from_zero=True))
     return [each for each in charts if each]
 
@@ -64,9 +61,17 @@ def figures(epoch: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
-def speed(record: Mapping[str, Any]) -> float:
-    """Rows a second, of a step or an epoch."""
-    return float(record["rows"] / max(record["seconds"], 1e-9))
+def speed(*records: Mapping[str, Any]) -> float:
+    """Rows a second, over some steps or epochs."""
+    rows, seconds = (sum(each[name] for each in records) for name in ("rows", "seconds"))
+    return float(rows / max(seconds, 1e-9))
+
+
+def _speeds(name: str, steps: Records, colour: str) -> Line:
+    """By stretches of steps, since a mean of the steps' own speeds would hide the slow ones."""
+    length = len(steps) // MOST_POINTS + 1
+    stretches = [steps[start : start + length] for start in range(0, len(steps), length)]
+    return Line(name, [s[-1]["step"] for s in stretches], [speed(*s) for s in stretches], colour)
 
 
 def _line(name: str, records: Records, figure: str, colour: str, marked: bool) -> Line:

@@ -13,9 +13,12 @@ import pytest
 
 import sparkdl
 from sparkdl import nn
+from sparkdl._storage import Folder
 from sparkdl.job.recording import recorder, streams
+from sparkdl.job.report import write_report
 from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, RunDirectory
 from sparkdl.training.loop import Diverged
+from tests.checkpoints.test_s3 import endpoint, store, uri  # noqa: F401
 from tests.job.runs import rows, scalars, train
 
 ROOT = Path(__file__).parents[2]
@@ -247,6 +250,27 @@ def test_a_status_imports_nothing_heavy(tmp_path):
         "print({'numpy', 'pyarrow', 'pyspark'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], cwd=ROOT) == b"set()\n"
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("store")
+def test_a_run_in_s3_is_stopped_and_resumed_and_keeps_its_secret(request):
+    run = RunDirectory(uri(request.getfixturevalue("endpoint"), "runs/far"))
+
+    def stop(record):
+        if record.epoch == 1:
+            run.request_stop()
+
+    train(run.location, epochs=10_000, on_epoch=stop)
+    assert run.status()["state"] == "stopped"
+    epochs = run.status()["epoch"] + 1
+    train(run.location, epochs=epochs)
+    steps = [each["step"] for each in run.records() if each["record"] == "step"]
+    assert steps == list(range(1, 25 * epochs + 1))
+    assert len(Folder(run.within("tensorboard")).names()) == 1
+    assert write_report([run.location]) == "s3://runs/far/report.html"
+    for name in "report.html", "run.log", "run.json", "status.json":
+        assert b"hush" not in run.read(name)
 
 
 @pytest.mark.usefixtures("spark")

@@ -30,8 +30,8 @@ def predictions(
     share = min(1.0, TRAINING_ROWS / training_rows) if validation is None else 1.0
     data = data if validation is None else validation
     goal = Goal.of(arguments.get("loss", "cross_entropy"), [], state.output_shapes)
-    named = (arguments.get(name, name) for name in ("features", "label"))
-    columns = Columns.of(state, *named, arguments.get("weight"))
+    features, label = (arguments.get(name, name) for name in ("features", "label"))
+    columns = Columns.of(state, features, label, arguments.get("weight"))
     on_spark = hasattr(data, "mapInArrow")
     if on_spark:
         from sparkdl.spark.frames import SparkSource

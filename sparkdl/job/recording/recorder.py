@@ -52,7 +52,7 @@ class Recorder:
         experiment: str | None = None,
     ) -> None:
         self._directory, self._overwrite = directory, overwrite
-        self._settings = {"configuration": configuration, "versions": versions()}
+        self._settings: dict[str, Any] = {"configuration": configuration, "versions": versions()}
         self._tracker = None if experiment is None else Tracker(experiment)
         self._stop_requested = False
         self._troubles: set[str] = set()

@@ -8,7 +8,7 @@ from sparkdl.job import liveness
 from sparkdl.training.curves import figures
 from sparkdl.training.history import History
 
-_PROGRESS = {
+_PROGRESS: dict[str, Any] = {
     "step": 0,
     "steps": None,
     "epoch": 0,

@@ -80,13 +80,12 @@ def _headline(run: Run) -> Markup:
     status, steps = run.status, run.history.steps
     if not steps:
         return tag("p", "No step has been taken.", class_="note")
-    total = {name: sum(step[name] for step in steps) for name in ("rows", "seconds")}
     validated = [item for item in status["metrics"].items() if item[0].startswith("val_")]
     tiles = {f"validation {name[4:]}": spelled(value) for name, value in validated[:4]}
     tiles[f"loss at step {status['step']:,}"] = spelled(status["loss"])
-    tiles["rows a second"] = spelled(speed(total))
-    seconds = total["seconds"]
-    tiles["in steps"] = f"{seconds:.1f} s" if seconds < 60 else tqdm.format_interval(seconds)
+    tiles["rows a second"] = spelled(speed(*steps))
+    seconds = sum(step["seconds"] for step in steps)
+    tiles["spent in steps"] = f"{seconds:.1f} s" if seconds < 60 else tqdm.format_interval(seconds)
     if status["seconds_left"]:
         tiles["left"] = tqdm.format_interval(status["seconds_left"])
     tiles[f"of {status['steps']:,} steps"] = f"{status['step'] * 100 // status['steps']}%"

@@ -1,0 +1,154 @@
+import re
+import shutil
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import sparkdl
+from sparkdl import nn
+from sparkdl.job.report import write_report
+from sparkdl.job.run_directory import STATUS
+from tests.job.runs import rows, train
+
+HOSTILE = "\"'><img src=x onerror=alert(1)><b id=injected>&amp;"
+CLOSING = "</title></style></script></svg><script>alert(1)</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        with open(path, encoding="utf-8") as file:
+            self.feed(file.read())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+    def count(self, name):
+        return sum(tag == name for tag, _ in self.tags)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """A table, pictures and an autoencoder, with markup in every name that a user chooses."""
+    folder = tmp_path_factory.mktemp("runs")
+    table = train(folder / HOSTILE, rows((HOSTILE, CLOSING), CLOSING), features=CLOSING)
+    recovery = {"step": 3, "cause": HOSTILE, "seconds": 1.5, "tasks": 2, "exact": True}
+    table.write_document(STATUS, table.status() | {"recoveries": [recovery]})
+    pixels = np.random.default_rng(0).random((40, 16)).tolist()
+    images = pa.table({"features": pixels, "label": [HOSTILE, CLOSING] * 20})
+    classifier = sparkdl.Model(nn.Sequential(nn.Flatten(), nn.Linear(16, 2)), (1, 4, 4))
+    autoencoder = sparkdl.Model(nn.Conv2d(1, 1, 1), (1, 4, 4))
+    return [
+        table,
+        train(folder / "a/same", images, 0.05, classifier),
+        train(folder / "b/same", images, 0.05, autoencoder, loss="mse", label="features"),
+    ]
+
+
+def test_the_report_has_each_section_and_names_stay_text(runs):
+    assert write_report([runs[0].location]) == runs[0].report
+    page = Page(runs[0].report)
+    assert set(page.texts) >= {
+        *("Loss", "Validation accuracy", "Learning rate", "Rows a second", "Confusion matrix"),
+        *("Worst predictions", "Time in a step", "Time per layer", "Recoveries and skipped rows"),
+        *("finished", "optimizer.lr", HOSTILE, CLOSING),
+    }
+    assert (page.count("img"), page.count("script"), page.count("svg")) == (0, 1, 4)
+
+
+def test_images_are_shown_as_pictures(runs):
+    assert [Page(run.report).count("img") for run in runs[1:]] == [12, 36]
+
+
+def test_several_runs_are_overlaid_with_what_differs(runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    written = write_report([run.location for run in runs])
+    assert written == str(tmp_path / "comparison.html")
+    page = Page(written)
+    assert {HOSTILE, "a/same", "b/same", "optimizer.lr", "0.02", "0.05"} <= set(page.texts)
+    assert "training.batch_size" not in page.texts
+    assert page.count("polyline") == 3 * 4 + 2  # the autoencoder has no accuracy
+
+
+def test_mistakes_are_refused(runs, tmp_path):
+    with pytest.raises(ValueError, match="holds no run"):
+        write_report([str(tmp_path)])
+    with pytest.raises(ValueError, match=r"ends in \.html"):
+        write_report([runs[0].location], str(tmp_path / "job.toml"))
+    with pytest.raises(ValueError, match="1 to 8 runs"):
+        write_report([])
+    shutil.copytree(runs[0].location, tmp_path / "copy")
+    (tmp_path / "copy/metrics.jsonl").write_text('{"record": "step"}\n')
+    with pytest.raises(ValueError, match="damaged"):
+        write_report([str(tmp_path / "copy")])
+
+
+def test_mlflow_is_asked_for_by_name(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mlflow", None)
+    with pytest.raises(ValueError, match="pip install mlflow"):
+        train(tmp_path, experiment="trials")
+
+
+@pytest.mark.full
+def test_mlflow_gets_a_resumed_run_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("DO_NOT_TRACK", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.chdir(tmp_path)
+    from mlflow import MlflowClient
+
+    for epochs in 1, 2:
+        run = train(tmp_path / "run", epochs=epochs, experiment="trials")
+    client = MlflowClient()
+    (logged,) = client.search_runs([client.get_experiment_by_name("trials").experiment_id])
+    assert (logged.info.run_name, logged.info.status) == ("run", "FINISHED")
+    assert logged.data.params["optimizer.lr"] == "0.02"
+    assert logged.data.metrics["validation/accuracy"] == 0.99
+    losses = {each["step"]: each["loss"] for each in run.records() if each["record"] == "step"}
+    points = client.get_metric_history(logged.info.run_id, "train/loss")
+    assert sorted((each.step, each.value) for each in points) == [
+        (step, losses[step]) for step in (1, 10, 20, 30, 40, 50)
+    ]
+
+
+@pytest.mark.full
+def test_chromium_shows_it_with_no_error_and_no_request(runs, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    assert chromium, "install Debian's package chromium"
+    reports = [write_report([run.location], tmp_path / f"{i}.html") for i, run in enumerate(runs)]
+    reports.append(write_report([run.location for run in runs], tmp_path / "all.html"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_context(offline=True).new_page()
+        page.set_default_timeout(120_000)
+        noise, requests = [], []
+        for event in "console", "pageerror", "dialog":
+            page.on(event, lambda message: noise.append(message))
+        page.on("request", lambda request: requests.append(request.url))
+        for report in reports:
+            page.goto(f"file://{report}")
+            assert HOSTILE in page.inner_text("main") or report == reports[2]  # has no classes
+            assert page.locator("#injected").count() == 0
+            assert page.locator("polyline").first.bounding_box()["width"] > 100
+            assert page.evaluate("[...document.images].every(each => each.naturalWidth == 4)")
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert [url for url in requests if not url.startswith("data:")] == [
+            f"file://{report}" for report in reports
+        ]
+
+        live = (tmp_path / "0.html").read_text().replace('finished">finished', 'running">running')
+        for until, badge in (10**11, "running"), (0, "no news"):
+            aged = re.sub(r'fresh-until="\d+"', f'fresh-until="{until}"', live)
+            (tmp_path / "live.html").write_text(aged)
+            page.goto((tmp_path / "live.html").as_uri())
+            assert page.inner_text(".badge") == badge
+        assert noise == []
