@@ -2,27 +2,37 @@ cmake_minimum_required(VERSION 3.18)
 project(sparkdl_kernels LANGUAGES CXX)
 
 option(SPARKDL_EMULATE_AVX512 "Also build the 16-lane kernels without AVX-512, for tests" OFF)
+option(SPARKDL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(SPARKDL_MAIN "" CACHE FILEPATH "Link the kernels to this main program instead of to Python")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(Threads REQUIRED)
-
-add_custom_command(
-  OUTPUT _kernels.cpp
-  COMMAND Python::Interpreter -m cython --cplus --module-name sparkdl._kernels
-          "${PROJECT_SOURCE_DIR}/_kernels.pyx" -o _kernels.cpp
-  DEPENDS _kernels.pyx
-  VERBATIM)
+if(SPARKDL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 file(GLOB RUNTIME CONFIGURE_DEPENDS runtime/*.cpp)
 file(GLOB OPERATORS CONFIGURE_DEPENDS operators/*.cpp)
 file(GLOB PARTS CONFIGURE_DEPENDS convolution/*.cpp vector/*.cpp)
 
-python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp ${RUNTIME})
+if(SPARKDL_MAIN)
+  add_executable(_kernels "${SPARKDL_MAIN}" ${RUNTIME})
+else()
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  add_custom_command(
+    OUTPUT _kernels.cpp
+    COMMAND Python::Interpreter -m cython --cplus --module-name sparkdl._kernels
+            "${PROJECT_SOURCE_DIR}/_kernels.pyx" -o _kernels.cpp
+    DEPENDS _kernels.pyx
+    VERBATIM)
+  python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp ${RUNTIME})
+endif()
+
+find_package(Threads REQUIRED)
 target_include_directories(_kernels PRIVATE . "${PROJECT_BINARY_DIR}")
 target_link_libraries(_kernels PRIVATE Threads::Threads)
 

@@ -1,7 +1,6 @@
 // Depthwise convolution by a 3 x 3 window of stride 1 or 2. One vector of channels keeps its nine
 // weights in registers and slides along a row, reading the images where they lie.
 #include "convolution/depthwise.h"
-#include "vector/transpose.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -55,32 +54,41 @@ class Slide final : public Kernel {
   }
 
   void run(int phase, Range rows, Scratch scratch) const override {
-    float *const weights = static_cast<float*>(scratch.shared), *const zeros = weights + 9 * channels_;
+    float *const weights = static_cast<float*>(scratch.shared), *const zeros =
+                                                                    weights + 9 * channels_;
     if (phase == 0) {
       fill_zero(weights, shared_bytes / sizeof(float));
       return transpose(weights, channels_, p_.weight, 9, 9, channels_);
     }
     for (Index row = rows.begin; row < rows.end; ++row) {
-      if (Stride == 2 && p_.backward()) spread_row(row, weights, zeros);
-      else gather_row(row, weights, zeros);
+      // Most have no epilogue, as a batch norm follows, and AVX2 has no registers to spare for one.
+      if (p_.epilogue.does_nothing()) take_row(row, weights, zeros, {});
+      else take_row(row, weights, zeros, p_.epilogue);
     }
   }
 
  private:
+  SPARKDL_INLINE void take_row(Index row, const float* weights, const float* zeros,
+                               const Epilogue<float> epilogue) const {
+    if (Stride == 2 && p_.backward()) spread_row(row, weights, zeros, epilogue);
+    else gather_row(row, weights, zeros, epilogue);
+  }
+
   // Backward with no stride is forward with the taps reversed.
   Axis seen(const Axis& axis) const {
     return p_.backward() ? Axis{axis.output, axis.input, 3, 1, 1, 2 - axis.padding} : axis;
   }
 
-  void gather_row(Index row, const float* weights, const float* zeros) const {
+  SPARKDL_INLINE void gather_row(Index row, const float* weights, const float* zeros,
+                                 const Epilogue<float> epilogue) const {
     const Axis height = seen(p_.window.height), width = seen(p_.window.width);
     const Index channels = channels_, pitch = width.input * channels;
     const Index top = height.input_of(row % height.output, 0), left = -width.padding;
     const float* const image = p_.source() + row / height.output * height.input * pitch;
     const Rows<3> rows(image, height.input, width.input, channels, top, 1, zeros);
-    const Epilogue<float> epilogue = p_.epilogue;
     float* const target = p_.target() + row * width.output * channels;
-    const float *next_source = image + (top + 3) * pitch, *next_target = target + width.output * channels;
+    const float *next_source = image + (top + 3) * pitch,
+                *next_target = target + width.output * channels;
     for_vectors<float>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
       V w[3][3];
       SPARKDL_UNROLL
@@ -90,9 +98,8 @@ class Slide final : public Kernel {
       V sum{}, next{};  // this result and the one after it, so far
       rows.column(left, c, access, [&](int i, V v) SPARKDL_LAMBDA { sum += v * w[i][0]; });
       if constexpr (Stride == 1) {
-        rows.column(left + 1, c, access, [&](int i, V v) SPARKDL_LAMBDA {
-          sum += v * w[i][1], next += v * w[i][0];
-        });
+        rows.column(left + 1, c, access,
+                    [&](int i, V v) SPARKDL_LAMBDA { sum += v * w[i][1], next += v * w[i][0]; });
       }
       for (Index j = 0, x = left + 2; j < width.output; ++j, x += Stride) {
         V fresh{};
@@ -110,14 +117,15 @@ class Slide final : public Kernel {
     });
   }
 
-  // Counted from the padding's start, an even row or column meets taps 0 and 2, and an odd one tap 1.
-  void spread_row(Index row, const float* weights, const float* zeros) const {
+  // Counted from the padding's start, an even row or column meets taps 0 and 2, and an odd one
+  // tap 1.
+  SPARKDL_INLINE void spread_row(Index row, const float* weights, const float* zeros,
+                                 const Epilogue<float> epilogue) const {
     const Axis height = p_.window.height, width = p_.window.width;
     const Index channels = channels_, padded = row % height.input + height.padding;
     const bool odd = padded % 2;
     const Rows<2> rows(p_.y + row / height.input * p_.window.output_size(), height.output,
                        width.output, channels, padded / 2, odd ? height.output : -1, zeros);
-    const Epilogue<float> epilogue = p_.epilogue;
     float* const target = p_.x + row * width.input * channels;
     const float* next_target = target + width.input * channels;
     for_vectors<float>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
@@ -150,7 +158,7 @@ template <int Stride>
 class SlideGradient final : public DepthwiseGradient<float> {
  public:
   explicit SlideGradient(const Problem<float>& problem) : DepthwiseGradient(problem) {
-    own_bytes = p_.window.width.input * p_.groups * sizeof(float);
+    own_bytes += p_.window.width.input * p_.groups * sizeof(float);
   }
 
  private:
@@ -171,9 +179,8 @@ class SlideGradient final : public DepthwiseGradient<float> {
           products[9] += gradient;
           SPARKDL_UNROLL
           for (int tap = 0; tap < 3; ++tap) {
-            rows.column(x + tap, c, access, [&](int i, V v) SPARKDL_LAMBDA {
-              products[3 * i + tap] += v * gradient;
-            });
+            rows.column(x + tap, c, access,
+                        [&](int i, V v) SPARKDL_LAMBDA { products[3 * i + tap] += v * gradient; });
           }
           look_ahead<Stride * Stride>(next_x), look_ahead<1>(next_y);
         }

@@ -17,7 +17,8 @@ class Direct final : public Kernel {
     items[0] = p_.groups * ceil_div(p_.writes(), panel_width<T>);
     items[1] = sweep_.images;
     shared_bytes = p_.groups * packed_group() * sizeof(T);
-    own_bytes = max(sweep_.halo_size, staged_channels(p_.taps) * p_.taps * panel_width<T>) * sizeof(T);
+    own_bytes =
+        max(sweep_.halo_size, staged_channels(p_.taps) * p_.taps * panel_width<T>) * sizeof(T);
   }
 
   void run(int phase, Range range, Scratch scratch) const override {
@@ -30,7 +31,7 @@ class Direct final : public Kernel {
     }
     sweep_.for_chunks(range, p_.source(), static_cast<T*>(scratch.own),
                       [&](Index first, Index count, const T* padded) {
-                        convolve(padded, count, packed, p_.target() + first * sweep_.target_size);
+                        convolve(padded, {first, first + count}, packed);
                       });
   }
 
@@ -46,28 +47,37 @@ class Direct final : public Kernel {
     packed += group * packed_group();
     for_filters(p_, group, {0, reads}, {first, first + count}, staged, width,
                 [&](Index read, const T* rows) SPARKDL_LAMBDA {
-      T* start = packed;
-      for (const Pass& pass : sweep_.passes) {
-        const Index depth = pass.taps.size() * reads;
-        T* to = start + first * depth + read * width;
-        for (Index tap : pass.tap_numbers) {
-          for (Index n = 0; n < width; n += lanes<T>) store(to + n, load(rows + tap * width + n));
-          to += reads * width;
-        }
-        start += packed_size<T>(depth, writes);
-      }
-    });
+                  T* start = packed;
+                  for (const Pass& pass : sweep_.passes) {
+                    const Index depth = pass.taps.size() * reads;
+                    T* to = start + first * depth + read * width;
+                    for (Index tap : pass.tap_numbers) {
+                      for (Index n = 0; n < width; n += lanes<T>)
+                        store(to + n, load(rows + tap * width + n));
+                      to += reads * width;
+                    }
+                    start += packed_size<T>(depth, writes);
+                  }
+                });
   }
 
-  void convolve(const T* padded, Index images, const T* packed, T* target) const {
-    const Index reads = p_.reads(), writes = p_.writes();
+  void convolve(const T* padded, Range some, const T* packed) const {
+    const Index reads = p_.reads(), writes = p_.writes(), images = some.end - some.begin;
+    T* const target = p_.target() + some.begin * sweep_.target_size;
+    Lookahead ahead(images * sweep_.target_size / sweep_.target_channels * items[0]);
+    if (p_.groups == 1) {
+      const Range next = sweep_.next_target(some, band_rows);
+      ahead.want(p_.source(), sweep_.next_source(some, band_rows));
+      ahead.want(p_.target(), next);
+      if (p_.epilogue.gated) ahead.want(p_.epilogue.gate_of(p_.target()), next);
+    }
     for (Index group = 0; group < p_.groups; ++group) {
       const T* weights = packed + group * packed_group();
       for (Index i = 0; i < depths_.size(); ++i) {
         const Pass& pass = sweep_.passes[i];
         multiply<T>({padded + group * reads, pass.sources.begin(), depths_[i].begin(), weights,
                      target + group * writes, pass.targets.begin(), images * pass.pixels,
-                     depths_[i].size(), writes, p_.epilogue.from_column(group * writes)});
+                     depths_[i].size(), writes, p_.epilogue.from_column(group * writes), &ahead});
         weights += packed_size<T>(depths_[i].size(), writes);
       }
     }

@@ -1,110 +1,129 @@
-// The gradients of the weight and the bias, summed over the batch: the forward product with its
-// two tables swapped, so that the sum runs over pixels. In phase 0 each thread sums its share of
-// the images; phase 1 adds the shares in order and puts them in the weight's layout.
+// The weight's gradient as the plain sum: the forward product with its two tables swapped, so that
+// its rows are the window and its depth is the pixels.
 #include "convolution/filters.h"
+#include "convolution/gradient.h"
 #include "vector/sweep.h"
 #include "vector/tile.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
 
+// A slab is some panels of output channels, numbered group by group. A panel's sums are one row for
+// each of the filter's elements, and a last one for the bias.
 template <class T>
-class WeightGradient final : public Kernel {
- public:
-  explicit WeightGradient(const Problem<T>& problem)
-      : p_(problem),
-        sweep_(p_.window, false, p_.threads),
-        row_(round_up(p_.outputs, lanes<T>)),
-        group_size_((p_.filter() + 1) * row_),
-        share_size_(p_.groups * group_size_) {
-    sweep_.passes[0].spread_taps(filter_, p_.inputs);
-    count_by(sum_rows_, p_.filter(), row_);
-    items[0] = min(p_.threads, p_.window.images);
-    items[1] = p_.groups * row_ / lanes<T>;
-    shared_bytes = checked_product(items[0], share_size_) * sizeof(T);
-    const Index staged = staged_channels(p_.taps) * p_.taps * lanes<T>;
-    own_bytes = max(block_pixels * row_ + sweep_.halo_size, staged) * sizeof(T);
-  }
+class DirectGradient final : public WeightGradient<T> {
+  using WeightGradient<T>::p_;
+  static constexpr Index block_pixels = 256, slab_bytes = 256 << 10;
 
-  void run(int phase, Range range, Scratch scratch) const override {
-    T* const shares = static_cast<T*>(scratch.shared);
-    for (Index i = range.begin; i < range.end; ++i) {
-      if (phase == 0) sum_share(i, shares + i * share_size_, static_cast<T*>(scratch.own));
-      else unpack(shares, i * lanes<T> / row_, i * lanes<T> % row_, static_cast<T*>(scratch.own));
-    }
+ public:
+  explicit DirectGradient(const Problem<T>& problem)
+      : WeightGradient<T>(problem),
+        sweep_(p_.window, false, p_.threads),
+        width_(min(panel_width<T>, round_up(p_.outputs, lanes<T>))),
+        group_panels_(ceil_div(p_.outputs, width_)),
+        panels_(p_.groups * group_panels_),
+        panel_size_((p_.filter() + 1) * width_),
+        slabs_(min(panels_, ceil_div(panels_ * panel_size_ * sizeof(T), slab_bytes))) {
+    sweep_.passes[0].spread_taps(filter_, p_.inputs);
+    count_by(sum_rows_, p_.filter(), width_);
+    this->divide(slabs_, p_.window.images);
+    const Index staged = staged_channels(p_.taps) * p_.taps * width_;
+    const Index rest = max(block_pixels * width_ + sweep_.halo_size, staged);
+    this->own_bytes = (ceil_div(panels_, slabs_) * panel_size_ + rest) * sizeof(T);
   }
 
  private:
-  static constexpr Index block_pixels = 224;
+  struct Panel {
+    Index group, output, count;
+  };
 
-  // A group's sums are one row for each of the filter's elements, and a last one for the bias.
-  void sum_share(Index share, T* sums, T* packed) const {
+  Panel panel(Index number) const {
+    const Index group = number / group_panels_, first = number % group_panels_ * width_;
+    return {group, group * p_.outputs + first, min(width_, p_.outputs - first)};
+  }
+
+  void sum_slab(Index slab, Range images, T* sums, T* weight, T* bias) const override {
+    const Range panels = piece(panels_, slab, slabs_);
+    const Index count = panels.end - panels.begin, outputs = p_.window.outputs;
     const Pass& pass = sweep_.passes[0];
-    fill_zero(sums, share_size_);
-    const bool in_place = p_.window.outputs == row_ && p_.groups == 1 && row_ <= panel_width<T>;
-    const auto add_chunk = [&](Index first, Index count, const T* padded) {
-      const Index pixels = count * pass.pixels, blocks = ceil_div(pixels, block_pixels);
-      for (Index block = 0; block < blocks; ++block) {
-        const auto [begin, end] = piece(pixels, block, blocks);
-        const T* const y = p_.y + first * p_.window.output_size() + begin * p_.window.outputs;
-        for (Index group = 0; group < p_.groups; ++group) {
-          T* const out = sums + group * group_size_;
-          if (!in_place) pack(packed, y + group * p_.outputs, end - begin, p_.window.outputs, p_.outputs, 1);
-          const T* const panels = in_place ? y : packed;
-          multiply<T>({padded + group * p_.inputs, filter_.begin(),
-                       pass.sources.begin() + begin, panels, out, sum_rows_.begin(), filter_.size(),
-                       end - begin, row_, {nullptr, true, false}});
-          if (p_.bias_gradient) add_columns(panels, end - begin, out + filter_.size() * row_);
+    T* const packed = sums + count * panel_size_;
+    fill_zero(sums, count * panel_size_);
+    const auto add_chunk = [&](Index first, Index chunk, const T* padded) {
+      const Index pixels = chunk * pass.pixels, blocks = ceil_div(pixels, block_pixels);
+      const T* const y = p_.y + first * sweep_.target_size;
+      const Index block = ceil_div(pixels, blocks);
+      Lookahead ahead(blocks * count * filter_.size());
+      ahead.want(p_.x, sweep_.next_source({first, first + chunk}, block));
+      if (slabs_ == 1) ahead.want(y, {block * outputs, (block + pixels) * outputs});
+      for (Index start = 0; start < pixels; start += block) {
+        for (Index i = 0; i < count; ++i) {
+          add_block(panel(panels.begin + i), {start, min(start + block, pixels)}, padded, y, packed,
+                    sums + i * panel_size_, ahead);
         }
       }
     };
-    sweep_.for_chunks(piece(p_.window.images, share, items[0]), p_.x, packed + block_pixels * row_,
-                      add_chunk);
+    sweep_.for_chunks(images, p_.x, packed + block_pixels * width_, add_chunk);
+    for (Index i = 0; i < count; ++i) {
+      unpack(panel(panels.begin + i), sums + i * panel_size_, packed, weight, bias);
+    }
   }
 
-  void add_columns(const T* packed, Index depth, T* sums) const {
-    for_panels<T>(row_, [&](Index first, Index, Index width) SPARKDL_LAMBDA {
-      for (Index n = 0; n < width; n += lanes<T>) {
-        const T* const column = packed + first * depth + n;
-        Vec<T> partial[4] = {};
-        Index k = 0;
-        for (; k + 4 <= depth; k += 4) {
-          SPARKDL_UNROLL
-          for (int i = 0; i < 4; ++i) partial[i] += load(column + (k + i) * width);
-        }
-        for (; k < depth; ++k) partial[0] += load(column + k * width);
-        const Vec<T> sum = (partial[0] + partial[1]) + (partial[2] + partial[3]);
-        store(sums + first + n, load(sums + first + n) + sum);
+  void add_block(Panel panel, Range pixels, const T* padded, const T* y, T* packed, T* sums,
+                 Lookahead& ahead) const {
+    const Index depth = pixels.end - pixels.begin, width = round_up(panel.count, lanes<T>);
+    y += pixels.begin * p_.window.outputs + panel.output;
+    // Rows that lie apart are worth packing only if many tiles will read them.
+    Index stride = p_.window.outputs;
+    if (panel.count != width || (stride != width && filter_.size() > 32)) {
+      pack(packed, y, depth, stride, panel.count, 1);
+      y = packed, stride = width;
+    }
+    multiply_panel<T>({padded + panel.group * p_.inputs,
+                       filter_.begin(),
+                       sweep_.passes[0].sources.begin() + pixels.begin,
+                       y,
+                       sums,
+                       sum_rows_.begin(),
+                       filter_.size(),
+                       depth,
+                       width,
+                       {nullptr, true},
+                       &ahead,
+                       stride});
+    if (p_.bias_gradient) add_rows(y, depth, width, stride, sums + filter_.size() * width_);
+  }
+
+  static void add_rows(const T* rows, Index count, Index width, Index stride, T* sums) {
+    for (Index n = 0; n < width; n += lanes<T>) {
+      Vec<T> partial[4] = {};
+      Index k = 0;
+      for (; k + 4 <= count; k += 4) {
+        SPARKDL_UNROLL
+        for (int i = 0; i < 4; ++i) partial[i] += load(rows + (k + i) * stride + n);
       }
-    });
+      for (; k < count; ++k) partial[0] += load(rows + k * stride + n);
+      store(sums + n, load(sums + n) + ((partial[0] + partial[1]) + (partial[2] + partial[3])));
+    }
   }
 
-  // Writes one vector's worth of a group's output channels.
-  void unpack(const T* shares, Index group, Index first, T* staged) const {
-    const Index count = min(lanes<T>, p_.outputs - first), filter = filter_.size();
-    const Index output = group * p_.outputs + first, taps = p_.taps, step = staged_channels(taps);
-    const auto total = [&](Index row) SPARKDL_LAMBDA {
-      const T* const from = shares + group * group_size_ + row * row_ + first;
-      Vec<T> sum = load(from);
-      for (Index share = 1; share < items[0]; ++share) sum += load(from + share * share_size_);
-      return sum;
-    };
+  void unpack(Panel panel, const T* sums, T* staged, T* weight, T* bias) const {
+    const Index filter = filter_.size(), taps = p_.taps, step = staged_channels(taps);
     for (Index input = 0; input < p_.inputs; input += step) {
       const Index channels = min(step, p_.inputs - input);
-      for (Index i = 0; i < channels; ++i) {
-        for (Index tap = 0; tap < taps; ++tap) {
-          store(staged + (i * taps + tap) * lanes<T>, total(tap * p_.inputs + input + i));
-        }
+      for (Index row = 0; taps > 1 && row < channels * taps; ++row) {
+        const T* const from = sums + (row % taps * p_.inputs + input + row / taps) * width_;
+        for (Index n = 0; n < width_; n += lanes<T>)
+          store(staged + row * width_ + n, load(from + n));
       }
-      transpose(p_.weight + output * filter + input * taps, filter, staged, lanes<T>, count,
-                channels * taps);
+      transpose(weight + panel.output * filter + input * taps, filter,
+                taps > 1 ? staged : sums + input * width_, width_, panel.count, channels * taps);
     }
-    if (p_.bias_gradient) Partial<T>{count}.store(p_.bias_gradient + output, total(filter));
+    if (bias)
+      __builtin_memcpy(bias + panel.output, sums + filter * width_, panel.count * sizeof(T));
   }
 
-  const Problem<T> p_;
   const Sweep<T> sweep_;
-  const Index row_, group_size_, share_size_;
+  const Index width_, group_panels_, panels_, panel_size_, slabs_;
   Table<Index> filter_, sum_rows_;
 };
 
@@ -112,7 +131,7 @@ class WeightGradient final : public Kernel {
 
 template <class T>
 Kernel* direct_weight_gradient(const Problem<T>& problem) {
-  return new WeightGradient<T>(problem);
+  return new DirectGradient<T>(problem);
 }
 
 template Kernel* direct_weight_gradient(const Problem<float>&);

@@ -30,7 +30,8 @@ class OverlapAdd final : public Kernel {
   explicit OverlapAdd(const Problem<float>& problem)
       : p_(problem),
         patch_(patch_size(p_)),
-        pitch_(round_up(checked_product(extent(p_.window.width), p_.inputs) + piece_width, lanes<float>)),
+        pitch_(round_up(checked_product(extent(p_.window.width), p_.inputs) + piece_width,
+                        lanes<float>)),
         canvas_size_(checked_product(extent(p_.window.height), pitch_)),
         band_(min(p_.window.height.output, max(8, 4096 / patch_ / p_.window.width.output))) {
     const Index pixels = band_ * p_.window.width.output;
@@ -54,9 +55,16 @@ class OverlapAdd final : public Kernel {
       }
       for (Index row = 0; row < height; row += band_) {
         const Index rows = min(band_, height - row);
-        multiply<float>({p_.y + (image * height + row) * width * p_.outputs, y_rows_.begin(),
-                         depth_.begin(), packed, patches, patch_rows_.begin(), rows * width,
-                         p_.outputs, patch_, {}});
+        multiply<float>({p_.y + (image * height + row) * width * p_.outputs,
+                         y_rows_.begin(),
+                         depth_.begin(),
+                         packed,
+                         patches,
+                         patch_rows_.begin(),
+                         rows * width,
+                         p_.outputs,
+                         patch_,
+                         {}});
         add_patches(patches, rows, canvas + row * p_.window.height.stride * pitch_);
       }
       crop(canvas, p_.x + image * p_.window.input_size());
@@ -128,7 +136,8 @@ Kernel* overlap_add(const Problem<float>& p) {
   if (!p.backward() || p.groups != 1 || p.window.width.dilation != 1) return nullptr;
   const Axis &height = p.window.height, &width = p.window.width;
   const double patch = patch_size(p);
-  const double cost = (patch / lanes<float> * p.outputs + 2 * patch / piece_width) * height.output * width.output;
+  const double cost =
+      (patch / lanes<float> * p.outputs + 2 * patch / piece_width) * height.output * width.output;
   // The direct method also multiplies the zeros around y, so its work follows the pixels of x.
   const double direct = 1.0 * height.input * width.input / height.stride / width.stride * p.taps *
                         p.outputs * ceil_div(p.inputs, lanes<float>);

@@ -78,5 +78,6 @@ Kernel* direct_weight_gradient(const Problem<T>& problem);
 Kernel* winograd(const Problem<float>& problem);
 Kernel* winograd_weight_gradient(const Problem<float>& problem);
 Kernel* overlap_add(const Problem<float>& problem);
+Kernel* widened(const Problem<float>& problem);
 
 }  // namespace sparkdl::SPARKDL_ISA

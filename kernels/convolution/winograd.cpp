@@ -33,7 +33,9 @@ class Winograd final : public Kernel {
         few_tiles_(tiling_.count() <= target_.all_lanes() && panels_ >= p_.threads),
         reads_(few_tiles_ ? min(source_.channels, 64 / phases_) : source_.channels),
         weights_stride_(staggered(phases_ * reads_ * widest_)),
-        block_(few_tiles_ ? tiling_.count() : weights_stride_ * panels_ > 1 << 13 ? 48 : 16),
+        block_(few_tiles_                            ? tiling_.count()
+               : weights_stride_ * panels_ > 1 << 13 ? 48
+                                                     : 16),
         tiles_stride_(staggered(block_ * source_.all_lanes())),
         products_stride_(staggered(points * widest_)),
         zeros_size_(round_up(source_.width * source_.channels, cache_line)) {
@@ -45,11 +47,12 @@ class Winograd final : public Kernel {
     }
     count_by(tile_rows_, block_, source_.all_lanes());
     count_by(product_rows_, block_, products_stride_);
-    items[0] = few_tiles_ ? tiling_.count() : panels_;
+    items[0] = few_tiles_ ? tiling_.count() : reads_;
     items[1] = few_tiles_ ? panels_ : tiling_.count();
     const Index tiles = checked_product(points, tiles_stride_), weights = points * weights_stride_;
     shared_bytes = (few_tiles_ ? tiles : checked_product(panels_, weights)) * sizeof(float);
-    own_bytes = (zeros_size_ + block_ * products_stride_ + (few_tiles_ ? weights : tiles)) * sizeof(float);
+    own_bytes =
+        (zeros_size_ + block_ * products_stride_ + (few_tiles_ ? weights : tiles)) * sizeof(float);
   }
 
   void run(int phase, Range range, Scratch scratch) const override {
@@ -62,8 +65,9 @@ class Winograd final : public Kernel {
     } else if (few_tiles_) {
       for (Index i = range.begin; i < range.end; ++i) run_panel(i, shared, own, products);
     } else if (phase == 0) {
-      for (Index i = range.begin; i < range.end; ++i) {
-        transform_weights({0, reads_}, lanes_of(i), shared + i * points * weights_stride_);
+      for (Index i = 0; i < panels_; ++i) {
+        const Index skip = range.begin * phases_ * (lanes_of(i).end - lanes_of(i).begin);
+        transform_weights(range, lanes_of(i), shared + i * points * weights_stride_ + skip);
       }
     } else {
       for (Index first = range.begin; first < range.end; first += block_) {
@@ -88,25 +92,31 @@ class Winograd final : public Kernel {
 
   // One point's product for the source channels in `reads`, added to that of those before them.
   void multiply_point(Index point, const float* tiles, Index count, Range reads,
-                      const float* weights, Range columns, float* products) const {
-    multiply_panel<float>({tiles + point * tiles_stride_, tile_rows_.begin(),
-                           depths_.begin() + reads.begin * phases_, weights + point * weights_stride_,
-                           products + point * widest_, product_rows_.begin(), count,
-                           (reads.end - reads.begin) * phases_, columns.end - columns.begin,
-                           {nullptr, reads.begin > 0}});
+                      const float* weights, Range columns, float* products,
+                      Lookahead* ahead = nullptr) const {
+    multiply_panel<float>({tiles + point * tiles_stride_,
+                           tile_rows_.begin(),
+                           depths_.begin() + reads.begin * phases_,
+                           weights + point * weights_stride_,
+                           products + point * widest_,
+                           product_rows_.begin(),
+                           count,
+                           (reads.end - reads.begin) * phases_,
+                           columns.end - columns.begin,
+                           {nullptr, reads.begin > 0},
+                           ahead});
   }
 
   void run_block(Range range, const float* tiles, const float* weights, float* products) const {
-    const Index steps = panels_ * points;
     const Range written = tiling_.elements(range, target_);
-    Prefetcher ahead[] = {
-        {source_.data, tiling_.elements({range.end, range.end + block_}, source_), steps},
-        {target_.data, written, steps},
-        {p_.epilogue.gate_of(target_.data), p_.epilogue.gated ? written : Range{}, steps}};
+    Lookahead ahead(panels_ * points * (range.end - range.begin));
+    ahead.want(source_.data, tiling_.elements({range.end, range.end + block_}, source_));
+    ahead.want(target_.data, written);
+    if (p_.epilogue.gated) ahead.want(p_.epilogue.gate_of(target_.data), written);
     for (Index i = 0; i < panels_; ++i, weights += points * weights_stride_) {
       for (Index point = 0; point < points; ++point) {
-        for (Prefetcher& prefetcher : ahead) prefetcher.step();
-        multiply_point(point, tiles, range.end - range.begin, {0, reads_}, weights, lanes_of(i), products);
+        multiply_point(point, tiles, range.end - range.begin, {0, reads_}, weights, lanes_of(i),
+                       products, &ahead);
       }
       finish(range, lanes_of(i), products);
     }
@@ -131,17 +141,19 @@ class Winograd final : public Kernel {
     alignas(64) float staged[staged_channels(size * size) * size * size * panel];
     target_.for_runs(columns, [&](Phases::Run run) SPARKDL_LAMBDA {
       const Range writes{run.channel, run.channel + run.count};
-      for_filters(p_, 0, reads, writes, staged, panel, [&](Index read, const float* taps) SPARKDL_LAMBDA {
-        for (Index phase = 0; phase < phases_; ++phase) {
-          // The tap that meets the first position of a window.
-          const Index start = backward ? (last + run.row) * size + last + run.column
-                                       : phase / stride * size + phase % stride;
-          float* const row = to + ((read - reads.begin) * phases_ + phase) * width + run.lane;
-          for (Index c = 0; c < run.count; c += lanes<float>) {
-            transform_filter(taps + start * panel + c, size * step, step, row + c, point_stride);
-          }
-        }
-      });
+      for_filters(
+          p_, 0, reads, writes, staged, panel, [&](Index read, const float* taps) SPARKDL_LAMBDA {
+            for (Index phase = 0; phase < phases_; ++phase) {
+              // The tap that meets the first position of a window.
+              const Index start = backward ? (last + run.row) * size + last + run.column
+                                           : phase / stride * size + phase % stride;
+              float* const row = to + ((read - reads.begin) * phases_ + phase) * width + run.lane;
+              for (Index c = 0; c < run.count; c += lanes<float>) {
+                transform_filter(taps + start * panel + c, size * step, step, row + c,
+                                 point_stride);
+              }
+            }
+          });
     });
   }
 
@@ -167,33 +179,38 @@ class Winograd final : public Kernel {
     const Index span = (tile_side - 1) * target.stride;
     target.for_runs(columns, [&](Phases::Run run) SPARKDL_LAMBDA {
       const Epilogue<float> epilogue = p_.epilogue.from_column(run.channel);
-      tiling_.for_tiles(tiles, target, run, [&](Index tile, float* image, Index top, Index left) SPARKDL_LAMBDA {
-        const Index corner = (top * target.width + left) * target.channels;
-        const bool inside = top >= 0 && top + span < target.height && left >= 0 && left + span < target.width;
-        for (Index c = 0; c < run.count; c += lanes<float>) {
-          Vec<float> results[tile_side][tile_side][1];
-          transform_back(products + tile * tile_stride + run.lane + c, point_stride, results);
-          const Partial<float> some{min(lanes<float>, run.count - c)};
-          if (inside && some.count == lanes<float>) {
-            float* row = image + corner;
-            SPARKDL_UNROLL
-            for (int i = 0; i < tile_side; ++i, row = opaque(row + down)) {
-              epilogue.finish(results[i], {row, row + across, row + 2 * across, row + 3 * across}, opaque(c), Whole<float>{});
+      tiling_.for_tiles(
+          tiles, target, run, [&](Index tile, float* image, Index top, Index left) SPARKDL_LAMBDA {
+            const Index corner = (top * target.width + left) * target.channels;
+            const bool inside =
+                top >= 0 && top + span < target.height && left >= 0 && left + span < target.width;
+            for (Index c = 0; c < run.count; c += lanes<float>) {
+              Vec<float> results[tile_side][tile_side][1];
+              transform_back(products + tile * tile_stride + run.lane + c, point_stride, results);
+              const Partial<float> some{min(lanes<float>, run.count - c)};
+              if (inside && some.count == lanes<float>) {
+                float* row = image + corner;
+                SPARKDL_UNROLL
+                for (int i = 0; i < tile_side; ++i, row = opaque(row + down)) {
+                  epilogue.finish(results[i],
+                                  {row, row + across, row + 2 * across, row + 3 * across},
+                                  opaque(c), Whole<float>{});
+                }
+                continue;
+              }
+              SPARKDL_UNROLL
+              for (int i = 0; i < tile_side; ++i) {
+                if (!within(top + i * target.stride, target.height)) continue;
+                const Vec<float> row[] = {results[i][0][0], results[i][1][0], results[i][2][0],
+                                          results[i][3][0]};
+                _Pragma("GCC unroll 1")
+                for (Index j = 0; j < tile_side; ++j) {
+                  if (!within(left + j * target.stride, target.width)) continue;
+                  epilogue.finish(row[j], image + corner + i * down + j * across, c, some);
+                }
+              }
             }
-            continue;
-          }
-          SPARKDL_UNROLL
-          for (int i = 0; i < tile_side; ++i) {
-            if (!within(top + i * target.stride, target.height)) continue;
-            const Vec<float> row[] = {results[i][0][0], results[i][1][0], results[i][2][0], results[i][3][0]};
-            _Pragma("GCC unroll 1")
-            for (Index j = 0; j < tile_side; ++j) {
-              if (!within(left + j * target.stride, target.width)) continue;
-              epilogue.finish(row[j], image + corner + i * down + j * across, c, some);
-            }
-          }
-        }
-      });
+          });
     });
   }
 
@@ -217,10 +234,10 @@ class Winograd final : public Kernel {
   const Index phases_;           // of the source
   const Index panels_, widest_;  // of the target's lanes
   const bool few_tiles_;
-  const Index reads_;           // source channels whose weights are transformed at a time
-  const Index weights_stride_;  // from point to point
-  const Index block_;           // tiles at a time: more if the weights come from beyond the cache
-  const Index tiles_stride_;    // from point to point
+  const Index reads_;            // source channels whose weights are transformed at a time
+  const Index weights_stride_;   // from point to point
+  const Index block_;            // tiles at a time: more if the weights come from beyond the cache
+  const Index tiles_stride_;     // from point to point
   const Index products_stride_;  // from tile to tile
   const Index zeros_size_;
   Table<Index> depths_, tile_rows_, product_rows_;

@@ -7,7 +7,6 @@
 
 #include "convolution/problem.h"
 #include "convolution/toom_cook.h"
-#include "vector/prefetch.h"
 #include "vector/tile.h"
 
 namespace sparkdl::SPARKDL_ISA {
@@ -24,9 +23,15 @@ struct Phases {
   float* data;
   Index height, width, channels, stride, top, left;
 
-  static Phases of_input(const Problem<float>& p, Index skipped_rows = 0, Index skipped_columns = 0) {
+  static Phases of_input(const Problem<float>& p, Index skipped_rows = 0,
+                         Index skipped_columns = 0) {
     const Axis &h = p.window.height, &w = p.window.width;
-    return {p.x, h.input, w.input, p.inputs, h.stride, h.padding - skipped_rows * h.stride,
+    return {p.x,
+            h.input,
+            w.input,
+            p.inputs,
+            h.stride,
+            h.padding - skipped_rows * h.stride,
             w.padding - skipped_columns * w.stride};
   }
 
@@ -59,7 +64,9 @@ struct Tiling {
   Index images, down, across;
 
   Tiling(Index image_count, Index height, Index width)
-      : images(image_count), down(ceil_div(height, tile_side)), across(ceil_div(width, tile_side)) {}
+      : images(image_count),
+        down(ceil_div(height, tile_side)),
+        across(ceil_div(width, tile_side)) {}
 
   Index count() const { return images * down * across; }
 
@@ -97,32 +104,35 @@ __attribute__((noinline)) void transform_tiles(const Phases side, const Tiling t
                                                Index point_stride, Index tile_stride) {
   constexpr int n = Transform::inputs, points = Transform::outputs;
   side.for_runs(range, [&](Phases::Run run) SPARKDL_LAMBDA {
-    tiling.for_tiles(tiles, side, run, [&](Index tile, const float* image, Index top, Index left) SPARKDL_LAMBDA {
-      const float* rows[n];
-      SPARKDL_UNROLL
-      for (int i = 0; i < n; ++i) {
-        const Index y = top + i * side.stride;
-        rows[i] = within(y, side.height) ? image + y * side.width * side.channels : zeros;
-      }
-      for (Index c = 0; c < run.count; c += lanes<float>) {
-        const Index count = min(lanes<float>, run.count - c);
-        float* out = to + tile * tile_stride + run.lane + c;
-        Index x = opaque(left + c) - c;
-        transform_square<Transform>(
-            [&](int, Vec<float>* column) SPARKDL_LAMBDA {
-              const Index inside = -Index{within(x, side.width)};  // a mask: branches cost more
-              const Index offset = opaque((x & inside) * side.channels + c);
-              const Partial<float> access{count & inside};
-              SPARKDL_UNROLL
-              for (int i = 0; i < n; ++i) column[i] = access.load(rows[i] + offset);
-              x += side.stride;
-            },
-            [&](int, const Vec<float>* row) SPARKDL_LAMBDA {
-              SPARKDL_UNROLL
-              for (int j = 0; j < points; ++j, out = opaque(out + point_stride)) store(out, row[j]);
-            });
-      }
-    });
+    tiling.for_tiles(
+        tiles, side, run,
+        [&](Index tile, const float* image, Index top, Index left) SPARKDL_LAMBDA {
+          const float* rows[n];
+          SPARKDL_UNROLL
+          for (int i = 0; i < n; ++i) {
+            const Index y = top + i * side.stride;
+            rows[i] = within(y, side.height) ? image + y * side.width * side.channels : zeros;
+          }
+          for (Index c = 0; c < run.count; c += lanes<float>) {
+            const Index count = min(lanes<float>, run.count - c);
+            float* out = to + tile * tile_stride + run.lane + c;
+            Index x = opaque(left + c) - c;
+            transform_square<Transform>(
+                [&](int, Vec<float>* column) SPARKDL_LAMBDA {
+                  const Index inside = -Index{within(x, side.width)};  // a mask: branches cost more
+                  const Index offset = opaque((x & inside) * side.channels + c);
+                  const Partial<float> access{count & inside};
+                  SPARKDL_UNROLL
+                  for (int i = 0; i < n; ++i) column[i] = access.load(rows[i] + offset);
+                  x += side.stride;
+                },
+                [&](int, const Vec<float>* row) SPARKDL_LAMBDA {
+                  SPARKDL_UNROLL
+                  for (int j = 0; j < points; ++j, out = opaque(out + point_stride))
+                    store(out, row[j]);
+                });
+          }
+        });
   });
 }
 
@@ -135,7 +145,8 @@ Kernel* winograd_if_cheaper(const Problem<float>& p) {
   const Tiling tiling(p.window.images, p.window.height.output, p.window.width.output);
   const double points = plain ? 36 : 25, phases = plain ? 1 : 4;
   const double products = phases * p.reads() * ceil_div(p.writes(), lanes<float>);
-  const double vectors = phases * ceil_div(p.inputs, lanes<float>) + ceil_div(p.outputs, lanes<float>);
+  const double vectors =
+      phases * ceil_div(p.inputs, lanes<float>) + ceil_div(p.outputs, lanes<float>);
   const double cost = points * (tiling.count() * (products + 8 * vectors) + 12 * products);
   if (cost > 0.8 * p.direct_cost()) return nullptr;
   return plain ? static_cast<Kernel*>(new Method<3>(p)) : new Method<2>(p);

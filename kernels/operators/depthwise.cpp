@@ -3,7 +3,6 @@
 #include "convolution/depthwise.h"
 
 #include "vector/sweep.h"
-#include "vector/transpose.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -69,13 +68,13 @@ class Depthwise final : public Kernel {
 };
 
 template <class T>
-class WeightGradient final : public DepthwiseGradient<T> {
+class SweptGradient final : public DepthwiseGradient<T> {
   using DepthwiseGradient<T>::p_;
 
  public:
-  explicit WeightGradient(const Problem<T>& problem)
+  explicit SweptGradient(const Problem<T>& problem)
       : DepthwiseGradient<T>(problem), sweep_(p_.window, false, p_.threads) {
-    this->own_bytes = sweep_.halo_size * sizeof(T);
+    this->own_bytes += sweep_.halo_size * sizeof(T);
   }
 
  private:
@@ -134,7 +133,7 @@ Kernel* choose(const Arguments& arguments) {
   if constexpr (sizeof(T) == 4) {
     if (Kernel* kernel = depthwise_3x3(problem)) return kernel;
   }
-  if (direction == Direction::weight) return new WeightGradient<T>(problem);
+  if (direction == Direction::weight) return new SweptGradient<T>(problem);
   return new Depthwise<T>(problem);
 }
 

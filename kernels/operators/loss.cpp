@@ -109,9 +109,10 @@ class ClassLoss final : public Loss<T> {
     if (dx) {
       for_vectors<T>(width_, [&](Index c, auto access) SPARKDL_LAMBDA {
         const Vec<T> probability = exp(access.load(x + c) - normaliser.largest) / normaliser.sum;
-        access.store(dx + c, (probability * mass - access.load(class_weight_ + c) * spread) * weight);
+        const Vec<T> hot = lane_numbers<T>() == static_cast<T>(label - c) ? splat(peak) : Vec<T>{};
+        const Vec<T> wanted = hot + access.load(class_weight_ + c) * spread;
+        access.store(dx + c, (probability * mass - wanted) * weight);
       });
-      dx[label] -= peak * weight;
     }
     return loss;
   }

@@ -27,26 +27,48 @@ class MatMul final : public Kernel {
   }
 
   void run(int, Range blocks, Scratch scratch) const override {
-    T* const packed = static_cast<T*>(scratch.own);
-    const Index across = ceil_div(columns_, block_columns);
-    for (Index block = blocks.begin; block < blocks.end; ++block) {
-      const Index row = block / across * block_rows, column = block % across * block_columns;
-      const Index columns = min(block_columns, columns_ - column);
+    for (Index number = blocks.begin; number < blocks.end; ++number) {
       for (Index k = 0; k < depth_; k += block_depth) {
-        const Index depth = min(block_depth, depth_ - k);
-        Epilogue<T> epilogue = k + depth == depth_ ? epilogue_ : Epilogue<T>{};
-        epilogue.accumulate = k > 0 || epilogue_.accumulate;
-        pack(packed, b_ + k * b_depth_stride_ + column * b_column_stride_, depth, b_depth_stride_,
-             columns, b_column_stride_);
-        multiply<T>({a_, a_rows_.begin() + row, a_depth_.begin() + k, packed, out_ + column,
-                     out_rows_.begin() + row, min(block_rows, rows_ - row), depth, columns,
-                     epilogue.from_column(column)});
+        const bool last = k + block_depth >= depth_;
+        multiply_block(block(number, k), last ? block(number + 1, 0) : block(number, k + block_depth),
+                       static_cast<T*>(scratch.own));
       }
     }
   }
 
  private:
   static constexpr Index block_rows = 480, block_depth = 256, block_columns = 64;
+
+  struct Block {
+    Index row, k, column, rows, depth, columns;
+  };
+
+  Block block(Index number, Index k) const {
+    const Index across = ceil_div(columns_, block_columns);
+    const Index row = number / across * block_rows, column = number % across * block_columns;
+    return {row, k, column, min(block_rows, rows_ - row), min(block_depth, depth_ - k),
+            min(block_columns, columns_ - column)};
+  }
+
+  Index b_offset(const Block& at) const { return at.k * b_depth_stride_ + at.column * b_column_stride_; }
+
+  void multiply_block(const Block& now, const Block& next, T* packed) const {
+    Lookahead ahead(now.rows * ceil_div(now.columns, panel_width<T>));
+    if (next.rows > 0 && depth_ * columns_ * sizeof(T) > 128 << 10) {
+      const Index start = b_offset(next);
+      if (b_column_stride_ == 1) ahead.want(b_, {start, start + next.columns}, next.depth, b_depth_stride_);
+      else if (b_depth_stride_ == 1) ahead.want(b_, {start, start + next.depth}, next.columns, b_column_stride_);
+    }
+    if (next.rows > 0 && next.k == 0 && rows_ * columns_ * sizeof(T) > 128 << 10) {
+      ahead.want(out_ + next.row * columns_, {next.column, next.column + next.columns}, next.rows, columns_);
+    }
+    Epilogue<T> epilogue = now.k + now.depth == depth_ ? epilogue_ : Epilogue<T>{};
+    epilogue.accumulate = now.k > 0;
+    pack(packed, b_ + b_offset(now), now.depth, b_depth_stride_, now.columns, b_column_stride_);
+    multiply<T>({a_, a_rows_.begin() + now.row, a_depth_.begin() + now.k, packed, out_ + now.column,
+                 out_rows_.begin() + now.row, now.rows, now.depth, now.columns,
+                 epilogue.from_column(now.column), &ahead});
+  }
 
   const Index rows_, depth_, columns_;
   const T *const a_, *const b_;

@@ -12,12 +12,31 @@ inline Window pooling_window(const Arguments& arguments) {
   return window;
 }
 
+// The commonest pooling, whose windows need no clipping.
+inline bool halves(const Axis& axis) {
+  return axis.taps == 2 && axis.stride == 2 && axis.dilation == 1 && axis.padding == 0 &&
+         2 * axis.output <= axis.input;
+}
+
 // Calls `body(output offset, taps)` for each output pixel of an image, where `taps(visit)` calls
 // `visit(input offset, tap number)` for the taps inside the image.
 template <class Body>
 SPARKDL_INLINE void for_windows(const Window window, Body body) {
   const Axis height = window.height, width = window.width;
   const Index channels = window.inputs;
+  if (halves(height) && halves(width)) {
+    const Index pitch = width.input * channels;
+    for (Index i = 0; i < height.output; ++i) {
+      for (Index j = 0; j < width.output; ++j) {
+        const Index corner = 2 * (i * pitch + j * channels);
+        body((i * width.output + j) * channels, [&](auto visit) SPARKDL_LAMBDA {
+          visit(corner, 0), visit(corner + channels, 1);
+          visit(corner + pitch, 2), visit(corner + pitch + channels, 3);
+        });
+      }
+    }
+    return;
+  }
   for (Index i = 0; i < height.output; ++i) {
     const Range rows = height.inside(i);
     for (Index j = 0; j < width.output; ++j) {
@@ -52,7 +71,8 @@ class MaxPool final : public Kernel {
     const Index channels = window_.inputs;
     for (Index image = images.begin; image < images.end; ++image) {
       const T* const x = x_ + image * window_.input_size();
-      const Index start = image * window_.output_size();
+      T* const y = y_ + image * window_.output_size();
+      T* const winners = winner_ ? winner_ + image * window_.output_size() : nullptr;
       for_windows(window_, [&](Index pixel, auto taps) SPARKDL_LAMBDA {
         for_vectors<T>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
           Vec<T> best = least, winner = splat<T>(-1);
@@ -62,8 +82,8 @@ class MaxPool final : public Kernel {
             best = wins ? candidate : best;
             winner = wins ? splat<T>(tap) : winner;
           });
-          access.store(y_ + start + pixel + c, best);
-          if (winner_) access.store(winner_ + start + pixel + c, winner);
+          access.store(y + pixel + c, best);
+          if (winners) access.store(winners + pixel + c, winner);
         });
       });
     }
@@ -94,12 +114,13 @@ class MaxPoolBackward final : public Kernel {
     const Index channels = window_.inputs;
     for (Index image = images.begin; image < images.end; ++image) {
       T* const x = x_ + image * window_.input_size();
-      const Index start = image * window_.output_size();
+      const T* const y = y_ + image * window_.output_size();
+      const T* const winners = winner_ + image * window_.output_size();
       if (!covering) fill_zero(x, window_.input_size());
       for_windows(window_, [&](Index pixel, auto taps) SPARKDL_LAMBDA {
         for_vectors<T>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
-          const Vec<T> gradient = access.load(y_ + start + pixel + c);
-          const Vec<T> winner = access.load(winner_ + start + pixel + c);
+          const Vec<T> gradient = access.load(y + pixel + c);
+          const Vec<T> winner = access.load(winners + pixel + c);
           taps([&](Index offset, Index tap) SPARKDL_LAMBDA {
             Vec<T> share = winner == static_cast<T>(tap) ? gradient : Vec<T>{};
             if (overlapping) share += access.load(x + offset + c);

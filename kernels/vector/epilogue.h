@@ -14,13 +14,15 @@ struct Epilogue {
   bool gated = false;       // a relu's gradient: zero wherever the gate is not positive
   Index gate_distance = 0;  // in bytes, from an element of the output to the gate's
 
-  // From the optional arguments `bias`, `accumulate`, `relu` and `gate`, which is as large as `out`.
+  // From the optional arguments `bias`, `relu` and `gate`, which is as large as `out`.
   static Epilogue read(const Arguments& arguments, const char* out, Index columns) {
     const T* const gate = optional<const T>(arguments, "gate", size_of(arguments, out));
-    return {optional<const T>(arguments, "bias", columns), flag(arguments, "accumulate"),
+    return {optional<const T>(arguments, "bias", columns), false,
             flag(arguments, "relu"), gate != nullptr,
             reinterpret_cast<Index>(gate) - reinterpret_cast<Index>(arguments.array(out).data)};
   }
+
+  bool does_nothing() const { return !(bias || accumulate || relu || gated); }
 
   Epilogue from_column(Index column) const {
     Epilogue moved = *this;

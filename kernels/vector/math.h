@@ -131,14 +131,14 @@ struct Normaliser {
       const Vec<T> v = access.keep(access.load(row + i), largest);
       best = v > best ? v : best;
     });
-    for (int lane = 0; lane < lanes<T>; ++lane) largest = best[lane] > largest ? best[lane] : largest;
+    largest = fold_lanes(best, [](auto a, auto b) SPARKDL_LAMBDA { return a > b ? a : b; });
     for_vectors<T>(count, [&](Index i, auto access) SPARKDL_LAMBDA {
-      total += access.keep(exp(access.load(row + i) - largest));
+      total += access.keep(exp(access.keep(access.load(row + i) - largest)));
     });
     sum = sum_lanes<T>(total);
   }
 
-  T log_sum() const { return static_cast<T>(__builtin_log(sum)); }
+  T log_sum() const { return sizeof(T) == 4 ? __builtin_logf(sum) : __builtin_log(sum); }
 };
 
 }  // namespace sparkdl::SPARKDL_ISA

@@ -4,27 +4,45 @@
 
 namespace sparkdl::SPARKDL_ISA {
 
-// Asks for part of an array a little at a time, so that it arrives while arithmetic goes on.
-class Prefetcher {
+// Asks for the memory that comes next a little at a time, so that it arrives during the arithmetic.
+class Lookahead {
  public:
-  Prefetcher() = default;
+  // `work` is the sum of what `advance` will be told.
+  explicit Lookahead(Index work) : work_(max(work, 1)) {}
 
+  // At most three times. The elements may lie past the array's end, since a prefetch cannot fault.
+  // With `rows`, the range is the first of that many, `pitch` elements apart.
   template <class T>
-  Prefetcher(const T* array, Range elements, Index steps)
-      : at_(reinterpret_cast<const char*>(array + elements.begin)),
-        left_(ceil_div((elements.end - elements.begin) * sizeof(T), line)),
-        each_(ceil_div(left_, steps)) {}
+  void want(const T* array, Range elements, Index rows = 1, Index pitch = 0) {
+    constexpr Index size = sizeof(T);
+    const Index bytes = (elements.end - elements.begin) * size;
+    const Index start = reinterpret_cast<Index>(array) + elements.begin * size;
+    if (bytes <= 0) return;
+    streams_[count_++] = {start, start + bytes, bytes, pitch * size, 0,
+                          ceil_div(rows * round_up(bytes, line), work_)};
+  }
 
-  SPARKDL_INLINE void step() {
-    const Index count = min(each_, left_);
-    for (Index i = 0; i < count; ++i, at_ += line) __builtin_prefetch(at_, 0, 2);
-    left_ -= count;
+  SPARKDL_INLINE void advance(Index work) {
+    for (int i = 0; i < count_; ++i) {
+      Stream& stream = streams_[i];
+      Index at = stream.at, owed = stream.owed + work * stream.rate;
+      for (; owed > 0; owed -= line) {
+        __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+        if ((at += line) >= stream.row_end) at = (stream.row_end += stream.pitch) - stream.row;
+      }
+      stream.at = at, stream.owed = owed;
+    }
   }
 
  private:
+  struct Stream {
+    Index at, row_end, row, pitch, owed, rate;  // in bytes
+  };
+
   static constexpr Index line = 64;
-  const char* at_ = nullptr;
-  Index left_ = 0, each_ = 0;  // cache lines
+  const Index work_;
+  Stream streams_[3];
+  int count_ = 0;
 };
 
 }  // namespace sparkdl::SPARKDL_ISA

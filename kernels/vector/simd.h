@@ -60,16 +60,21 @@ SPARKDL_INLINE Vec<T> lane_numbers() {
   return numbers;
 }
 
+// Combines the two halves of `v` until one lane is left.
+template <class V, class Combine>
+SPARKDL_INLINE auto fold_lanes(V v, Combine combine) {
+  if constexpr (sizeof v == 2 * sizeof v[0]) {
+    return combine(v[0], v[1]);
+  } else {
+    typename VectorOf<decltype(v[0] + 0), sizeof v / 2>::type halves[2];
+    __builtin_memcpy(halves, &v, sizeof v);
+    return fold_lanes(combine(halves[0], halves[1]), combine);
+  }
+}
+
 template <class T>
 SPARKDL_INLINE T sum_lanes(Vec<T> v) {
-  T partial[lanes<T>];
-  __builtin_memcpy(partial, &v, sizeof v);
-  SPARKDL_UNROLL
-  for (int width = lanes<T> / 2; width > 0; width /= 2) {
-    SPARKDL_UNROLL
-    for (int lane = 0; lane < width; ++lane) partial[lane] += partial[lane + width];
-  }
-  return partial[0];
+  return fold_lanes(v, [](auto a, auto b) SPARKDL_LAMBDA { return a + b; });
 }
 
 // Access to a whole vector.

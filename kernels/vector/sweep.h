@@ -71,7 +71,7 @@ class Sweep {
         x_{window.width, backward},
         halo_row_(checked_product(x_.extent(), source_channels)),
         halo_image_(checked_product(y_.extent(), halo_row_)) {
-    constexpr Index cached_bytes = 96 << 10, enough_pixels = 96;
+    constexpr Index cached_bytes = 96 << 10, enough_pixels = 192;
     const Index fitting = cached_bytes / sizeof(T) / max(halo_image_, target_size);
     const Index needed = ceil_div(enough_pixels, y_.pixels(0) * x_.pixels(0));
     chunk = min(max(fitting, needed), ceil_div(images, threads));
@@ -94,12 +94,28 @@ class Sweep {
     }
   }
 
+  // What to prefetch while a chunk is at work. A source that is read in place is needed `pixels`
+  // ahead; one that is copied is needed a chunk ahead, if the cache holds that much.
+  Range next_source(Range some, Index pixels) const {
+    const Index lead = halo_size ? chunk * source_size : pixels * source_size / passes[0].pixels;
+    return ahead_by(passes.size() > 1 ? chunk * source_size : lead, some, source_size);
+  }
+
+  Range next_target(Range some, Index pixels) const {
+    return ahead_by(passes.size() > 1 ? chunk * target_size : pixels * target_channels, some, target_size);
+  }
+
   const Index images, source_channels, target_channels, source_size, target_size;
   Index chunk;      // images at a time
   Index halo_size;  // elements of scratch; none when the source needs no padding
   Table<Pass> passes;
 
  private:
+  static Range ahead_by(Index lead, Range some, Index size) {
+    if (lead * sizeof(T) > 384 << 10) return {};
+    return {some.begin * size + lead, some.end * size + lead};
+  }
+
   void plan(Pass& pass, Index py, Index px) const {
     const Index rows = y_.pixels(py), columns = x_.pixels(px);
     pass.pixels = rows * columns;

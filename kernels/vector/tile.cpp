@@ -6,6 +6,7 @@ namespace {
 // Rows `first` to `first + Rows` of one panel. Rows past the last repeat it.
 template <class T, int Rows, int Vectors>
 SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
+  if (p.ahead) p.ahead->advance(min(Rows, p.rows - first));
   const T* a[Rows];
   Vec<T> sums[Rows][Vectors];
   SPARKDL_UNROLL
@@ -16,9 +17,10 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
   }
 
   const T* b = p.b;
+  const Index b_stride = p.b_stride ? p.b_stride : Vectors * lanes<T>;
   const Index* const end = p.a_depth + p.depth;
   _Pragma("GCC unroll 2")
-  for (const Index* k = p.a_depth; k != end; ++k, b += Vectors * lanes<T>) {
+  for (const Index* k = p.a_depth; k != end; ++k, b += b_stride) {
     const Index offset = *k;
     Vec<T> row[Vectors];
     SPARKDL_UNROLL

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "vector/epilogue.h"
+#include "vector/prefetch.h"
 #include "vector/transpose.h"
 
 namespace sparkdl::SPARKDL_ISA {
@@ -20,8 +21,8 @@ constexpr Index panel_width = panel_vectors * lanes<T>;
 // addresses no longer fit in registers.
 constexpr int tile_rows(int vectors) { return min(SPARKDL_REGISTERS * 3 / 4 / vectors, 8); }
 
-// A multiple of every tile's height.
-constexpr Index whole_tiles = 24;
+// A multiple of every tile's height, and few enough rows of `a` to stay in cache across panels.
+constexpr Index band_rows = 96;
 
 template <class T>
 struct Product {
@@ -33,6 +34,8 @@ struct Product {
   const Index* c_rows;
   Index rows, depth, columns;
   Epilogue<T> epilogue;
+  Lookahead* ahead = nullptr;  // advanced by `rows` for each panel
+  Index b_stride = 0;  // if not zero, the one panel is read where it lies, in rows this far apart
 };
 
 template <class T>
@@ -81,12 +84,11 @@ void multiply_panel(const Product<T>& p);
 
 template <class T>
 void multiply(const Product<T>& whole) {
-  constexpr Index band = 4 * whole_tiles;  // few enough rows of `a` to stay in cache across panels
-  for (Index row = 0; row < whole.rows; row += band) {
+  for (Index row = 0; row < whole.rows; row += band_rows) {
     for_panels<T>(whole.columns, [&](Index first, Index count, Index) SPARKDL_LAMBDA {
       multiply_panel<T>({whole.a, whole.a_rows + row, whole.a_depth, whole.b + first * whole.depth,
-                         whole.c + first, whole.c_rows + row, min(band, whole.rows - row),
-                         whole.depth, count, whole.epilogue.from_column(first)});
+                         whole.c + first, whole.c_rows + row, min(band_rows, whole.rows - row),
+                         whole.depth, count, whole.epilogue.from_column(first), whole.ahead});
     });
   }
 }

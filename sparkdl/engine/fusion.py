@@ -1,35 +1,88 @@
-"""Rewrites of a graph that save passes over memory and change no result."""
+"""Rewrites of a graph that save passes over memory and change no result, beyond rounding."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from sparkdl.graph import Graph, Node, Rectifiable
 from sparkdl.primitives.activation import Activation
+from sparkdl.primitives.arithmetic import Binary
+from sparkdl.primitives.batch_norm import BatchNorm, ResidualBatchNorm
+from sparkdl.primitives.convolution import Convolution
+from sparkdl.primitives.linear import Product
 from sparkdl.primitives.pooling import MaxPool
+
+# A rule sees a node and the only reader of its output, and whether they run one after the other.
+# It gives what is to stand in their two places, or None to leave them.
+Pair = tuple[Node | None, Node | None]
+Rule = Callable[[Node, Node, bool], Pair | None]
 
 
 def fuse(graph: Graph) -> Graph:
-    """Fold each relu into the max pooling after it, where there is less to rectify, or else into
-    the operation before it."""
-    nodes: list[Node | None] = list(graph.nodes)
-    uses = Counter([*graph.outputs, *(name for node in graph.nodes for name in node.inputs)])
-    maker = {name: i for i, node in enumerate(graph.nodes) for name in node.outputs}
-    reader = {name: i for i, node in enumerate(graph.nodes) for name in node.inputs if name}
+    nodes = graph.nodes
+    for rule in (_add_residual, _pool_before_relu, _end_in_relu, _gate_in_reader, _keep_ties):
+        nodes = _rewrite(nodes, graph.outputs, rule)
+    return replace(graph, nodes=nodes)
 
-    def rectifiable(value: str | None, neighbours: dict[str, int]) -> Node | None:
-        node = nodes[neighbours[value]] if value in neighbours and uses[value] == 1 else None
-        if node and isinstance(node.primitive, Rectifiable) and node.primitive.can_rectify:
-            return replace(node, primitive=replace(node.primitive, relu=True))
-        return None
 
+def _rewrite(original: Sequence[Node], outputs: Sequence[str], rule: Rule) -> tuple[Node, ...]:
+    nodes: list[Node | None] = list(original)
+    uses = Counter([*outputs, *(name for node in original for name in node.inputs)])
+    reader = {name: i for i, node in enumerate(original) for name in node.inputs}
     for i in range(len(nodes)):
-        node = nodes[i]
-        if node is None or node.primitive != Activation("relu"):
+        first = nodes[i]
+        if first is None or len(first.outputs) != 1 or uses[first.outputs[0]] != 1:
             continue
-        (source,), (result,) = node.inputs, node.outputs
-        after, before = rectifiable(result, reader), rectifiable(source, maker)
-        if after and isinstance(after.primitive, MaxPool):
-            nodes[i], nodes[reader[result]] = None, replace(after, inputs=(source,))
-        elif before and source:
-            nodes[i], nodes[maker[source]] = None, replace(before, outputs=(result,))
-    return replace(graph, nodes=tuple(filter(None, nodes)))
+        j = reader.get(first.outputs[0])
+        if j is not None and (second := nodes[j]) and (pair := rule(first, second, j == i + 1)):
+            nodes[i], nodes[j] = pair
+    return tuple(filter(None, nodes))
+
+
+def _with(node: Node, **fields: Any) -> Node:
+    return replace(node, primitive=replace(node.primitive, **fields))
+
+
+def _add_residual(norm: Node, add: Node, adjacent: bool) -> Pair | None:
+    # Moving a batch norm past other nodes could reorder the updates of shared statistics.
+    if not (adjacent and isinstance(norm.primitive, BatchNorm) and add.primitive == Binary("add")):
+        return None
+    (residual,) = (name for name in add.inputs if name not in norm.outputs)
+    fused = ResidualBatchNorm(norm.primitive)
+    return None, replace(
+        norm, primitive=fused, inputs=(residual, *norm.inputs), outputs=add.outputs
+    )
+
+
+def _pool_before_relu(relu: Node, pool: Node, adjacent: bool) -> Pair | None:
+    """There is less to rectify after a max pooling."""
+    if relu.primitive != Activation("relu") or not isinstance(pool.primitive, MaxPool):
+        return None
+    return None, replace(_with(pool, relu=True), inputs=relu.inputs)
+
+
+def _end_in_relu(node: Node, activation: Node, adjacent: bool) -> Pair | None:
+    primitive = node.primitive
+    if not (isinstance(primitive, Rectifiable) and primitive.can_rectify):
+        return None
+    if activation.primitive == Activation("relu"):
+        return replace(_with(node, relu=True), outputs=activation.outputs), None
+    if activation.primitive == Activation("relu6") and isinstance(primitive, BatchNorm):
+        return replace(_with(node, relu=True, ceiling=6), outputs=activation.outputs), None
+    return None
+
+
+def _gate_in_reader(node: Node, reader: Node, adjacent: bool) -> Pair | None:
+    if not (isinstance(node.primitive, Product) and isinstance(reader.primitive, Product)):
+        return None
+    if not node.primitive.relu or reader.inputs[0] not in node.outputs:
+        return None
+    return _with(node, gated=True), _with(reader, gates=True)
+
+
+def _keep_ties(node: Node, pool: Node, adjacent: bool) -> Pair | None:
+    """A max pooling sends the whole gradient to its winner, so rounding must not pick that."""
+    if isinstance(node.primitive, Convolution) and isinstance(pool.primitive, MaxPool):
+        return _with(node, keep_ties=True), pool
+    return None

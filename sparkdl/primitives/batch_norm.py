@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sparkdl import _checks
 from sparkdl.graph import Emitter, Gradients, Lowered, Moments, Primitive, Rectifiable, View
+from sparkdl.primitives.arithmetic import Binary
 
 
 def _require_channels(x: View, *per_channel: View | None) -> None:
@@ -21,6 +22,7 @@ class BatchNorm(Rectifiable, name="batch_norm"):
     epsilon: float
     momentum: float | None
     always_batch: bool = False  # there are no running statistics
+    ceiling: float | None = field(default=None, kw_only=True)  # a fused relu's, as in relu6
 
     def __post_init__(self) -> None:
         _checks.number("eps", self.epsilon, 0)
@@ -38,7 +40,10 @@ class BatchNorm(Rectifiable, name="batch_norm"):
         mean: View | None,
         variance: View | None,
         batches: View | None = None,
+        *,
+        residual: View | None = None,
     ) -> Lowered:
+        """A `residual` of the shape of `x` is added before the relu."""
         _require_channels(x, weight, bias, mean, variance)
         channels, order = x.shape[1], (0, *range(2, x.rank), 1)
 
@@ -51,7 +56,11 @@ class BatchNorm(Rectifiable, name="batch_norm"):
             sums = emit.kept((1 + 2 * channels,), np.float64)
             emit.moments.append(Moments(sums, mean, variance, batches, self.momentum))
             fixed = x.size == channels
-        rows, y, stats = matrix(x), emit.new(x.shape, order), emit.new((2, channels))
+        x = emit.dense(x, order)
+        rows, y, stats = matrix(x), emit.over(x), emit.new((2, channels))
+        bounds = {"relu": self.relu, "ceiling": self.ceiling}
+        # Backward works the relu's input out again from this, which spares it reading `y`.
+        shift = emit.new((channels,)) if self.relu and not residual else None
         emit.call(
             "batch_norm",
             x=rows,
@@ -60,27 +69,64 @@ class BatchNorm(Rectifiable, name="batch_norm"):
             bias=bias,
             stats=stats,
             epsilon=self.epsilon,
-            relu=self.relu,
+            residual=residual and matrix(residual),
+            shift=shift,
+            **bounds,
             **({"mean": mean, "variance": variance} if fixed else {"moments": sums}),
         )
         emit.flops += 2 * y.size
 
         def backward(dy: View) -> Gradients:
-            dx = emit.new(x.shape, order) if x.tracked else None
+            dy = emit.dense(dy, order)
+            dresidual = emit.over(dy) if self.relu and residual else None
+            dx = (emit.like(dy) if dresidual else emit.over(dy)) if x.tracked else None
             dweight, dbias = emit.gradient(weight), emit.gradient(bias)
             emit.call(
                 "batch_norm_backward",
                 x=rows,
-                y=matrix(y) if self.relu else None,
+                y=dresidual and matrix(y),
+                shift=shift,
                 dy=matrix(dy),
                 stats=stats,
                 weight=weight,
                 dx=dx and matrix(dx),
                 dweight=dweight,
                 dbias=dbias,
+                dresidual=dresidual and matrix(dresidual),
                 fixed=fixed,
+                **bounds,
             )
-            return [dx, dweight, dbias]
+            return [dx, dweight, dbias, *([dresidual or dy] if residual else [])]
+
+        return y, backward
+
+
+@dataclass(frozen=True)
+class ResidualBatchNorm(Rectifiable):
+    """residual + norm(x), in one pass if neither is broadcast. Only fusion makes it."""
+
+    norm: BatchNorm
+
+    def lower(self, emit: Emitter, residual: View, x: View, *state: View | None) -> Lowered:
+        if residual.shape != x.shape:
+            return self._apart(emit, residual, x, *state)
+        y, fused = replace(self.norm, relu=self.relu).lower(emit, x, *state, residual=residual)
+
+        def backward(dy: View) -> Gradients:
+            *others, dresidual = fused(dy)
+            return [dresidual, *others]
+
+        return y, backward
+
+    def _apart(self, emit: Emitter, residual: View, x: View, *state: View | None) -> Lowered:
+        normal, norm_backward = self.norm.lower(emit, x, *state)
+        assert isinstance(normal, View)
+        add = Binary("add", relu=self.relu)
+        y, add_backward = add.lower(emit, residual, replace(normal, tracked=True))
+
+        def backward(dy: View) -> Gradients:
+            dresidual, dnormal = add_backward(dy)
+            return [dresidual, *norm_backward(dnormal)]
 
         return y, backward
 

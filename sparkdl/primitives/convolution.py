@@ -1,11 +1,10 @@
 """Convolution and its transpose. Each is the other's input gradient, so they share kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from sparkdl import _checks
-from sparkdl.graph import Emitter, Gradients, Lowered, Rectifiable, View
-from sparkdl.primitives.activation import through
-from sparkdl.primitives.linear import require_bias
+from sparkdl.graph import Emitter, Gradients, Lowered, View
+from sparkdl.primitives.linear import Product, require_bias
 from sparkdl.primitives.window import (
     CHANNELS_LAST,
     Axis,
@@ -40,16 +39,13 @@ def _require_channels(x: View, weight: View, groups: int, expected: int) -> None
         raise ValueError(f"expected {expected} input channels, got {x.shape[1]}")
 
 
-def _before_relu(emit: Emitter, primitive: Rectifiable, y: View, dy: View) -> View:
-    return emit.dense(through(emit, "relu", y, dy) if primitive.relu else dy, CHANNELS_LAST)
-
-
 @dataclass(frozen=True)
-class Convolution(Rectifiable, name="convolution"):
+class Convolution(Product, name="convolution"):
     """`weight` is (outputs, inputs / groups, height, width)."""
 
     window: Window
     groups: int = 1
+    keep_ties: bool = field(default=False, kw_only=True)  # equal windows give equal bits
 
     def lower(self, emit: Emitter, x: View, weight: View, bias: View | None) -> Lowered:
         require_images(x)
@@ -66,16 +62,16 @@ class Convolution(Rectifiable, name="convolution"):
             bias and emit.dense(bias),
         )
         y = emit.new((x.shape[0], outputs, axes[0].output, axes[1].output), CHANNELS_LAST)
-        kernel("forward", x, y, weight=weight, bias=bias, relu=self.relu)
+        kernel("forward", x, y, weight=weight, bias=bias, relu=self.relu, keep_ties=self.keep_ties)
         emit.flops += 2 * y.size * (weight.size // outputs)
 
         def backward(dy: View) -> Gradients:
-            dy = _before_relu(emit, self, y, dy)
+            dy = emit.dense(self.before_relu(emit, y, dy), CHANNELS_LAST)
             dx, dweight, dbias = map(emit.gradient, (x, weight, bias))
             if dweight or dbias:
                 kernel("weight_gradient", x, dy, weight=dweight or emit.like(weight), bias=dbias)
             if dx:
-                kernel("backward", dx, dy, weight=weight)
+                kernel("backward", dx, dy, weight=weight, gate=pixels(x) if self.gates else None)
             return [dx, dweight, dbias]
 
         return y, backward
@@ -87,7 +83,7 @@ class Convolution(Rectifiable, name="convolution"):
         apart = (rows, height, width, channels, outputs // channels)
         repeated = emit.copy(emit.new(apart), pixels(x).unsqueeze(4).broadcast(apart))
         repeated = repeated.reshape(rows, height, width, outputs).permute((0, 3, 1, 2))
-        plain = Convolution(self.window, outputs, relu=self.relu)
+        plain = replace(self, groups=outputs)
         y, plain_backward = plain.lower(emit, repeated, weight, bias)
 
         def backward(dy: View) -> Gradients:
@@ -104,7 +100,7 @@ class Convolution(Rectifiable, name="convolution"):
 
 
 @dataclass(frozen=True)
-class TransposedConvolution(Rectifiable, name="transposed_convolution"):
+class TransposedConvolution(Product, name="transposed_convolution"):
     """`weight` is (inputs, outputs / groups, height, width). The last two axes of `target`, if
     there is one, are the output's size, and `output_padding` is then not used."""
 
@@ -133,14 +129,14 @@ class TransposedConvolution(Rectifiable, name="transposed_convolution"):
         emit.flops += 2 * x.size * (weight.size // inputs)
 
         def backward(dy: View) -> Gradients:
-            dy = _before_relu(emit, self, y, dy)
+            dy = emit.dense(self.before_relu(emit, y, dy), CHANNELS_LAST)
             dx, dweight, dbias = map(emit.gradient, (x, weight, bias))
             if dweight:
                 kernel("weight_gradient", dy, x, weight=dweight)
             if dbias:
                 emit.reduce("copy", dbias, pixels(dy).shape, a=pixels(dy))
             if dx:
-                kernel("forward", dy, dx, weight=weight)
+                kernel("forward", dy, dx, weight=weight, gate=pixels(x) if self.gates else None)
             return [dx, dweight, dbias]
 
         return y, backward

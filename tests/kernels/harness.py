@@ -10,16 +10,21 @@ GUARD = 0 if hasattr(ctypes.CDLL(None), "__asan_init") else 256
 GARBAGE = 0xFF  # as a float of either size, a NaN
 
 
+def extent(shape, strides, itemsize):
+    """Where an array's first element lies among the bytes that it spans, and how many they are."""
+    reaches = [stride * (n - 1) for stride, n in zip(strides, shape, strict=True)]
+    return -sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + itemsize
+
+
 class Guarded:
     """A copy of an array with the same strides, and garbage around and between its elements."""
 
     def __init__(self, array, dtype):
         size = np.dtype(dtype).itemsize
         strides = [stride // array.itemsize * size for stride in array.strides]
-        reaches = [stride * (n - 1) for stride, n in zip(strides, array.shape, strict=True)]
-        start = GUARD - sum(reach for reach in reaches if reach < 0)
-        self.memory = np.full(2 * GUARD + sum(map(abs, reaches)) + size, GARBAGE, np.uint8)
-        self.view = as_strided(self.memory[start:].view(dtype), array.shape, strides)
+        start, length = extent(array.shape, strides, size)
+        self.memory = np.full(length + 2 * GUARD, GARBAGE, np.uint8)
+        self.view = as_strided(self.memory[GUARD + start :].view(dtype), array.shape, strides)
         self.view[...] = array
 
 

@@ -29,8 +29,8 @@ def calls(kernel, count=DRAWS):
             yield f"case {number}, seed {seed}", draw(rng)
 
 
-def test_every_kernel_has_a_case(machine):
-    assert sorted(machine.kernel_names()) == sorted(CASES)
+def test_every_kernel_has_a_case():
+    assert sorted(_kernels.kernel_names()) == sorted(CASES)
 
 
 @each_kernel

@@ -11,7 +11,8 @@ class Problem:
         self.x = rounded(normal(rng, rows, channels) + offset)
         self.weight, self.bias = (maybe(rng, normal(rng, channels)) for _ in range(2))
         self.fixed = maybe(rng, (rounded(normal(rng, channels) + offset), positive(rng, channels)))
-        self.relu = coin(rng)
+        self.residual = maybe(rng, normal(rng, rows, channels))
+        self.bounds = pick(rng, {}, {"relu": True}, {"relu": True, "ceiling": 0.75})
 
     def stats(self, x):
         mean, variance = self.fixed or (x.mean(0), x.var(0))
@@ -22,16 +23,24 @@ class Problem:
         y = (x - mean) * reciprocal * (1 if weight is None else weight)
         return y if bias is None else y + bias
 
+    def shift(self):
+        return np.zeros(self.x.shape[1]) if self.bias is None else self.bias
+
     def output(self):
         y = self.linear(self.x, self.weight, self.bias)
-        return np.maximum(y, 0) if self.relu else y
+        y = y if self.residual is None else y + self.residual
+        return y.clip(0, self.bounds.get("ceiling")) if self.bounds else y
 
 
 @case("batch_norm")
 def forward(rng):
-    p = Problem(rng, offset=pick(rng, 0, 1000))
-    arguments = {"x": p.x, "weight": p.weight, "bias": p.bias, "epsilon": EPSILON, "relu": p.relu}
+    offset = pick(rng, 0, 1000)
+    p = Problem(rng, offset)
+    arguments = {"x": p.x, "weight": p.weight, "bias": p.bias, "epsilon": EPSILON}
+    arguments |= p.bounds | {"residual": p.residual}
     expected = {"y": p.output(), "stats": p.stats(p.x)}
+    if not offset:  # or it also holds what rounding took from the mean
+        expected["shift"] = p.shift()
     if p.fixed:
         arguments["mean"], arguments["variance"] = p.fixed
     elif coin(rng):
@@ -43,7 +52,7 @@ def forward(rng):
 def backward(rng):
     p = Problem(rng)
     dy, stats, y = normal(rng, *p.x.shape), p.stats(p.x), p.output()
-    g = dy * (y > 0) if p.relu else dy
+    g = dy * (y > 0) * (y < p.bounds.get("ceiling", np.inf)) if p.bounds else dy
     weight = np.ones(y.shape[1]) if p.weight is None else p.weight
     unit = p.linear(p.x, None, None)
     explained = 0 if p.fixed else g.mean(0) + unit * (g * unit).mean(0)
@@ -61,4 +70,8 @@ def backward(rng):
     expected.pop(left_out, None)
     gradients.pop(left_out, None)
     arguments = {"x": p.x, "dy": dy, "stats": stats, "weight": p.weight, "fixed": bool(p.fixed)}
-    return Call(arguments | {"y": y if p.relu else None}, expected, gradients)
+    if p.bounds and p.residual is None:
+        arguments["shift"] = p.shift()
+    elif p.bounds:
+        arguments["y"], expected["dresidual"] = y, g
+    return Call(arguments | p.bounds, expected, gradients)

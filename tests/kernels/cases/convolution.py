@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.kernels.case import Call, between, case, coin, maybe, normal, pick, width
+from tests.kernels.case import Call, case, coin, normal, pick, width
 from tests.kernels.windows import Window
 
 
@@ -59,7 +59,7 @@ def common(rng):
 
 
 def narrow(rng):
-    channels = rng.permutation([between(rng, 1, 3), width(rng)])
+    channels = rng.permutation([pick(rng, 1, 2, 3, 6), width(rng)])
     return Problem(rng, pick(rng, common_window, Window.random)(rng), 1, *channels)
 
 
@@ -73,15 +73,12 @@ def depthwise(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
 
 
-def finish(rng, name, sums):
-    """A random epilogue's arguments, and what it makes of the sums in the output `name`."""
+def finish(rng, sums):
+    """A random epilogue's arguments, and what it makes of the sums."""
     arguments = {"relu": coin(rng)}
     if coin(rng):
         arguments["bias"] = normal(rng, sums.shape[-1])
         sums = sums + arguments["bias"]
-    if coin(rng):
-        arguments |= {"accumulate": True, name: normal(rng, *sums.shape)}
-        sums = sums + arguments[name]
     if coin(rng):
         arguments["gate"] = normal(rng, *sums.shape).round()
         sums = sums * (arguments["gate"] > 0)
@@ -90,7 +87,7 @@ def finish(rng, name, sums):
 
 def forward(rng, problem):
     p = problem(rng)
-    epilogue, y = finish(rng, "y", p.forward(p.x, p.weight))
+    epilogue, y = finish(rng, p.forward(p.x, p.weight))
     return Call({"x": p.x, "weight": p.weight} | p.geometry | epilogue, {"y": y})
 
 
@@ -98,7 +95,7 @@ def backward(rng, problem):
     p = problem(rng)
     arguments = {"y": p.y, "weight": p.weight} | p.geometry
     if coin(rng):
-        epilogue, x = finish(rng, "x", p.backward())
+        epilogue, x = finish(rng, p.backward())
         return Call(arguments | epilogue, {"x": x})
     gradients = {"x": (lambda x: np.vdot(p.forward(x, p.weight), p.y), p.x)}
     return Call(arguments, {"x": p.backward()}, gradients)

@@ -13,5 +13,5 @@ def matmul(rng, layout):
     sizes[pick(rng, 0, 1, 2)] = pick(rng, 5, 130, 300, 530)
     rows, depth, columns = sizes
     a, b = normal(rng, rows, depth), normal(rng, depth, columns)
-    epilogue, out = finish(rng, "out", a @ b)
+    epilogue, out = finish(rng, a @ b)
     return Call({"a": layout(rng, a), "b": layout(rng, b)} | epilogue, {"out": out})

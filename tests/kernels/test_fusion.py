@@ -1,0 +1,55 @@
+"""Networks that reach each fused form of a kernel: the form is used, and equals PyTorch."""
+
+import pytest
+
+from sparkdl.model.passes import Passes
+from tests.nn.case import Case, network
+from tests.nn.comparison import Expected
+
+
+def residual(skip, rectify):
+    def build(nn):
+        def forward(x, conv, norm, skip, end):
+            return end(skip(x) + norm(conv(x)))
+
+        layers = {"conv": nn.Conv2d(5, 5, 3, padding=1), "norm": nn.BatchNorm2d(5)}
+        return network(nn, forward, **layers, skip=skip(nn), end=getattr(nn, rectify)())
+
+    return build
+
+
+def capped(nn):
+    return nn.Sequential(nn.BatchNorm2d(5), nn.ReLU6())
+
+
+def products(nn):
+    return nn.Sequential(
+        *(nn.Conv2d(5, 4, 3), nn.ReLU(), nn.Conv2d(4, 8, 3, groups=4), nn.ReLU()),
+        *(nn.ConvTranspose2d(8, 3, 4, 2, 1), nn.ReLU(), nn.Linear(8, 7), nn.ReLU()),
+        nn.Linear(7, 2),
+    )
+
+
+def pooled(nn):
+    return nn.Sequential(nn.Conv2d(5, 6, 3), nn.ReLU(), nn.MaxPool2d(2))
+
+
+@pytest.mark.parametrize(
+    ("build", "argument", "count"),
+    [
+        (residual(lambda nn: nn.Identity(), "ReLU"), "dresidual", 1),
+        (residual(lambda nn: nn.BatchNorm2d(5), "Identity"), "residual", 1),
+        (residual(lambda nn: nn.AvgPool2d(8), "ReLU"), "residual", 0),  # a broadcast stays apart
+        (capped, "ceiling", 2),
+        (products, "gate", 4),
+        (pooled, "keep_ties", 1),
+    ],
+)
+def test_fused_form(build, argument, count, isa):
+    case = Case(build, (5, 8, 8))
+    expected = Expected(case)
+    expected.check("float32")
+    expected.check("float64")
+    plan = Passes(case.model()._state).runner.differentiation([(3, 5, 8, 8)], track_inputs=True)
+    calls = [*plan.forward_calls, *plan.backward_calls]
+    assert sum(bool(call.arguments.get(argument)) for call in calls) == count
