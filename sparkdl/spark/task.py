@@ -30,13 +30,17 @@ class Orders:
     tasks: int
 
 
+class _InputLost(Exception):
+    """The executor broke off the rows: it died, or could not fetch them from one that had."""
+
+
 def task_threads() -> int:
     context = TaskContext.get()
     return max(1, int(context.cpus())) if context else 1
 
 
 def run(orders: Orders, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Never fails, so that Spark retries nothing. What cannot reach the driver comes as a row."""
+    """Fails only if Spark's own input does. What cannot reach the driver comes as a row."""
     context = TaskContext.get()
     assert context is not None
     ranks = range(context.partitionId(), orders.invitation.workers, orders.tasks)
@@ -93,10 +97,19 @@ def _reported(link: Link) -> Iterator[None]:
         yield
     except DriverLost:
         pass  # the launch is over, and the driver knows why
+    except _InputLost:
+        raise  # which closes the links, so the driver launches again
     except DataError as error:
         link.fail("data", str(error))
     except Exception as error:
         link.fail("value" if isinstance(error, ValueError) else "other", traceback.format_exc())
+
+
+def _from_spark(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    try:
+        yield from batches
+    except (EOFError, OSError, pa.ArrowInvalid) as error:
+        raise _InputLost(error) from error
 
 
 def _read(
@@ -113,7 +126,7 @@ def _read(
         for rank in ranks
         for part in parts
     }
-    for batch in batches:
+    for batch in _from_spark(batches):
         places = batch.column("rank").to_numpy() * len(parts) + batch.column("part").to_numpy()
         for place, start, count in zip(*np.unique(places, True, return_counts=True), strict=True):
             rank, part = divmod(int(place), len(parts))

@@ -12,7 +12,7 @@ import safetensors.numpy
 import sparkdl
 from sparkdl import nn, optim
 from sparkdl.optim.update import Updater
-from sparkdl.training.checkpoints import journal
+from sparkdl.training.checkpoints import journal, keeper
 from tests.checkpoints.run import (
     EPOCHS,
     PER_EPOCH,
@@ -94,6 +94,13 @@ def test_more_epochs_go_on_from_the_last_weights_and_not_the_best(tmp_path):
     assert min(history.epochs, key=lambda record: record.val_loss).epoch < 3
     extended = train(trained, checkpoint_dir=tmp_path, **watchful())
     assert outcome(*extended) == outcome(*train(**watchful()))
+
+
+def test_other_arithmetic_goes_on_with_a_warning(tmp_path, monkeypatch):
+    train_until(7, checkpoint_dir=tmp_path)
+    monkeypatch.setattr(keeper, "VERSION", "99")
+    with pytest.warns(UserWarning, match="last bits may differ"):
+        assert len(train(checkpoint_dir=tmp_path)[1].steps) == STEPS
 
 
 def test_more_epochs_warn_when_they_stretch_the_schedule(tmp_path):

@@ -1,11 +1,13 @@
 """Faults on executors that are processes of their own. The functions that take `spark` run on the
 application's driver."""
 
+import time
 from concurrent.futures.process import BrokenProcessPool
 
 import pytest
 
 from sparkdl.engine.cpu import instruction_set
+from sparkdl.spark.resources import _slots
 from tests.checkpoints.run import saved_steps
 from tests.recovery import faults
 from tests.recovery.application import TWO_EXECUTORS, Application
@@ -28,6 +30,16 @@ def unbroken(cluster):
     result, recoveries = cluster.call(train)
     assert not recoveries
     return result
+
+
+def wait_for_both_slots(spark):
+    while _slots(spark) < 2:
+        time.sleep(0.2)
+
+
+@pytest.fixture(autouse=True)
+def both_slots(cluster):
+    cluster.call(wait_for_both_slots)
 
 
 @pytest.mark.parametrize("aggregation", AGGREGATIONS)
@@ -114,14 +126,12 @@ def lose_a_slot(spark, instruction_set, **changes):
 @pytest.mark.parametrize("aggregation", AGGREGATIONS)
 def test_one_task_serves_both_shards_when_a_slot_is_lost(cluster, unbroken, aggregation):
     settings = {"cluster": SHORT, "aggregation": aggregation}
-    cluster.call(train)  # waits for both executors
     result, recoveries = cluster.call(lose_a_slot, instruction_set(), **settings)
     assert result == unbroken
     assert (recoveries[-1]["tasks"], recoveries[-1]["exact"]) == (1, True)
 
 
 def test_a_relaunch_on_another_instruction_set_goes_on_and_says_so(cluster, unbroken):
-    cluster.call(train)
     other = "emulated512" if instruction_set() == "baseline" else "baseline"
     (_, records), recoveries = cluster.call(lose_a_slot, other, cluster=SHORT)
     assert not recoveries[-1]["exact"]

@@ -82,7 +82,8 @@ def test_an_exception_in_on_step_arrives_unchanged_and_frees_the_slots(spark, un
     with pytest.raises(ValueError, match="its number of workers is 2, and this fit's is 3"):
         train(spark, checkpoint_dir=tmp_path, workers=3)
     # Left to itself, so small a batch would get one worker.
-    assert train(spark, checkpoint_dir=tmp_path, workers=None) == (unbroken, [])
+    resumed = train(spark, checkpoint_dir=tmp_path, workers=None, aggregation="sharded")
+    assert resumed == (unbroken, [])
 
 
 def test_ctrl_c_during_a_round_leaves_a_checkpoint_and_frees_the_slots(spark, tmp_path):

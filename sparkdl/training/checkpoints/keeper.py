@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sparkdl._storage import Location
+from sparkdl._version import VERSION
 from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
@@ -94,8 +95,8 @@ class Keeper:
                 f"epochs: expected at least the {math.ceil(saved.step / per_epoch)} that the "
                 f"checkpoint in {self._directory} has reached, got {epochs}"
             )
-        if saved.step < per_epoch * epochs and saved.arithmetic != team.arithmetic:
-            self._warn("had another instruction set or thread count, so the last bits may differ")
+        if saved.step < per_epoch * epochs and saved.arithmetic != self._arithmetic():
+            self._warn("had another version, instruction set or thread count: last bits may differ")
         before, now = (
             Rate(self._recipe.optimizer.lr, per_epoch, n) for n in (saved.epochs, epochs)
         )
@@ -164,7 +165,7 @@ class Keeper:
             workers=len(self._team.arithmetic),
             settings=self._settings,
             data=self._data,
-            arithmetic=self._team.arithmetic,
+            arithmetic=self._arithmetic(),
             rate=position.rate.state(),
             stopping=position.stopper.state() if position.stopper else {},
             best=self._best,
@@ -175,6 +176,9 @@ class Keeper:
             self._writer.submit(self._write, manifest, arrays, self._journal.news())
         )
         self._saved = (position.step, position.epoch)
+
+    def _arithmetic(self) -> list[str]:
+        return [f"{each}, version {VERSION}" for each in self._team.arithmetic]
 
     def _wait(self, leaving: int) -> None:
         while len(self._writes) > leaving:
