@@ -14,7 +14,6 @@ from statistics import median
 import numpy as np
 
 import sparkdl
-from benchmarks.workload import BATCH_SIZE, SGD, shard
 from sparkdl import optim, zoo
 from sparkdl.job.recording.recorder import Recorder
 from sparkdl.job.run_directory import RunDirectory
@@ -22,6 +21,7 @@ from sparkdl.training.arrays import as_table
 from sparkdl.training.fields import Columns
 
 TARGET = 0.03
+BATCH_SIZE = 128
 STEPS_AN_EPOCH = 400
 
 
@@ -31,7 +31,7 @@ def measure(data, epochs, recorded):
     table = as_table("data", data, Columns([("features",)], [("label",)], ()))
     marks = []
     arguments = {
-        "optimizer": optim.SGD(**SGD),
+        "optimizer": optim.SGD(lr=0.01, momentum=0.9),
         "batch_size": BATCH_SIZE,
         "epochs": epochs + 1,
         "progress": False,
@@ -58,7 +58,8 @@ def main():
     parser.add_argument("--epochs", type=int, default=25, help=f"of {STEPS_AN_EPOCH} steps each")
     options = parser.parse_args()
 
-    data = shard(2 * STEPS_AN_EPOCH, rank=0)  # a shard is half of each batch
+    random, rows = np.random.default_rng(0), STEPS_AN_EPOCH * BATCH_SIZE
+    data = random.random((rows, 1, 28, 28), np.float32), random.integers(10, size=rows)
     costs = []
     for pair in range(options.pairs):
         order = (False, True) if pair % 2 else (True, False)

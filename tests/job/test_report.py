@@ -10,7 +10,7 @@ import pytest
 import sparkdl
 from sparkdl import nn
 from sparkdl.job.report import write_report
-from sparkdl.job.run_directory import STATUS
+from sparkdl.job.run_directory import FINDINGS, STATUS
 from tests.job.runs import rows, train
 
 HOSTILE = "\"'><img src=x onerror=alert(1)><b id=injected>&amp;"
@@ -152,3 +152,29 @@ def test_chromium_shows_it_with_no_error_and_no_request(runs, tmp_path):
             page.goto((tmp_path / "live.html").as_uri())
             assert page.inner_text(".badge") == badge
         assert noise == []
+
+
+class TwoOutputs(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.size, self.kind = nn.Embedding(5, 2), nn.Linear(4, 1), nn.Linear(4, 3)
+        self.flatten = nn.Flatten()
+
+    def forward(self, tokens):
+        hidden = self.flatten(self.embed(tokens))
+        return self.size(hidden), self.kind(hidden)
+
+
+def test_the_output_with_classes_is_the_one_examined(tmp_path):
+    data = pa.table({"features": [[1, 2]] * 8, "size": [0.5] * 8, "kind": [2] * 8})
+    arguments = {"loss": ["mse", "cross_entropy"], "label": ["size", "kind"]}
+    run = train(tmp_path, data, 0.2, sparkdl.Model(TwoOutputs(), (2,)), epochs=5, **arguments)
+    assert run.document(FINDINGS)["predictions"]["confusion"] == [[2, 2, 8]]
+    assert {"Validation accuracy_1", "1, 2"} <= set(Page(run.report).texts)
+
+
+def test_a_mask_counts_each_pixel_that_is_not_ignored(tmp_path):
+    data = pa.table({"features": [[1.0] * 16] * 8, "label": [[1] * 10 + [-100] * 6] * 8})
+    run = train(tmp_path, data, 0.5, sparkdl.Model(nn.Conv2d(1, 2, 1), (1, 4, 4)), epochs=5)
+    assert run.document(FINDINGS)["predictions"]["confusion"] == [[1, 1, 80]]
+    assert Page(run.report).count("img") == 3 * 8
