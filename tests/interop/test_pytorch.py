@@ -53,7 +53,7 @@ SMALL = {
 }
 MODERN = _twins(_modern, Drawn((3, 4)), norm=lambda: nn.LayerNorm(4), dense=lambda: nn.Linear(4, 2))
 NETWORKS = TWINS | SMALL
-LARGE = ("resnet18", "resnet50", "mobilenet_v2")
+LARGE = ("resnet20", "resnet18", "resnet50", "mobilenet_v2")
 
 
 def export(peer, inputs, path, dynamo=False, free=True, **options):
@@ -92,7 +92,11 @@ def _slow(names, slow):
 @pytest.mark.parametrize("name", _slow(NETWORKS, LARGE))
 @pytest.mark.parametrize(
     "options",
-    [{"opset_version": 13}, {"free": False, "rows": 1}, {"free": False, "rows": 2}],
+    [
+        {"opset_version": 13},
+        {"free": False, "rows": 1},
+        pytest.param({"free": False, "rows": 2}, marks=pytest.mark.full),
+    ],
     ids=["opset 13", "one row", "two rows"],
 )
 def test_the_torchscript_exporter(name, options, tmp_path):
