@@ -34,8 +34,8 @@ def initial_model(config: ModelConfig) -> sparkdl.Model:
     )
 
 
-def trained_model(config: ModelConfig, path: Path) -> sparkdl.Model:
-    if not path.is_dir():
+def trained_model(config: ModelConfig, path: str) -> sparkdl.Model:
+    if "://" not in path and not Path(path).is_dir():
         raise ValueError(f"there is no model in {path}; train one first, or set output.dir")
     function = _function_in_file(config)
     if function and function[0].is_file():
