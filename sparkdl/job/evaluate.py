@@ -13,7 +13,7 @@ from sparkdl.spark.session import job_session
 
 def run(config: Config, data: str | None = None) -> None:
     """Prints the loss and metrics on `data`, or on the rows that training validated with."""
-    model = model_of(config)
+    model = trained_model(config.model, RunDirectory(config.output).model)
     fraction = None
     if data is not None:
         source = rows.describe(config, model, "DATA", locate(data, Path.cwd()))
@@ -34,9 +34,3 @@ def run(config: Config, data: str | None = None) -> None:
             model, labelled.frame, **labelled.column_arguments(model), **arguments
         )
     print(to_json(result))
-
-
-def model_of(config: Config) -> sparkdl.Model:
-    """The one that training left in the run directory."""
-    run = RunDirectory(config.output)
-    return trained_model(config.model, Path(run.model)) if run.path else sparkdl.load(run.model)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sparkdl.job import rows
 from sparkdl.job.config import Config, locate
-from sparkdl.job.evaluate import model_of
+from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.spark import score, sources
 from sparkdl.spark.session import job_session
@@ -12,7 +12,7 @@ from sparkdl.spark.session import job_session
 
 def run(config: Config, data: str, output: str, overwrite: bool = False) -> None:
     """Writes each row of `data` to `output`, with a column `prediction`."""
-    model = model_of(config)
+    model = trained_model(config.model, RunDirectory(config.output).model)
     source = rows.unlabelled(rows.describe(config, model, "DATA", locate(data, Path.cwd())))
     destination = locate(output, Path.cwd())
     sources.check_destination(destination)
