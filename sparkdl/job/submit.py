@@ -22,6 +22,7 @@ _SCRIPT = "from sparkdl.job.submit import drive\n\ndrive()\n"
 # Any of these in the environment may name a cluster.
 _CONFIGURING = ("SPARK_HOME", "SPARK_CONF_DIR", "SPARK_REMOTE", "MASTER")
 _COMPLAINT = re.compile(r"^(?!\s).*(?:Error|Exception|ERROR)\b.*", re.MULTILINE)
+_LOGGED_ERROR = re.compile(r"^\S+ \S+ ERROR (.+)", re.MULTILINE)
 _LONGEST_SOCKET_FOLDER = 70  # bytes, of the hundred or so that a Unix socket's path may have
 
 
@@ -44,15 +45,22 @@ def submit(
             run.keep_log(log)
     if code in (command.INTERRUPTED, 128 + signal.SIGTERM) or (reached and code in (0, MISTAKE)):
         log.unlink()
-    elif reached:
-        ending = "" if code == FAILURE else f"error: the driver was ended (exit code {code})\n"
-        print(f"{ending}Spark's log is {log}", file=sys.stderr)
     else:
-        text = log.read_text("utf-8", "replace").strip()
-        cause = (_COMPLAINT.findall(text) or [text.rpartition("\n")[2]])[-1]
-        raise ValueError(f"spark-submit started no driver: {cause[:400]}\nSpark's log is {log}")
+        _point_to(log, code, reached)
     if code:
         raise SystemExit(code)
+
+
+def _point_to(log: Path, code: int, reached: bool) -> None:
+    """Why a cluster was lost is often in Spark's log alone: the driver hears only that it was."""
+    text = log.read_text("utf-8", "replace").strip()
+    if not reached:
+        cause = (_COMPLAINT.findall(text) or [text.rpartition("\n")[2]])[-1]
+        raise ValueError(f"spark-submit started no driver: {cause[:400]}\nSpark's log is {log}")
+    if code != FAILURE:
+        print(f"error: the driver was ended (exit code {code})", file=sys.stderr)
+    first = [f", whose first error is: {line[:400]}" for line in _LOGGED_ERROR.findall(text)[:1]]
+    print(f"Spark's log is {log}", *first, sep="", file=sys.stderr)
 
 
 def _supervise(

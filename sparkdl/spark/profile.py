@@ -77,7 +77,9 @@ class Profiler:
         sides = sources.split(complete, sources.Columns((used,)), fraction, seed=0)
         # One group for each class, or else one for all.
         key = F.col(label) if classes else F.col(label).isNull()
-        training, validation = (dict(side.groupBy(key).count().collect()) for side in sides)
+        training, validation = (
+            {row[0]: row[1] for row in side.groupBy(key).count().collect()} for side in sides
+        )
         unseen = not validation.keys() <= training.keys()
         return Split(sum(training.values()), sum(validation.values()), unseen)
 

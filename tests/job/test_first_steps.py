@@ -2,6 +2,8 @@
 
 import csv
 import json
+import signal
+import socket
 import subprocess
 import sys
 
@@ -82,3 +84,33 @@ def test_from_a_csv_file_to_predictions_and_onnx(tmp_path, monkeypatch):
     names = [each.name for each in session.get_inputs()]
     (exported,) = session.run(None, dict(zip(names, inputs, strict=True)))
     np.testing.assert_allclose(exported, sparkdl.load("run/model").predict(*inputs), atol=1e-4)
+
+
+@pytest.mark.full
+def test_sigterm_leaves_a_stopped_run_with_a_checkpoint(config, tmp_path):
+    settings = ["--set=training.epochs=1000000", "--set=training.checkpoint_every=100000000"]
+    endless = [*COMMAND, "train", config, "--master", "local[2]", *settings]
+    with subprocess.Popen(endless, stderr=subprocess.PIPE, text=True) as training:
+        try:
+            assert any(line.startswith("epoch 2/") for line in training.stderr)
+        finally:
+            training.send_signal(signal.SIGTERM)
+        assert "Traceback" not in training.communicate(timeout=300)[1]
+    assert training.returncode == 143
+    assert RunDirectory(tmp_path / "run").status()["state"] == "stopped"
+    assert any((tmp_path / "run" / "checkpoints").iterdir())
+
+
+@pytest.mark.full
+def test_a_master_that_is_gone_gets_a_few_lines(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        master = f"spark://127.0.0.1:{deaf.getsockname()[1]}"
+        doctor = [*COMMAND, "doctor", "--master", master, "--conf", "spark.ui.enabled=false"]
+        done = subprocess.run(doctor, capture_output=True, text=True, timeout=600)
+    print(done.stdout, done.stderr)
+    assert done.returncode == 1
+    assert "Java" in done.stdout
+    assert "masters are unresponsive" in done.stderr
+    assert len(done.stderr.splitlines()) <= 5

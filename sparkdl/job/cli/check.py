@@ -9,7 +9,7 @@ from sparkdl import _checks, optim
 from sparkdl.engine.plan import Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
-from sparkdl.job.config import Config
+from sparkdl.job.config import Config, Table
 from sparkdl.job.network import initial_model
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.session import job_session
@@ -20,9 +20,13 @@ from sparkdl.training.source import Placement
 SAMPLE = 1000  # rows of each source
 
 # A trial writes nothing, and needs neither the whole cluster nor a schedule for so few steps.
-_TRIAL = {
-    **{"epochs": 1, "workers": 1, "optimizer": optim.SGD(lr=1e-12), "progress": False},
-    **{"checkpoint_dir": None, "checkpoint_every": None, "aggregation": "auto"},
+_TRIAL: Table = {
+    "epochs": 1,
+    "workers": 1,
+    "optimizer": optim.SGD(lr=1e-12),
+    "progress": False,
+    "checkpoint_dir": None,
+    "checkpoint_every": None,
 }
 
 

@@ -41,7 +41,7 @@ def _sparks_cause(error: Exception) -> str:
 def _in_users_code(error: Exception) -> str | None:
     """The last line that ran in a file that is neither installed nor ours."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    homes = [*installed, Path(__file__).parents[2]]
+    homes = [*installed, str(Path(__file__).parents[2])]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.is_absolute() and not any(map(file.is_relative_to, homes)):
