@@ -1,4 +1,4 @@
-"""Each convolution and matrix product of the reference networks, beside PyTorch's and its roofline.
+"""The reference networks' convolutions and matrix products, beside PyTorch's and a roofline.
 
     python -m benchmarks.kernels [--networks cnn lenet] [--match depthwise] [--isa avx2]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -53,7 +54,7 @@ def _linear(layer, x, y):
         yield Product(name, direction, flops, "matmul", arguments, "out", lambda a=a, b=b: a @ b)
 
 
-def _convolution(layer, x, y):
+def _convolution(layer, x, y, pooled):
     w, x, y = (
         t.contiguous(memory_format=torch.channels_last) for t in (layer.weight.detach(), x, y)
     )
@@ -79,6 +80,7 @@ def _convolution(layer, x, y):
             key: getattr(layer, key) for key in ("stride", "padding", "dilation", "groups")
         }
         arguments |= {"size": layer.kernel_size, "weight": _ours(w)}
+        arguments["keep_ties"] = pooled and direction == "forward"  # as the engine calls it
         arguments |= {"x": _ours(near.permute(0, 2, 3, 1)), "y": _ours(far.permute(0, 2, 3, 1))}
         yield Product(name, direction, flops, f"{family}_{kernel}", arguments, written, peer)
 
@@ -86,13 +88,18 @@ def _convolution(layer, x, y):
 def products(network, input_shape):
     """Those of one training step, which needs no gradient for the first layer's input."""
     visits = []
+    leaves = [m for m in network.modules() if not [*m.children()] and type(m) is not torch.nn.ReLU]
+    pooled = [m for m, after in pairwise(leaves) if isinstance(after, torch.nn.MaxPool2d)]
     for layer in network.modules():
         if isinstance(layer, torch.nn.Linear | torch.nn.Conv2d | torch.nn.ConvTranspose2d):
             layer.register_forward_hook(lambda m, x, y: visits.append((m, x[0].shape, y.shape)))
     with torch.no_grad():
         network(torch.zeros(input_shape))
     for position, (layer, *shapes) in enumerate(visits):
-        describe = _linear if isinstance(layer, torch.nn.Linear) else _convolution
-        for product in describe(layer, *map(torch.randn, shapes)):
+        x, y = map(torch.randn, shapes)
+        linear = isinstance(layer, torch.nn.Linear)
+        for product in (
+            _linear(layer, x, y) if linear else _convolution(layer, x, y, layer in pooled)
+        ):
             if position or product.direction != "input":
                 yield product
