@@ -2,7 +2,7 @@
 
     python -m benchmarks.kernels [--networks cnn lenet] [--match depthwise] [--isa avx2]
 
-One thread, float32, channels-last; the least CPU time over alternating turns. The roofline is the
+One thread, float32, channels-last; CPU time, at best, in alternating turns. The roofline is the
 longer of two times, both measured in this run: the direct sum's arithmetic at the multiply-add
 peak, and one pass over the operands. A kernel that multiplies less than the direct sum can beat it.
 """

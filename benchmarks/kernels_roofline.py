@@ -44,16 +44,19 @@ extern "C" void stream(Vec* memory, long read, long written) {
 
 
 def fastest(calls, seconds):
-    """Each call's least CPU time, over turns taken in alternation for about `seconds`."""
-    best = [float("inf")] * len(calls)
+    """Each call's second least CPU time, over turns taken in alternation for about `seconds`.
+
+    The very least is passed over, because a virtual machine's CPU clock now and then runs short.
+    """
+    times = [[] for _ in calls]
     end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        for i, call in enumerate(calls):
-            for _ in range(3):  # the first refills the caches
+    while time.thread_time() < end or not times[0]:
+        for call, taken in zip(calls, times, strict=True):
+            for _ in range(4):  # the first refills the caches
                 start = time.thread_time()
                 call()
-                best[i] = min(best[i], time.thread_time() - start)
-    return best
+                taken.append(time.thread_time() - start)
+    return [sorted(taken)[1] for taken in times]
 
 
 class Roofline:
