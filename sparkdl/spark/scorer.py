@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sparkdl.data import DataError, Field, convert
+from sparkdl.graph import Array
 from sparkdl.model import saving
 from sparkdl.model.passes import ROWS_AT_ONCE, Passes
 from sparkdl.spark.heads import Head
@@ -43,12 +44,21 @@ class Scorer:
                 yield self._score(passes, table.slice(start, step))
 
     def _score(self, passes: Passes, rows: pa.Table) -> list[pa.Array]:
-        tensors, valid = convert(rows, self.fields, skip_invalid=self.skip_invalid)
+        tensors, valid = self._convert(rows)
         results = self.head(passes.predict(tensors))
         if valid.all():
             return results
         places = pa.array(np.cumsum(valid) - 1, mask=~valid)
         return [result.take(places) for result in results]
+
+    def _convert(self, rows: pa.Table) -> tuple[list[Array], Array]:
+        """A column of nothing but nulls may have lost its type, and so would seem too narrow."""
+        for name in (name for field in self.fields for name in field.columns):
+            if pa.types.is_null(rows[name].type):
+                alone = [Field((name,), (), "float32")]
+                _, valid = convert(rows, alone, skip_invalid=self.skip_invalid)
+                return [np.empty((0, *field.shape), field.dtype) for field in self.fields], valid
+        return convert(rows, self.fields, skip_invalid=self.skip_invalid)
 
     def _passes(self) -> Passes:
         """Spark reuses a Python worker for many tasks. The manifest holds the weights' checksum."""

@@ -53,15 +53,25 @@ def _arguments(batch: Any) -> tuple[Any, ...]:
 
 def _from_pandas(column: Any) -> pa.Array:
     """pandas has made NaN of each null among numbers. Either makes its row invalid."""
-    if isinstance(column, pd.DataFrame):
-        members = [_from_pandas(column[name]) for name in column]
-        return pa.StructArray.from_arrays(members, list(column))
+    if isinstance(column, pd.DataFrame):  # a vector or an image, whose lone numbers are integers
+        return _struct(column)
     if column.dtype != object:
         return pa.array(column, from_pandas=False)
     first = next((value for value in column if value is not None), None)
     if hasattr(first, "toArray"):
         return pa.array([None if each is None else _members(each) for each in column], _VECTOR)
     return pa.array(column.to_numpy())
+
+
+def _struct(frame: Any) -> pa.Array:
+    null = frame.isna().all(axis=1).to_numpy()
+    if null.all():
+        return pa.nulls(len(frame))
+    members = [
+        pa.array(each.to_numpy(), _TYPES.get(name), each.isna().to_numpy())
+        for name, each in frame.items()
+    ]
+    return pa.StructArray.from_arrays(members, list(frame), mask=pa.array(null))
 
 
 _VECTOR = pa.struct(
@@ -72,6 +82,9 @@ _VECTOR = pa.struct(
         ("values", pa.list_(pa.float64())),
     ]
 )
+
+
+_TYPES = {"indices": _VECTOR.field("indices").type}  # which dense rows alone would not reveal
 
 
 def _members(vector: Any) -> tuple[Any, ...]:

@@ -75,7 +75,9 @@ def test_names_may_differ_only_in_case_or_not_at_all(model, rows):
 def test_an_image_comes_out_in_its_shape(spark):
     model = sparkdl.Model(nn.Conv2d(1, 2, 1), (1, 2, 2), dtype="float64")
     vectors = [Vectors.dense(X[0]), Vectors.sparse(4, {1: 2.0}), Vectors.sparse(4, {})]
-    scored = score(model, spark.createDataFrame(list(enumerate(vectors)), ["id", "features"]))
+    scored = score(
+        model, spark.createDataFrame(list(enumerate(vectors)), ["id", "features"]).coalesce(1)
+    )
     assert scored.dtypes[-1] == ("prediction", "array<array<array<double>>>")
     images = np.reshape([each.toArray() for each in vectors], (3, 1, 2, 2))
     assert_close(column(scored), model.predict(images))
