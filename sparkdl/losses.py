@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal
 
@@ -26,22 +26,17 @@ Task = Literal["regression", "binary", "classes"]
 
 
 class Loss:
-    """The base of all losses. For one of your own, write `compute` and `gradient` in NumPy and
-    mark the class with `@nn.register("name")`.
+    """The base of all losses. For one of your own, write two methods in NumPy and mark the class
+    with `@nn.register("name")`. `compute(output, target)` gives each row's loss, of shape (batch,),
+    and `gradient(output, target)` gives the gradient of each row's loss by its output.
 
     With a `task` of "classes", a row's output is (classes, ...) and its label is (...) integers.
     Otherwise the label has the output's shape; "binary" says that outputs are logits.
     """
 
     task: ClassVar[Task] = "regression"
-
-    def compute(self, output: Array, target: Array) -> Array:
-        """Each row's loss, of shape (batch,)."""
-        raise ValueError(f"{type(self).__name__} needs a method compute(output, target)")
-
-    def gradient(self, output: Array, target: Array) -> Array:
-        """The gradient of each row's loss by its output."""
-        raise ValueError(f"{type(self).__name__} needs a method gradient(output, target)")
+    compute: Callable[[Array, Array], Array]
+    gradient: Callable[[Array, Array], Array]
 
     def _target(self, output: Shape) -> tuple[Shape, bool]:
         if self.task != "classes":

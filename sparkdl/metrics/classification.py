@@ -85,8 +85,8 @@ class TopK(_HitRate):
     def name(self) -> str:
         return f"top_{self.k}_accuracy"
 
-    def check(self, task: str, output_shape: tuple[int, ...]) -> None:
-        super().check(task, output_shape)
+    def _check(self, task: str, output_shape: tuple[int, ...]) -> None:
+        super()._check(task, output_shape)
         if output_shape[0] < self.k:
             raise self._refusal(f"at least {self.k} classes", str(output_shape[0]))
 
@@ -103,7 +103,7 @@ class ConfusionMatrix(Metric):
     """The weight of each (true, predicted) pair: (C, C), or (labels, 2, 2) for several labels."""
 
     name = "confusion_matrix"
-    scalar = False
+    _scalar = False
 
     def _state_size(self, task: str, shape: tuple[int, ...]) -> int:
         return shape[0] * (4 if task == "binary" else shape[0])
@@ -139,8 +139,8 @@ class Averaged(Metric):
     def _denominator(self, predicted: Array, actual: Array) -> Array:
         """What each class's true positives are divided by."""
 
-    def check(self, task: str, output_shape: tuple[int, ...]) -> None:
-        super().check(task, output_shape)
+    def _check(self, task: str, output_shape: tuple[int, ...]) -> None:
+        super()._check(task, output_shape)
         columns = output_shape[0] if output_shape else 1
         if self.average == "binary" and columns != (1 if task == "binary" else 2):
             raise self._refusal("one logit or two classes", f"an output of shape {output_shape}")

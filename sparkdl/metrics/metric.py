@@ -29,8 +29,8 @@ class Metric(ABC):
     - "regression": two arrays of one shape.
     """
 
-    maximize: ClassVar[bool] = True
-    scalar: ClassVar[bool] = True
+    _maximize: ClassVar[bool] = True
+    _scalar: ClassVar[bool] = True
     _tasks: ClassVar[tuple[str, ...]] = ("classes", "binary")
 
     @property
@@ -38,7 +38,7 @@ class Metric(ABC):
     def name(self) -> str:
         """The key in results. `resolve` turns it back into this metric."""
 
-    def check(self, task: str, output_shape: tuple[int, ...]) -> None:
+    def _check(self, task: str, output_shape: tuple[int, ...]) -> None:
         """Refuse an output, given by the shape of one row, that this metric cannot measure."""
         if task not in self._tasks:
             expected = " or ".join(_TASKS[each] for each in self._tasks)
@@ -50,7 +50,7 @@ class Metric(ABC):
                 f"{size:,} for an output of shape {output_shape}",
             )
 
-    def measure(self, task: str, output: Array, target: Array, weight: Array | None) -> State:
+    def _state_of(self, task: str, output: Array, target: Array, weight: Array | None) -> State:
         """One batch's state: flat, and of a size that the rows do not change."""
         if output.ndim == 1:
             output = output[:, None]
@@ -61,16 +61,16 @@ class Metric(ABC):
         with np.errstate(all="ignore"):
             return np.asarray(self._measure(task, output, target, weight), np.float64).ravel()
 
-    def merge(self, a: State, b: State) -> State:
+    def _merge(self, a: State, b: State) -> State:
         return a + b
 
-    def result(self, task: str, state: State) -> float | Array:
+    def _figure(self, task: str, state: State) -> float | Array:
         """The figure. A scalar one is NaN if no row counted."""
-        if self.scalar and not state.any():
+        if self._scalar and not state.any():
             return math.nan
         with np.errstate(all="ignore"):
             figure = self._result(task, state)
-        return float(figure) if self.scalar else np.array(figure)
+        return float(figure) if self._scalar else np.array(figure)
 
     @abstractmethod
     def _state_size(self, task: str, shape: tuple[int, ...]) -> int: ...

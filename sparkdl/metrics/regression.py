@@ -25,7 +25,7 @@ class MAE(Metric):
     """`mean(|output - target|)`"""
 
     name = "mae"
-    maximize = False
+    _maximize = False
     _tasks = ("regression",)
 
     def _state_size(self, task: str, shape: tuple[int, ...]) -> int:
@@ -44,7 +44,7 @@ class RMSE(Metric):
     """`sqrt(mean((output - target) ** 2))`"""
 
     name = "rmse"
-    maximize = False
+    _maximize = False
     _tasks = ("regression",)
 
     def _state_size(self, task: str, shape: tuple[int, ...]) -> int:
@@ -84,7 +84,7 @@ class R2(Metric):
         spread = _sum_rows((shifted - mean) ** 2, weight)
         return np.append(total, [truth[0], mean, spread, _sum_rows(errors**2, weight)])
 
-    def merge(self, a: State, b: State) -> State:
+    def _merge(self, a: State, b: State) -> State:
         if not a[0] or not b[0]:
             return a + b
         origin, mean, spread, error = a[1:].reshape(4, -1)

@@ -49,6 +49,9 @@ def register(name: str) -> Callable[[T], T]:
     def decorate(kind: T) -> T:
         if not (isinstance(kind, type) and issubclass(kind, Function | Loss)):
             _checks.refuse("register", "a subclass of nn.Function or losses.Loss", kind)
+        for method in ("compute", "gradient") if issubclass(kind, Loss) else ():
+            if not hasattr(kind, method):
+                raise ValueError(f"{kind.__name__} needs a method {method}(output, target)")
         known = REGISTRY.get(name, kind)
         if (known.__module__, known.__qualname__) != (kind.__module__, kind.__qualname__):
             raise ValueError(f"{name!r} is already registered, for {known.__qualname__}")

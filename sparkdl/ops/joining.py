@@ -5,12 +5,12 @@ from sparkdl.nn.tensor import Tensor, apply
 from sparkdl.primitives.movement import Concatenate
 
 
-def cat(tensors: Sequence[Tensor], dim: int = 1) -> Tensor:
+def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     """Join tensors along an axis, which cannot be the batch's."""
     return apply(Concatenate(_checked(tensors)[0]._row_axis(dim)), *tensors)
 
 
-def stack(tensors: Sequence[Tensor], dim: int = 1) -> Tensor:
+def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return cat([tensor.unsqueeze(dim) for tensor in _checked(tensors)], dim)
 

@@ -240,6 +240,6 @@ def _mode(name: str, value: object, figure: str) -> str:
     if figure in ("loss", "val_loss"):
         return "min"
     try:
-        return "max" if metrics.resolve(figure.removeprefix("val_")).maximize else "min"
+        return "max" if metrics.resolve(figure.removeprefix("val_"))._maximize else "min"
     except ValueError as error:
         raise ValueError(f"{name}: expected 'min' or 'max' for {figure!r} ({error})") from None

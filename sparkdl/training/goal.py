@@ -44,9 +44,9 @@ class Goal:
     def directions(self) -> dict[str, bool]:
         """Whether more is better, for each figure that is one number."""
         return dict.fromkeys(self.loss_figures(np.zeros((len(self.losses), 2))), False) | {
-            self.name(metric.name, i): metric.maximize
+            self.name(metric.name, i): metric._maximize
             for metric, i in self.metrics
-            if metric.scalar
+            if metric._scalar
         }
 
     def loss_figures(self, sums: Array) -> dict[str, float]:
@@ -62,18 +62,18 @@ class Goal:
             target, ignored = targets[i], getattr(self.losses[i], "ignore_index", -1)
             if ignored >= 0:
                 target = np.where(target == ignored, -1, target)
-            states.append(metric.measure(self.losses[i].task, outputs[i], target, weight))
+            states.append(metric._state_of(self.losses[i].task, outputs[i], target, weight))
         return states
 
     def merge(self, a: Sequence[Array], b: Sequence[Array]) -> list[Array]:
         """Either side may be empty, for no rows."""
         if not (a and b):
             return list(a or b)
-        return [metric.merge(x, y) for (metric, _), x, y in zip(self.metrics, a, b, strict=True)]
+        return [metric._merge(x, y) for (metric, _), x, y in zip(self.metrics, a, b, strict=True)]
 
     def metric_figures(self, states: Sequence[Array]) -> dict[str, Any]:
         return {
-            self.name(metric.name, i): metric.result(self.losses[i].task, state)
+            self.name(metric.name, i): metric._figure(self.losses[i].task, state)
             for (metric, i), state in zip(self.metrics, states, strict=True)
         }
 
@@ -82,7 +82,7 @@ def _measurable(metric: Metric, chosen: Sequence[Loss], outputs: Sequence[Shape]
     fitting, refusals = [], []
     for i, (loss, shape) in enumerate(zip(chosen, outputs, strict=True)):
         try:
-            metric.check(loss.task, shape)
+            metric._check(loss.task, shape)
             fitting.append(i)
         except ValueError as refusal:
             refusals.append(refusal)

@@ -65,10 +65,6 @@ class History:
     recoveries: list[Record] = field(default_factory=list)
     skipped: int = 0
 
-    def __post_init__(self) -> None:
-        if (watch := WATCH.get()) and watch.history is None:
-            watch.history = self
-
     def plot(self) -> Markup:
         """The curves as HTML with inline SVG: a string, which a notebook displays."""
         return tag("div", *curves({"training": self}))
@@ -100,7 +96,6 @@ class Watch:
 
     on_begin: Callable[[History, int, int], None]
     on_line: Callable[[str], None]
-    history: History | None = None
 
     @contextmanager
     def over_next_fit(self) -> Iterator[None]:

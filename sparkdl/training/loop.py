@@ -94,7 +94,7 @@ class Loop:
     def _train(self) -> None:
         recipe, at = self._recipe, self._at
         steps = at.steps_per_epoch * recipe.epochs
-        progress = Progress(recipe.progress, at.step, steps, recipe.epochs)
+        progress = Progress(recipe.progress, at.history, steps, recipe.epochs)
         if at.step:
             progress.say(f"resuming after step {at.step}")
         self._team.step = at.step

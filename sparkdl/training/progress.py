@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from sparkdl.training.curves import figures, speed
-from sparkdl.training.history import WATCH, Record
+from sparkdl.training.history import WATCH, History, Record
 from sparkdl.training.markup import tag
 
 SECONDS_BETWEEN_LINES = 10.0
@@ -18,11 +18,12 @@ SECONDS_BETWEEN_BARS = 0.2
 
 
 class Progress:
-    def __init__(self, shown: bool, step: int, steps: int, epochs: int) -> None:
+    def __init__(self, shown: bool, history: History, steps: int, epochs: int) -> None:
+        step = len(history.steps)
         self._shown, self._first, self._steps, self._epochs = shown, step, steps, epochs
-        self._watch = watch = WATCH.get()
-        if watch and watch.history is not None:
-            watch.on_begin(watch.history, step, steps)
+        self._watch = WATCH.get()
+        if self._watch:
+            self._watch.on_begin(history, step, steps)
         self._start = self._last = time.monotonic()
         self._rows = 0
         self._bar = _bar(step, steps) if shown else None

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparkdl.engine.eager import compute
 from sparkdl.graph import Array, Emitter, Graph, Node
+from sparkdl.primitives.comparison import Matches
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
 from sparkdl.primitives.recurrent import Recurrent
 
@@ -58,9 +59,11 @@ def uses_of(graph: Graph) -> list[Use]:
             table = Table(name, shapes[name][0], primitive.padding, primitive.categorical)
             for i, mask in _moved_into(graph, first).items():
                 uses[i].tables.append((table, mask))
-        elif isinstance(primitive, Lengths):
+        elif isinstance(primitive, Lengths | Matches):  # the second is how ONNX spells the first
             for i in _moved_into(graph, first):
-                uses[i].ends_at = primitive.padding
+                uses[i].ends_at = (
+                    primitive.padding if isinstance(primitive, Lengths) else primitive.value
+                )
         elif isinstance(primitive, Recurrent) and (lengths := _lengths_of(node)):
             steps = shapes[first][1]
             read = {first}.union(*(each.inputs for each in graph.ending_at(first).nodes))

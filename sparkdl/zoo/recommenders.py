@@ -41,9 +41,9 @@ class WideAndDeep(nn.Module):
         ids = _columns(inputs[:split])
         wide, deep = _rows(self.weights, ids), _rows(self.embeddings, ids)
         if numbers := [x.reshape(x.shape[0], -1) for x in inputs[split:]]:
-            deep.append(self.standardize(ops.cat(numbers)))
+            deep.append(self.standardize(ops.cat(numbers, 1)))
             wide.append(self.wide(deep[-1]))
-        y: nn.Tensor = sum(wide, self.deep(ops.cat(deep)))
+        y: nn.Tensor = sum(wide, self.deep(ops.cat(deep, 1)))
         return y
 
 
@@ -79,7 +79,9 @@ class NeuralCollaborativeFiltering(nn.Module):
         if len(ids := _columns(inputs)) != 2:
             raise ValueError(f"expected a user and an item in each row, got {len(ids)} values")
         user, item = _rows(self.factors, ids)
-        y: nn.Tensor = self.product(user * item) + self.deep(ops.cat(_rows(self.embeddings, ids)))
+        y: nn.Tensor = self.product(user * item) + self.deep(
+            ops.cat(_rows(self.embeddings, ids), 1)
+        )
         return y
 
 

@@ -41,7 +41,7 @@ class Preprocess(nn.Module):
     def forward(self, x: nn.Tensor) -> nn.Tensor:
         if x.ndim != 4 or x.shape[1] not in (1, 3):
             _checks.refuse("input_shape", "(3, height, width) or (1, height, width)", x.shape[1:])
-        y: nn.Tensor = self.standardize(self.rescale(ops.cat([x] * 3) if x.shape[1] == 1 else x))
+        y: nn.Tensor = self.standardize(self.rescale(ops.cat([x] * 3, 1) if x.shape[1] == 1 else x))
         return y
 
 

@@ -15,14 +15,14 @@ RATIOS = {"precision": sk.precision_score, "recall": sk.recall_score, "f1": sk.f
 
 def measured(name, task, output, target, weight=None, cuts=()):
     metric = metrics.resolve(name)
-    metric.check(task, output.shape[1:])
+    metric._check(task, output.shape[1:])
     states = [
-        metric.measure(task, output[part], target[part], None if weight is None else weight[part])
+        metric._state_of(task, output[part], target[part], None if weight is None else weight[part])
         for part in np.split(np.arange(len(output)), cuts)
     ]
     size = metric._state_size(task, output.shape[1:] or (1,))
     assert {(state.shape, state.dtype.name) for state in states} == {((size,), "float64")}
-    return metric.result(task, reduce(metric.merge, states))
+    return metric._figure(task, reduce(metric._merge, states))
 
 
 @pytest.fixture(params=[(), (1, 290), (0, 0, 57, ROWS)], ids=["one", "three", "some-empty"])
@@ -192,7 +192,7 @@ def test_a_name_stands_for_one_metric():
     assert len(set(options)) == len({metric.name for metric in options}) == len(options)
     for metric in options:
         assert metrics.resolve(metric.name) == pickle.loads(pickle.dumps(metric)) == metric
-    assert [metric.name for metric in options if not metric.maximize] == ["rmse"]
+    assert [metric.name for metric in options if not metric._maximize] == ["rmse"]
 
 
 @pytest.mark.parametrize(
@@ -212,4 +212,4 @@ def test_a_name_stands_for_one_metric():
 )
 def test_a_metric_that_does_not_fit_is_refused(name, task, shape, message):
     with pytest.raises(ValueError, match=message):
-        metrics.resolve(name).check(task, shape)
+        metrics.resolve(name)._check(task, shape)

@@ -1,0 +1,125 @@
+"""The files in format1/, and the made-up rows behind them.
+
+`python -m tests.release.samples FOLDER` writes such files. Those of a released format are never
+written again: a new format gets a folder of its own.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import sparkdl
+from sparkdl import nn, ops, optim
+
+ROWS = 12
+
+
+def wave(*shape):
+    """Values that no random generator's version can change."""
+    return np.sin(np.arange(np.prod(shape)) * 1.7).reshape(shape)
+
+
+class EveryPrimitive(nn.Module):
+    def __init__(self):
+        self.images = nn.Sequential(
+            nn.Standardize(),
+            nn.ZeroPad2d(1),
+            nn.Conv2d(1, 2, 3, weight_regularizer=optim.L1L2(0.01, 0.02)),
+            nn.BatchNorm2d(2),
+            nn.LeakyReLU(0.2),
+            nn.MaxPool2d(2),
+            nn.ConvTranspose2d(2, 2, 2, stride=2, bias_grad_scale=2),
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            nn.AvgPool2d(3, 2, "same"),
+            nn.AdaptiveAvgPool2d(2),
+            nn.Flatten(),
+            nn.Dropout(0.25),
+        )
+        self.embedding, self.bag = nn.Embedding(5, 2, 0), nn.EmbeddingBag(5, 2, padding_idx=0)
+        self.lengths = nn.Lengths()
+        self.lstm, self.gru = nn.LSTM(2, 2, batch_first=True), nn.GRU(2, 2, batch_first=True)
+        self.norm, self.pool = nn.LayerNorm(2), nn.AdaptiveMaxPool1d(1)
+        self.gate = nn.TableOperation(nn.CMulTableExpand())
+        self.head = nn.Sequential(nn.Linear(None, 3), nn.LogSoftmax(1))
+
+    def forward(self, image, words):
+        steps, _ = self.lstm(self.embedding(words), lengths=self.lengths(words))
+        steps = self.norm(self.gru(steps)[0])
+        peak = self.pool(steps.transpose(1, 2))[:, :, 0]
+        bag = self.gate(self.bag(words), peak.mean(1).unsqueeze(1))
+        seen = self.images(image).reshape(image.shape[0], 4, 2)[:, 1:].flatten(1)
+        return self.head(ops.cat([seen * 0.5, bag], 1))
+
+
+def table():
+    words = [["fig", "pear", "plum"][i % 3 :] for i in range(ROWS)]
+    labels = [["no", "perhaps", "yes"][i % 3] for i in range(ROWS)]
+    return pa.table({"image": list(wave(ROWS, 16)), "words": words, "label": labels})
+
+
+def inputs():
+    return wave(2, 1, 4, 4), np.array([[1, 2, 3], [3, 0, 0]])
+
+
+def untrained():
+    return sparkdl.Model(EveryPrimitive(), [(1, 4, 4), (3,)], dtype="float64")
+
+
+def train(model, epochs, **arguments):
+    return sparkdl.fit(
+        model,
+        table(),
+        loss="nll",
+        optimizer=optim.Adam(optim.ReduceLROnPlateau(0.01)),
+        batch_size=5,
+        epochs=epochs,
+        features=["image", "words"],
+        validation=table(),
+        early_stopping=sparkdl.EarlyStopping(patience=10),
+        progress=False,
+        **arguments,
+    )
+
+
+def frame(spark):
+    rows = [(a, b, float(a > b)) for a, b in wave(ROWS, 2).tolist()]
+    return spark.createDataFrame(rows, "a double, b double, label double")
+
+
+def probabilities(fitted, spark):
+    return [list(row.probability) for row in fitted.transform(frame(spark)).sort("a").collect()]
+
+
+def write(folder):
+    from pyspark.ml import Pipeline
+    from pyspark.ml.feature import VectorAssembler
+    from pyspark.sql import SparkSession
+
+    model, longer = untrained(), untrained()
+    train(model, 1, checkpoint_dir=folder / "checkpoints")
+    model.save(folder / "model")
+    losses = [step.loss for step in train(longer, 2).steps]
+    with (
+        SparkSession.builder.master("local[1]")
+        .config("spark.ui.enabled", False)
+        .getOrCreate() as spark
+    ):
+        network = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 2))
+        classifier = sparkdl.spark.NeuralClassifier(network=network, epochs=2, numWorkers=1)
+        assembler = VectorAssembler(inputCols=["a", "b"], outputCol="features")
+        pipeline = Pipeline(stages=[assembler, classifier])
+        pipeline.save(str(folder / "pipeline"))
+        fitted = pipeline.fit(frame(spark))
+        fitted.save(str(folder / "fitted-pipeline"))
+        scored = probabilities(fitted, spark)
+    expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    for checksum in folder.rglob(".*.crc"):
+        checksum.unlink()
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]).absolute())

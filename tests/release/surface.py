@@ -1,0 +1,70 @@
+"""Lists all that users may rely on. `python -m tests.release.surface` rewrites surface.txt."""
+
+import argparse
+import inspect
+from pathlib import Path
+
+import sparkdl
+from sparkdl import losses, nn
+from sparkdl.job.cli.arguments import parser
+from sparkdl.job.config import known_keys
+from sparkdl.losses import BUILT_IN
+from sparkdl.optim.config import OPTIMIZERS
+from sparkdl.spark.sources import CsvOptions
+
+PINNED = Path(__file__).with_name("surface.txt")
+
+
+def _signature(function):
+    signature = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def _members(path, kind):
+    """Those that it does not have from another public class."""
+    shared = (nn.Module, nn.Tensor, losses.Loss)
+    inherited = {n for base in shared if base in kind.__mro__[1:] for n in ("forward", *dir(base))}
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("sparkdl")]
+    names = {name for base in ours for name in vars(base) if not name.startswith("_")}
+    for name in sorted(names - inherited - set(getattr(kind, "__dataclass_fields__", ()))):
+        member = getattr(kind, name)
+        yield f"{path}.{name}{_signature(member) if inspect.isfunction(member) else ''}"
+
+
+def _names(module):
+    for name in sorted(module.__all__):
+        value, path = getattr(module, name), f"{module.__name__}.{name}"
+        if inspect.ismodule(value):
+            yield from _names(value)
+        elif inspect.isclass(value):
+            made_by_users = value not in (nn.Tensor, nn.init.Initializer, sparkdl.History)
+            own = made_by_users and value.__init__ is not object.__init__
+            yield path + (_signature(value.__init__) if own else "")
+            yield from _members(path, value)
+        else:
+            yield path + _signature(value)
+
+
+def _flags(name, command):
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, each in action.choices.items():
+                yield from _flags(f"{name} {word}", each)
+        elif not isinstance(action, argparse._HelpAction):
+            yield f"{name} {' '.join(action.option_strings) or action.metavar}"
+
+
+def _keys():
+    tables = known_keys() | {"data.csv": list(inspect.signature(CsvOptions).parameters)}
+    yield from (f"[{table}] {key}" for table, keys in tables.items() for key in keys)
+    yield from (f"[optimizer] name = {name}" for name in OPTIMIZERS)
+    yield from (f"[training] loss = {name}" for name in BUILT_IN)
+
+
+def surface():
+    return [*_names(sparkdl), *_flags("sparkdl", parser()), *_keys()]
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n", encoding="utf-8")
