@@ -39,7 +39,7 @@ def wait_for_both_slots(spark):
 
 @pytest.fixture(autouse=True)
 def both_slots(cluster):
-    cluster.call(wait_for_both_slots)
+    cluster.call(wait_for_both_slots, patience=600)
 
 
 @pytest.mark.parametrize("aggregation", AGGREGATIONS)
@@ -115,25 +115,24 @@ def retire_executor(spark):
     faults.kill_worker(victim)
 
 
-def lose_a_slot(spark, instruction_set, **changes):
-    """Gives the slot back afterwards."""
-    try:
-        return with_variable(spark, "SPARKDL_ISA", instruction_set, retire_executor, **changes)
-    finally:
-        spark.sparkContext._jsc.sc().requestExecutors(1)
+def lose_a_slot(cluster, instruction_set, **changes):
+    """Ends the application, so that the next test gets one with both slots."""
+    with cluster:
+        variable = ("SPARKDL_ISA", instruction_set)
+        return cluster.call(with_variable, *variable, retire_executor, **changes)
 
 
 @pytest.mark.parametrize("aggregation", AGGREGATIONS)
 def test_one_task_serves_both_shards_when_a_slot_is_lost(cluster, unbroken, aggregation):
     settings = {"cluster": SHORT, "aggregation": aggregation}
-    result, recoveries = cluster.call(lose_a_slot, instruction_set(), **settings)
+    result, recoveries = lose_a_slot(cluster, instruction_set(), **settings)
     assert result == unbroken
     assert (recoveries[-1]["tasks"], recoveries[-1]["exact"]) == (1, True)
 
 
 def test_a_relaunch_on_another_instruction_set_goes_on_and_says_so(cluster, unbroken):
     other = "emulated512" if instruction_set() == "baseline" else "baseline"
-    (_, records), recoveries = cluster.call(lose_a_slot, other, cluster=SHORT)
+    (_, records), recoveries = lose_a_slot(cluster, other, cluster=SHORT)
     assert not recoveries[-1]["exact"]
     assert "the last bits may differ" in recoveries[-1]["cause"]
     assert records[-1]["loss"] == pytest.approx(unbroken[1][-1]["loss"], rel=1e-2)
