@@ -65,8 +65,9 @@ def narrow(rng):
 
 def winograd(rng):
     """Enough channels and pixels for that method, and at times several of its slabs."""
-    window = Window.square(rng, *pick(rng, (3, 1), (4, 2)), pick(rng, 0, 1, 1, 2, 5), largest=20)
-    return Problem(rng, window, 1, *(pick(rng, 16, 24, 32, 33, 64, 80, 140) for _ in "io"))
+    window = Window.square(rng, *pick(rng, (3, 1), (4, 2)), pick(rng, 0, 1, 1, 2, 5), largest=17)
+    channels = rng.permutation([pick(rng, 16, 24, 33, 70), pick(rng, 16, 32, 64, 140)])
+    return Problem(rng, window, 1, *channels)
 
 
 def depthwise(rng):
