@@ -85,10 +85,10 @@ $(KERNELS): $(shell find kernels -type f)
 test-cluster: java $(call installed,test) $(KERNELS)
 	$(RUN) -m pytest tests/cluster/test_standalone.py $(ARGS)
 
-# An S3 server for the checkpoints, and a client for Spark Connect.
+# An S3 server for the checkpoints, and a client for pretrained weights.
 test-full: $(call installed,services)
 $(OWN_VENV)/.installed-services: $(OWN_VENV)/.installed-test
-	$(RUN) -m pip install --quiet "moto[server]>=5.0.15" "pyspark[connect]"
+	$(RUN) -m pip install --quiet "moto[server]>=5.0.15" huggingface-hub
 	@touch $@
 
 # What reads a run: MLflow with a local store, a notebook's kernel, and a driver for the system's

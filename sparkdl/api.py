@@ -66,6 +66,7 @@ def fit(
     The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
     """
     state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    model._require_idle("fit")
     if not state.layout.trainable:
         raise ValueError("model: expected parameters to train, but it has none that is not frozen")
     optimizer = optim.SGD(lr=0.01, momentum=0.9) if optimizer is None else optimizer

@@ -41,6 +41,7 @@ class Field:
         value i is id i + 1, and id 0 stands for every other value.
     pad: fills a lone list column up to shape[0].
     lengths: the tensor is the length of the list column instead of its values.
+    fraction: the values lie in [0, 1].
     """
 
     columns: tuple[str, ...]
@@ -53,6 +54,7 @@ class Field:
     pad: int | float | None = None
     lengths: bool = False
     augment: Augment | None = None
+    fraction: bool = False
 
     def __post_init__(self) -> None:
         _checks.choice("dtype", self.dtype, ("float32", "float64", "int64"))

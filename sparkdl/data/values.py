@@ -58,6 +58,8 @@ class Values:
                 self._require(values >= 0, _WHOLE)
         if self._field.role == "weight":
             self._require(values >= 0, "a weight of at least 0")
+        if self._field.fraction:
+            self._require((values >= 0) & (values <= 1), f"a {self._field.role} from 0 to 1")
         if limits and not self._floats:
             ends = map(np.min_scalar_type, (max(limits) - 1, self._field.ignore or 0))
             return values.astype(narrowest(np.result_type(*ends), self._field), copy=False)

@@ -22,7 +22,7 @@ from sparkdl.exchange.ring import ring_pays
 from sparkdl.exchange.roster import Roster, Seat
 from sparkdl.exchange.rows import Rows
 from sparkdl.exchange.sums import Total
-from sparkdl.exchange.weights import Extent, WeightSource
+from sparkdl.exchange.weights import WeightSource
 
 
 class Hub:
@@ -100,7 +100,7 @@ class Hub:
             dataclasses.replace(last, launch=last.launch + 1, port=self._gate.port)
         )
         self._round = 0
-        self._source.touch_all(Extent.ALL)
+        self._source.touch_all()
         return self._roster.invitation
 
     def admit(self, check: Callable[[], None], patience: float) -> None:
@@ -156,10 +156,6 @@ class Hub:
             raise self._roster.lose(error.peer, error) from None
         self._seats = seats
         return replies
-
-    def touch_all(self) -> None:
-        """Say that any row of any table may have changed."""
-        self._source.touch_all(Extent.CHANGING)
 
     def finish(self) -> None:
         """Tell the workers to leave. After a failed round they lose the driver instead."""

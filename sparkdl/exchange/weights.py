@@ -14,14 +14,12 @@ class Extent(enum.IntEnum):
     """How much a frame of weights holds; it is the frame's flags."""
 
     TOUCHED = 0  # what changes, but of each table only some rows
-    CHANGING = 1
-    ALL = 2
+    ALL = 1
 
 
 def _spans(buffers: Buffers) -> dict[int, list[Span]]:
     return {
         Extent.TOUCHED: buffers.dense_weights(),
-        Extent.CHANGING: [(0, buffers.changing)],
         Extent.ALL: [(0, buffers.size)],
     }
 
@@ -44,8 +42,8 @@ class WeightSource:
             earlier = self._touched.get(index)
             self._touched[index] = indices if earlier is None else union(earlier, indices)
 
-    def touch_all(self, extent: Extent) -> None:
-        self._extent = max(self._extent, extent)
+    def touch_all(self) -> None:
+        self._extent = Extent.ALL
 
     def take(self, stamp: Stamp) -> list[bytes | Array]:
         """The frame that brings the workers up to date."""

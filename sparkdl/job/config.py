@@ -178,14 +178,18 @@ def _training(table: Table, folder: Path) -> Table:
     if "loss" in table:
         with _prefixed("[training] "):
             loss = table["loss"]
-            several = isinstance(loss, list)
-            arguments["loss"] = (
-                [*map(losses.from_config, loss)] if several else losses.from_config(loss)
-            )
+            arguments["loss"] = [*map(_loss, loss)] if isinstance(loss, list) else _loss(loss)
     if "checkpoint_dir" in table:
         location = _text("training.checkpoint_dir", table["checkpoint_dir"])
         arguments["checkpoint_dir"] = locate(location, folder)
     return arguments
+
+
+def _loss(config: Any) -> Any:
+    """Any other name waits for the network's file, which may register it."""
+    name = config.get("name") if isinstance(config, dict) else config
+    waits = isinstance(name, str) and name not in losses.BUILT_IN
+    return config if waits else losses.from_config(config)
 
 
 def _output(table: Table, folder: Path) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sparkdl.job import rows
 from sparkdl.job.config import Config, locate
+from sparkdl.job.destination import check_replaceable
 from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.spark import score, sources
@@ -16,7 +17,7 @@ def run(config: Config, data: str, output: str, overwrite: bool = False) -> None
     source = rows.unlabelled(rows.describe(config, model, "DATA", locate(data, Path.cwd())))
     destination = locate(output, Path.cwd())
     sources.check_destination(destination)
-    _check_replaceable(Path(destination), Path(source.location), overwrite)
+    check_replaceable(destination, source.location, overwrite)
     with job_session(f"sparkdl predict {RunDirectory(config.output).name}") as spark:
         unscored = rows.read(spark, source)
         scored = score(
@@ -27,20 +28,3 @@ def run(config: Config, data: str, output: str, overwrite: bool = False) -> None
         )
         sources.write(scored, destination, overwrite)
     print(f"The predictions are in {destination}")
-
-
-def _check_replaceable(destination: Path, source: Path, overwrite: bool) -> None:
-    """Spark deletes what it overwrites before it reads, so a slip here would lose files."""
-    if source.is_relative_to(destination):
-        raise ValueError(f"OUTPUT: {destination} holds the rows to score; choose another place")
-    if not destination.exists():
-        return
-    kept = destination.is_file() or any(
-        not each.name.startswith(("part-", "_", ".")) for each in destination.iterdir()
-    )
-    if kept:
-        raise ValueError(
-            f"OUTPUT: {destination} exists, and Spark did not write it; choose another"
-        )
-    if not overwrite:
-        raise ValueError(f"OUTPUT: {destination} exists; choose another, or pass --overwrite")

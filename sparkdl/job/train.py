@@ -7,6 +7,7 @@ from sparkdl.job.recording.recorder import Recorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory, without_credentials
 from sparkdl.spark.session import job_session
+from sparkdl.training.goal import Goal
 
 
 def run(config: Config, overwrite: bool = False) -> None:
@@ -14,6 +15,7 @@ def run(config: Config, overwrite: bool = False) -> None:
 
     # Whatever can be refused without Spark is refused before it starts.
     model = initial_model(config.model)
+    Goal.of(config.training.get("loss", "cross_entropy"), None, model._state.output_shapes)
     training_source = rows.describe(config, model, "data.train", data.train)
     validation_source = None
     if data.validation is not None:

@@ -29,6 +29,7 @@ class Model:
     _lock: "threading.RLock"
     _passes: Passes | None
     _gradient: Array | None
+    _in_fit = False
 
     def __init__(
         self,
@@ -137,6 +138,7 @@ class Model:
 
     def load_state_dict(self, arrays: Mapping[str, ArrayLike], strict: bool = True) -> None:
         """Without `strict`, missing and unexpected names are passed over. Shapes must match."""
+        self._require_idle("load_state_dict")
         if not isinstance(arrays, Mapping):
             _checks.refuse("arrays", "a mapping from names to arrays", arrays)
         with self._lock:
@@ -144,6 +146,7 @@ class Model:
 
     def reset(self, seed: int = 0) -> None:
         """Draw new initial weights, and forget statistics and gradients."""
+        self._require_idle("reset")
         with self._lock:
             self._state.initialise(_checks.random_seed(seed))
             self._random = np.random.default_rng(seed)
@@ -152,6 +155,7 @@ class Model:
     def freeze(self, *paths: str, frozen: bool = True) -> None:
         """Stop training the layers or parameters at these paths, or all if none is given.
         Their batch norms then use their running statistics. `frozen=False` undoes it."""
+        self._require_idle("freeze")
         state = self._state
         graph = state.graph.with_frozen(paths or [""], _checks.flag("frozen", frozen))
         changed = State(replace(state.description, graph=graph))
@@ -205,11 +209,17 @@ class Model:
     def _live_in(self, weights: Array | None) -> None:
         """Use a fit's buffer, which holds the same weights. None goes back to one of its own."""
         with self._lock:
+            self._in_fit = weights is not None
             if weights is None:
                 weights = aligned_zeros(self._state.layout.size, self.dtype)
                 weights[...] = self._state.weights
             self._state.weights = weights
             self.release()
+
+    def _require_idle(self, action: str) -> None:
+        """A fit's workers, optimizer and checkpoints would not all see a change made under them."""
+        if self._in_fit:
+            raise ValueError(f"{action}: the model is being trained; do this between two fits")
 
     def _running(self) -> Passes:
         self._passes = self._passes or Passes(self._state)

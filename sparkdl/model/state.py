@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparkdl.engine.cpu import aligned_zeros
 from sparkdl.engine.layout import Layout
@@ -73,7 +74,9 @@ class State:
         converted = {}
         for name in filter(by_name.__contains__, arrays):
             try:
-                converted[by_name[name]] = _converted(arrays[name], by_name[name])
+                converted[by_name[name]] = _converted(
+                    arrays[name], by_name[name], self.layout.dtype
+                )
             except (ValueError, TypeError) as error:
                 faults.append(f"{name}: {error}")
         if faults:
@@ -91,13 +94,17 @@ def _listed(names: list[str], separator: str = ", ", most: int = 20) -> str:
     return separator.join(map(str, names[:most])) + rest
 
 
-def _converted(given: object, parameter: Parameter) -> Array:
+def _converted(given: object, parameter: Parameter, dtype: DTypeLike) -> Array:
     array = np.asarray(given)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"expected numbers, got {array.dtype}")
     if array.shape not in (parameter.shape, parameter.other_shape):
         raise ValueError(f"expected shape {parameter.shape}, got {array.shape}")
-    return array.reshape(parameter.shape)
+    try:
+        with np.errstate(over="raise"):
+            return array.reshape(parameter.shape).astype(dtype, copy=False)
+    except FloatingPointError:
+        raise ValueError(f"expected values that fit in {dtype}, got {abs(array).max():g}") from None
 
 
 def _draw(out: Array, init: Distribution, random: np.random.Generator) -> None:

@@ -24,6 +24,7 @@ class _Convolution(Weighted):
         bias: bool = True,
         **options: Any,
     ) -> None:
+        _checks.choice("padding_mode", options.pop("padding_mode", "zeros"), ["zeros"])
         super().__init__(**options)
         count = len(self._axes)
         self.in_channels = _checks.optional_integer("in_channels", in_channels)

@@ -73,6 +73,11 @@ class Tensor:
     def __neg__(self) -> "Tensor":
         return self * -1
 
+    def _no_operator(self, _: object) -> NoReturn:
+        raise ValueError("tensors have + - * and /: write x * x for a square, and nn.Linear for @")
+
+    __pow__ = __matmul__ = __rmatmul__ = _no_operator
+
     def _no_values(self, *_: object, **__: object) -> NoReturn:
         raise ValueError("forward is traced once with no numbers, so it cannot test or read values")
 

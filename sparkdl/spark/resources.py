@@ -79,7 +79,7 @@ def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
     deadline = time.monotonic() + (0 if _is_local(spark) else placement.cluster.timeout)
     enough = time.monotonic() + REGISTRATION_SECONDS
     while (slots := _slots(spark)) < wanted and time.monotonic() < deadline:
-        if slots and time.monotonic() > enough:
+        if (slots or placement.workers) and time.monotonic() > enough:
             break
         time.sleep(0.1)
     if slots < (placement.workers or 1):

@@ -73,9 +73,6 @@ class Stage:
         self._dealt = self._input
         return replies
 
-    def touch_all(self) -> None:
-        self._hub.touch_all()
-
     def close(self) -> None:
         try:
             self._hub.finish()

@@ -45,7 +45,10 @@ def as_table(argument: str, data: Any, columns: Columns) -> Any:
     for groups, given in zip(roles, data, strict=True):
         names = [name for group in groups for name in group]
         for name, array in zip(names, _one_each(argument, names, given), strict=True):
-            arrays.setdefault(name, np.asarray(array))
+            if name not in arrays:
+                arrays[name] = np.asanyarray(array)
+            elif array is not None and not np.array_equal(array, arrays[name], equal_nan=True):
+                raise ValueError(f"{argument}: {name!r} is named twice, for arrays that differ")
     batches = list(arrays_to_batches(arrays))
     if not batches:
         raise ValueError(f"{argument}: expected rows, but the arrays are empty")

@@ -18,7 +18,7 @@ class Cluster:
     """
 
     host: str | None = None
-    port: int | Sequence[int] = 0
+    port: int | Sequence[int] | None = None
     tls: bool | None = None
     timeout: float = 120.0
     max_relaunches: int = 3
@@ -37,7 +37,11 @@ class Cluster:
         self._shard_bytes()
 
     def _ports(self) -> tuple[int, ...]:
-        ports = self.port if isinstance(self.port, Sequence) else [self.port]
+        ports = (
+            self.port
+            if isinstance(self.port, Sequence)
+            else [0 if self.port is None else self.port]
+        )
         if not 0 < len(ports) <= 2**16:
             _checks.refuse("port", "a port, or a range or list of them", self.port)
         return tuple(_checks.integer("port", port, 0, 65535) for port in ports)

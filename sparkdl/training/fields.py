@@ -123,7 +123,7 @@ def prepare(
 def _label_field(loss: Loss, output: Shape, columns: Names, dtype: str) -> Field:
     shape, integer = loss._target(output)
     if not integer:
-        return Field(columns, shape, dtype, "label")
+        return Field(columns, shape, dtype, "label", fraction=loss.task == "binary")
     return Field(columns, shape, "int64", "label", output[:1], getattr(loss, "ignore_index", None))
 
 

@@ -32,7 +32,7 @@ class Goal:
             losses.to_config(each)  # refuses one that is not registered
             each._target(shape)
         if metrics is None:
-            classes = [i for i, each in enumerate(chosen) if each.task == "classes"]
+            classes = [i for i, each in enumerate(chosen) if each.task != "regression"]
             return cls(chosen, tuple((resolve("accuracy"), i) for i in classes))
         named = metrics if isinstance(metrics, list | tuple) else [metrics]
         unique = dict.fromkeys(map(resolve, named))

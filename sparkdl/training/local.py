@@ -79,6 +79,3 @@ class _OneWorker:
         answer = self._worker.answer(request)
         self.rows = answer.rows or {}
         return [answer.message]
-
-    def touch_all(self) -> None:
-        pass

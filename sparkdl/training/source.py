@@ -30,7 +30,7 @@ class Placement:
 
 
 class Channel(Protocol):
-    """Reaches the workers. `round`, `touch_all` and the three buffers are as on `exchange.Hub`."""
+    """Reaches the workers. `round` and the three buffers are as on `exchange.Hub`."""
 
     weights: Array
     gradient: Array
@@ -45,8 +45,6 @@ class Channel(Protocol):
         """Start the workers, ending any earlier ones. `WorkerLost` means that it may be retried."""
 
     def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]: ...
-
-    def touch_all(self) -> None: ...
 
 
 class Source(Protocol):

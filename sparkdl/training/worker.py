@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparkdl.data import DataError, Shard
+from sparkdl.data import Shard
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.plan import Step, Subject
 from sparkdl.engine.runner import Runner
@@ -131,11 +131,6 @@ class Worker:
         losses, weighted = self._goal.losses, self._fields[-1].role == "weight"
         plan = self._runner.step(stop - start, losses, weighted, training=order is not None)
         shard.fill(plan.batch, start, stop, order)
-        labels = self._fields[len(plan.inputs) :]
-        for loss, target, field in zip(losses, plan.targets, labels, strict=False):
-            if loss.task == "binary" and not 0 <= target.min() <= target.max() <= 1:
-                value = target.min() if target.min() < 0 else target.max()
-                raise DataError(f"{field.title}: expected labels from 0 to 1, got {value:g}")
         return plan
 
 

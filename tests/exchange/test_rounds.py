@@ -83,8 +83,6 @@ def test_only_what_changed_travels(aggregation, copies):
             return round((hub.bytes_sent - before) / copies / 4, -3)
 
         assert [sent(), sent()] == [70_000, 10_000]
-        hub.touch_all()
-        assert [sent(), sent()] == [50_000, 10_000]
 
 
 @every_transport

@@ -70,7 +70,6 @@ def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
         ("training.on_step=print", "unknown key 'training.on_step'"),
         ("training.early_stopping.patiense=1", "did you mean 'patience'?"),
         ("training.early_stopping=3", "expected a table"),
-        ("training.loss=cross_entrophy", "did you mean 'cross_entropy'?"),
         ("optimizer.weight_decy=0.1", "did you mean 'weight_decay'?"),
         ("data.csv.decimal=;", "[data.csv] decimal: expected one of '.', ','"),
         ("data.csv.encoding=klingon", "[data.csv] encoding"),

@@ -128,3 +128,26 @@ def test_spark_submit_runs_the_job(config, tmp_path):
     assert refused.returncode == 2
     assert "did you mean 'epochs'?" in refused.stdout
     assert "Traceback" not in refused.stdout + refused.stderr
+
+
+OWN_LOSS = """
+from sparkdl import losses
+
+@nn.register("job tests: squares")
+class Squares(losses.Loss):
+    def compute(self, output, target):
+        return ((output - target) ** 2).sum(axis=1)
+
+    def gradient(self, output, target):
+        return 2 * (output - target)
+"""
+
+
+@pytest.mark.usefixtures("spark")
+def test_the_networks_file_may_register_the_loss(job, config, tmp_path):
+    misspelt = job("train", config, settings=["training.loss=cross_entrophy"], fails=True)
+    assert "did you mean 'cross_entropy'?" in misspelt
+    with (tmp_path / "tiny.py").open("a") as file:
+        file.write(OWN_LOSS)
+    job("train", config, settings=['training.loss="job tests: squares"', "data.label=features"])
+    assert sparkdl.load(tmp_path / "run" / "model").output_shape == (2,)

@@ -160,3 +160,10 @@ def test_mistakes(rows, params, message):
 def test_no_rows(rows):
     with pytest.raises(ValueError, match="the training data is empty"):
         NeuralClassifier().fit(rows.where("id < 0"))
+
+
+def test_the_default_network_gives_nll_log_probabilities(rows):
+    fitted = NeuralClassifier(loss="nll", epochs=1).fit(rows)
+    assert fitted.history.steps[-1].loss > 0
+    scores = fitted.model.predict(np.ones(fitted.model.input_shape))
+    assert np.exp(scores).sum() == pytest.approx(1)

@@ -115,3 +115,48 @@ def test_a_workers_exception_arrives_with_its_traceback_and_spark_goes_on(data):
 def test_a_model_with_nothing_to_train_is_refused():
     with pytest.raises(ValueError, match="parameters to train"):
         fit(sparkdl.Model(nn.ReLU(), (6,)), (X, Y))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.freeze("0"),
+        lambda model: model.reset(1),
+        lambda model: model.load_state_dict(model.state_dict()),
+        lambda model: fit(model, (X, Y)),
+    ],
+)
+def test_a_model_cannot_be_changed_under_its_own_fit(change):
+    model = small_model()
+    with pytest.raises(ValueError, match="is being trained"):
+        fit(model, (X, Y), on_step=lambda _: change(model))
+    change(model)
+
+
+def test_binary_labels_out_of_range_are_invalid_rows():
+    labels = np.where(np.arange(20) == 7, -1, Y % 2)
+    arguments = {"loss": "bce_with_logits", "batch_size": 2, "validation": (X, Y % 2)}
+    with pytest.raises(ValueError, match="from 0 to 1, got -1"):
+        fit(small_model(outputs=1), (X, labels), on_step=pytest.fail, **arguments)
+    with pytest.warns(UserWarning, match="1 invalid"):
+        history = fit(small_model(outputs=1), (X, labels), handle_invalid="skip", **arguments)
+    assert 0 <= history.epochs[0].val_accuracy <= 1
+
+
+def test_no_array_of_a_pair_is_passed_over():
+    with pytest.raises(ValueError, match="'features' is named twice"):
+        fit(small_model(outputs=6), (X, X + 1), loss="mse", label="features")
+    with pytest.raises(ValueError, match="null"):
+        fit(small_model(), (np.ma.masked_greater(X, 1), Y))
+
+
+def test_a_checkpoint_with_other_frozen_weights_is_refused(tmp_path):
+    network = nn.Sequential(nn.Linear(6, 4).freeze(), nn.Linear(4, 3))
+    fit(sparkdl.Model(network, (6,), seed=0), (X, Y), checkpoint_dir=tmp_path)
+    with pytest.raises(ValueError, match="frozen weights"):
+        fit(sparkdl.Model(network, (6,), seed=1), (X, Y), checkpoint_dir=tmp_path, epochs=2)
+
+
+def test_weights_that_overflow_the_dtype_are_refused():
+    with pytest.raises(ValueError, match="weight: expected values that fit in float32"):
+        sparkdl.Model(nn.Linear(1, 1, bias=False), (1,)).load_state_dict({"weight": [[1e300]]})

@@ -140,7 +140,10 @@ class NeuralClassifier(NeuralEstimator, ClassifierParams):
             outputs = max(2, len(names := survey.class_names(label)))
         else:
             outputs = max(2, survey.classes(label))
-        model = Model(self._layers(shape, outputs), shape, self._value("seed"))
+        network = self._layers(shape, outputs)
+        if isinstance(losses.from_config(self._value("loss")), losses.NLLLoss):
+            network.append(nn.LogSoftmax(1))
+        model = Model(network, shape, self._value("seed"))
         model.class_names = names or None
         return model
 

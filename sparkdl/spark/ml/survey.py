@@ -1,6 +1,7 @@
 """What an estimator learns from the data before it trains. Only a few figures reach the driver."""
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -68,7 +69,14 @@ class Survey:
         count = stated.get("num_vals") or len(stated.get("vals", ()))
         if not count and self._is_scalar(label):
             value = self._finite(label)
-            (largest,) = self._kept().select(F.max(F.when(value % 1 == 0, value))).collect()[0]
+            whole = F.when(value % 1 == 0, value)
+            least, largest = self._kept().select(F.min(whole), F.max(whole)).collect()[0]
+            if least == 1 < largest:
+                warnings.warn(
+                    f"column {label!r} has labels from 1 to {largest:g}, and classes count from 0: "
+                    "the network gets a class 0 that no row has",
+                    stacklevel=2,
+                )
             count = int(largest or 0) + 1
         _check_classes(label, count)
         return int(count)

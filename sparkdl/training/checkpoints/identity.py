@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from sparkdl.model.state import State
 from sparkdl.optim.config import to_config
 from sparkdl.training.assignment import PARTS, Assignment
 from sparkdl.training.checkpoints.format import checksum, from_json, to_json
@@ -37,6 +38,11 @@ def data_of(assignment: Assignment, team: Team) -> dict[str, Any]:
         for part in team.parts
     ]
     return dict(zip([f"{name} data" for name in PARTS], [*found, None], strict=False))
+
+
+def frozen_of(state: State) -> dict[str, Any]:
+    frozen = state.weights[state.layout.changing :]
+    return {"frozen weights' checksum": checksum(frozen.tobytes())[:16]}
 
 
 def differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:

@@ -77,6 +77,8 @@ class Keeper:
         resumed, arrays = State(state.description), self._found.arrays
         with self._resuming():
             resumed.load({name: arrays.get(name) for name in resumed.arrays()}, strict=True)
+        if refusal := self._refusal(identity.frozen_of(resumed), identity.frozen_of(state)):
+            raise ValueError(refusal)
         return resumed.weights
 
     def accept(self, assignment: Assignment, team: Team) -> None:

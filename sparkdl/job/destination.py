@@ -1,0 +1,55 @@
+"""Where predictions may go. Spark deletes what it overwrites before it reads anything."""
+
+import glob
+import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from sparkdl._storage import Folder
+
+
+def check_replaceable(destination: str, source: str, overwrite: bool) -> None:
+    if destination.startswith("table:"):
+        return  # Spark itself refuses to overwrite a table that it is reading
+    if any(Path(each).is_relative_to(_real(destination)) for each in _matches(source)):
+        raise ValueError(f"OUTPUT: {destination} holds the rows to score; choose another place")
+    if _local(destination) is None and not overwrite:
+        return  # and to write to a place that exists
+    names = _contents(destination)
+    if names is None:
+        return
+    if not all(name.startswith(("part-", "_", ".")) for name in names):
+        raise ValueError(
+            f"OUTPUT: {destination} exists, and Spark did not write it; choose another"
+        )
+    if not overwrite:
+        raise ValueError(f"OUTPUT: {destination} exists; choose another, or pass --overwrite")
+
+
+def _local(location: str) -> str | None:
+    if location.startswith("file:"):
+        return unquote(urlsplit(location).path)
+    return None if "://" in location else location
+
+
+def _real(location: str) -> str:
+    path = _local(location)
+    return location if path is None else os.path.realpath(path)
+
+
+def _matches(source: str) -> list[str]:
+    return [_real(each) for each in [source, *glob.glob(_local(source) or "")]]
+
+
+def _contents(destination: str) -> list[str] | None:
+    """None if nothing is there. A plain file counts as something that Spark did not write."""
+    if (path := _local(destination)) is not None:
+        if not os.path.exists(path):
+            return None
+        return os.listdir(path) if os.path.isdir(path) else ["a file"]
+    try:
+        return Folder(destination).names()
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"OUTPUT: cannot see what --overwrite would delete ({error}); choose a new place"
+        ) from None
