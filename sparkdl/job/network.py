@@ -52,7 +52,8 @@ def _from_zoo(name: str, config: ModelConfig) -> sparkdl.Model:
     arguments = {key: value for key, value in table.items() if value is not None} | config.arguments
     if (folder := config.folder / str(arguments.get("source"))).is_dir():
         arguments["source"] = folder
-    return zoo.pretrained(**_fitting(function, arguments))
+    model: sparkdl.Model = function(**_fitting(function, arguments))
+    return model
 
 
 def _from_network(network: object, config: ModelConfig) -> sparkdl.Model:

@@ -76,4 +76,5 @@ def _speeds(name: str, steps: Records, colour: str) -> Line:
 
 def _line(name: str, records: Records, figure: str, colour: str, marked: bool) -> Line:
     steps = [record["step"] for record in records]
-    return Line(name, steps, [record.get(figure) for record in records], colour, marked)
+    values: list[Any] = [record.get(figure) for record in records]
+    return Line(name, steps, values, colour, marked)
