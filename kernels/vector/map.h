@@ -28,7 +28,13 @@ __attribute__((noinline)) void scatter(T* to, Index stride, Index count, Vec<T> 
 template <int Inputs>
 struct Function {
   static constexpr int inputs = Inputs;
-  static constexpr bool copies = false;
+  static constexpr bool copies = false, broadcasts = false;
+};
+
+// A function that often meets one value for a whole row, and gets loops of its own for that.
+template <class F>
+struct Broadcasting : F {
+  static constexpr bool broadcasts = true;
 };
 
 template <class T, class F>
@@ -86,17 +92,33 @@ class Map final : public Kernel {
     if (F::copies && !accumulate_ && row.strides[0] == 1 && rows.strides[1] == 1) {
       return transpose(at.to[0], rows.strides[0], at.to[1], row.strides[1], rows.count, row.count);
     }
-    bool contiguous = true;
-    for (int i = 0; i <= F::inputs; ++i) contiguous &= row.strides[i] == 1;
-    if (contiguous) map_rows<true>(rows, row, at);
-    else map_rows<false>(rows, row, at);
+    if (follows(row, no_operand)) return map_rows<no_operand>(rows, row, at);
+    if constexpr (F::broadcasts) {
+      if (follows(row, 0)) return map_rows<0>(rows, row, at);
+      if (follows(row, F::inputs)) return map_rows<F::inputs>(rows, row, at);
+    }
+    map_rows<any_strides>(rows, row, at);
   }
 
-  template <bool Contiguous>
+  // A pattern names the one operand that stands still along a row, while the others are contiguous.
+  static constexpr int no_operand = -1, any_strides = -2;
+
+  static SPARKDL_INLINE Index stride_of(const Loop& row, int operand, int pattern) {
+    return pattern == any_strides ? row.strides[operand] : operand != pattern;
+  }
+
+  static bool follows(const Loop& row, int pattern) {
+    for (int i = 0; i <= F::inputs; ++i) {
+      if (row.strides[i] != stride_of(row, i, pattern)) return false;
+    }
+    return true;
+  }
+
+  template <int Pattern>
   __attribute__((noinline)) void map_rows(const Loop rows, const Loop row, const Pointers start) const {
     const bool accumulate = accumulate_;
     const T parameter = parameter_;
-    const Index out_stride = Contiguous ? 1 : row.strides[0];
+    const Index out_stride = stride_of(row, 0, Pattern);
     for (Index r = 0; r < rows.count; ++r) {
       const Pointers at = start.moved(rows, r);
       Vec<T> sum{};
@@ -104,7 +126,7 @@ class Map final : public Kernel {
         Vec<T> in[max_operands] = {};
         SPARKDL_UNROLL
         for (int i = 1; i <= F::inputs; ++i) {
-          const Index stride = Contiguous ? 1 : row.strides[i];
+          const Index stride = stride_of(row, i, Pattern);
           in[i] = stride == 1   ? access.load(at.to[i] + j)
                   : stride == 0 ? splat(*at.to[i])
                                 : gather(at.to[i] + j * stride, stride, access.count);

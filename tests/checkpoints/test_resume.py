@@ -71,7 +71,9 @@ def test_sparse_frozen_and_measured_arrays_are_resumed(tmp_path):
             return self.head(self.table(ids) + self.fixed(self.scale(values)))
 
     def fresh(seed):
-        return sparkdl.Model(Net(), input_shape=[(), (6,)], seed=seed)
+        model = sparkdl.Model(Net(), input_shape=[(), (6,)], seed=seed)
+        model.load_state_dict({"fixed.weight": np.eye(4, 6), "fixed.bias": np.ones(4)}, False)
+        return model
 
     features, labels = arrays()
     data = ([np.arange(len(labels)) % 40, features], labels)
