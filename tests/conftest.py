@@ -12,6 +12,8 @@ ROOT = Path(__file__).parent.parent
 os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+# The tests' jobs are tiny, so the JVM's optimizing compiler costs more than it gives.
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"
 
 
 def pytest_report_header():

@@ -145,9 +145,9 @@ class Squares(losses.Loss):
 
 @pytest.mark.usefixtures("spark")
 def test_the_networks_file_may_register_the_loss(job, config, tmp_path):
-    misspelt = job("train", config, settings=["training.loss=cross_entrophy"], fails=True)
-    assert "did you mean 'cross_entropy'?" in misspelt
     with (tmp_path / "tiny.py").open("a") as file:
         file.write(OWN_LOSS)
+    misspelt = job("train", config, settings=["training.loss=cross_entrophy"], fails=True)
+    assert "did you mean 'cross_entropy'?" in misspelt
     job("train", config, settings=['training.loss="job tests: squares"', "data.label=features"])
     assert sparkdl.load(tmp_path / "run" / "model").output_shape == (2,)
