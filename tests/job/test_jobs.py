@@ -143,11 +143,12 @@ class Squares(losses.Loss):
 """
 
 
-@pytest.mark.usefixtures("spark")
-def test_the_networks_file_may_register_the_loss(job, config, tmp_path):
-    with (tmp_path / "tiny.py").open("a") as file:
-        file.write(OWN_LOSS)
+def test_the_networks_file_may_register_the_loss(spark, job, config, tmp_path):
     misspelt = job("train", config, settings=["training.loss=cross_entrophy"], fails=True)
     assert "did you mean 'cross_entropy'?" in misspelt
-    job("train", config, settings=['training.loss="job tests: squares"', "data.label=features"])
+    file = tmp_path / "with_a_loss.py"
+    file.write_text((tmp_path / "tiny.py").read_text() + OWN_LOSS)
+    spark.sparkContext.addPyFile(str(file))  # as --py-files does
+    own = ["model.network=with_a_loss.py:linear", 'training.loss="job tests: squares"']
+    job("train", config, settings=[*own, "data.label=features"])
     assert sparkdl.load(tmp_path / "run" / "model").output_shape == (2,)
