@@ -47,9 +47,20 @@ class Resample final : public Kernel {
     for (Index image = images.begin; image < images.end; ++image) {
       const T* const x = x_ + image * input_size_;
       for (Index i = 0; i < height; ++i) {
+        const bool one_row = rows_.of(i + 1) - rows_.of(i) == 1;
         for (Index j = 0; j < width; ++j, y += channels) {
+          if (one_row && columns_.of(j + 1) - columns_.of(j) == 1) {
+            // Nearest upsampling, and the gradient of windows that do not overlap.
+            const T* const from = x + rows_.of(i)->offset + columns_.of(j)->offset;
+            const T weight = rows_.of(i)->weight * columns_.of(j)->weight;
+            for_vectors<T>(channels, [=](Index c, auto access) SPARKDL_LAMBDA {
+              access.store(y + c, access.load(from + c) * weight);
+            });
+            continue;
+          }
           Index c = 0;
           for (; c + 4 * lanes<T> <= channels; c += 4 * lanes<T>) mix<4>(i, j, x + c, y + c, Whole<T>{});
+          for (; c + 2 * lanes<T> <= channels; c += 2 * lanes<T>) mix<2>(i, j, x + c, y + c, Whole<T>{});
           for_vectors<T>({c, channels}, [&](Index rest, auto access) SPARKDL_LAMBDA {
             mix<1>(i, j, x + rest, y + rest, access);
           });
