@@ -155,7 +155,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=64, help="a worker's share of a batch")
     parser.add_argument("--match", default="", help="only the lines that hold this text")
-    parser.add_argument("--seconds", type=float, default=0.3, help="spent on each line")
+    parser.add_argument("--seconds", type=float, default=1.5, help="spent on each line")
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
