@@ -24,9 +24,7 @@ class _Pool(Module):
             _checks.refuse("padding", f"at most half of kernel_size {self.kernel_size}", padding)
 
 
-class MaxPool2d(_Pool):
-    """The largest value in each window of (batch, channels, height, width) images."""
-
+class _MaxPool(_Pool):
     def __init__(
         self,
         kernel_size: Sizes,
@@ -39,14 +37,8 @@ class MaxPool2d(_Pool):
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.dilation = _checks.integers("dilation", dilation, self._axes)
 
-    def forward(self, x: Tensor) -> Tensor:
-        geometry = window(self.stride, self.padding, self.dilation)
-        return apply(pooling.MaxPool(self.kernel_size, geometry, self.ceil_mode), x)
 
-
-class AvgPool2d(_Pool):
-    """The mean of each window. Padding counts as zeros if `count_include_pad`."""
-
+class _AvgPool(_Pool):
     def __init__(
         self,
         kernel_size: Sizes,
@@ -57,6 +49,18 @@ class AvgPool2d(_Pool):
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.count_include_pad = _checks.flag("count_include_pad", count_include_pad)
+
+
+class MaxPool2d(_MaxPool):
+    """The largest value in each window of (batch, channels, height, width) images."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        geometry = window(self.stride, self.padding, self.dilation)
+        return apply(pooling.MaxPool(self.kernel_size, geometry, self.ceil_mode), x)
+
+
+class AvgPool2d(_AvgPool):
+    """The mean of each window. Padding counts as zeros if `count_include_pad`."""
 
     def forward(self, x: Tensor) -> Tensor:
         geometry = window(self.stride, self.padding)

@@ -4,7 +4,7 @@ from sparkdl import _checks
 from sparkdl.graph import Primitive
 from sparkdl.nn.convolution import _Convolution
 from sparkdl.nn.module import Module
-from sparkdl.nn.pooling import _Pool
+from sparkdl.nn.pooling import _AvgPool, _MaxPool
 from sparkdl.nn.tensor import Tensor, apply
 from sparkdl.nn.windows import Sizes, channels, window
 from sparkdl.primitives import pooling
@@ -37,43 +37,20 @@ class Conv1d(_Convolution):
         return _along(Convolution(geometry, self.groups), x, weight.unsqueeze(2), bias)
 
 
-class MaxPool1d(_Pool):
+class MaxPool1d(_MaxPool):
     """The largest value in each window along (batch, channels, length)."""
 
     _axes = 1
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        *,
-        ceil_mode: bool = False,
-    ) -> None:
-        super().__init__(kernel_size, stride, padding, ceil_mode)
-        self.dilation = _checks.integers("dilation", dilation, self._axes)
 
     def forward(self, x: Tensor) -> Tensor:
         geometry = _flat_window(self.stride, self.padding, self.dilation)
         return _along(pooling.MaxPool((1, *self.kernel_size), geometry, self.ceil_mode), x)
 
 
-class AvgPool1d(_Pool):
+class AvgPool1d(_AvgPool):
     """The mean of each window along (batch, channels, length)."""
 
     _axes = 1
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes | str = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-    ) -> None:
-        super().__init__(kernel_size, stride, padding, ceil_mode)
-        self.count_include_pad = _checks.flag("count_include_pad", count_include_pad)
 
     def forward(self, x: Tensor) -> Tensor:
         size, geometry = (1, *self.kernel_size), _flat_window(self.stride, self.padding)
