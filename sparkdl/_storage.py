@@ -2,10 +2,13 @@
 
 import os
 import re
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from pyarrow import fs
 
@@ -71,22 +74,42 @@ class Folder:
             os.path.realpath(self._path(""))
         )
 
-    def write(self, name: str, data: bytes) -> None:
+    def size(self, name: str) -> int:
+        return self._version(name)[0]
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[BinaryIO]:
+        """A plain file, as a stream that can seek."""
+        self._version(name)
+        with self._system.open_input_file(self._path(name)) as stream:
+            yield stream
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """A stream whose bytes become the file when the block ends, unless it raises."""
         kind = self._system.type_name
-        if kind in ("s3", "gcs", "abfs"):  # no rename, but an object appears only when it is whole
-            with self._system.open_output_stream(self._path(name), compression=None) as stream:
-                stream.write(data)
+        if kind in ("s3", "gcs", "abfs"):
+            # Arrow cannot abandon an upload, so none starts until all of its bytes are known.
+            with tempfile.TemporaryFile() as spool:
+                yield spool
+                spool.seek(0)
+                with self._system.open_output_stream(self._path(name), compression=None) as stream:
+                    shutil.copyfileobj(spool, stream)
             return
         self._system.create_dir(self._root or "/")
         with self._draft(name) as draft:
             if kind == "local":
                 with open(draft, "wb") as file:
-                    file.write(data)
+                    yield file
                     file.flush()
                     os.fsync(file.fileno())
             else:
                 with self._system.open_output_stream(draft, compression=None) as stream:
-                    stream.write(data)
+                    yield stream
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.writing(name) as stream:
+            stream.write(data)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
