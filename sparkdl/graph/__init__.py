@@ -1,27 +1,34 @@
-"""Values, nodes and their JSON, and the contract of a primitive."""
+"""Typed values, nodes and their JSON, and the contract of a primitive."""
 
-from sparkdl.graph.emitter import Call, Emitter, Moments
-from sparkdl.graph.graph import Distribution, Graph, Input, Node, Parameter
-from sparkdl.graph.primitive import Backward, Gradients, Lowered, Primitive, Rectifiable, axis_of
+from sparkdl.graph.builder import Builder, LayerError, Value
+from sparkdl.graph.emitter import Call, Emitter, Ending
+from sparkdl.graph.graph import Distribution, Graph, Input, Parameter
+from sparkdl.graph.primitive import Node, Primitive, axis_of
+from sparkdl.graph.types import BATCH, DType, Size, Sizes, Type, broadcast
 from sparkdl.graph.view import Array, Buffer, Shape, View
 
 __all__ = [
+    "BATCH",
     "Array",
-    "Backward",
     "Buffer",
+    "Builder",
     "Call",
+    "DType",
     "Distribution",
     "Emitter",
-    "Gradients",
+    "Ending",
     "Graph",
     "Input",
-    "Lowered",
-    "Moments",
+    "LayerError",
     "Node",
     "Parameter",
     "Primitive",
-    "Rectifiable",
     "Shape",
+    "Size",
+    "Sizes",
+    "Type",
+    "Value",
     "View",
     "axis_of",
+    "broadcast",
 ]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import reprlib
 import types
 import typing
@@ -18,6 +19,8 @@ def encode(value: object) -> Any:
         return {"op": value.name, **fields} if isinstance(value, Primitive) else fields
     if isinstance(value, tuple):
         return [encode(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no such numbers
     return value
 
 
@@ -50,6 +53,8 @@ def _decode(kind: Any, data: Any, where: str) -> Any:
     elif dataclasses.is_dataclass(kind) and isinstance(data, dict):
         return _record(kind, dict(data), where)
     elif kind is float and type(data) is int and abs(data) < 2**63:
+        return float(data)
+    elif kind is float and data in ("inf", "-inf", "nan"):
         return float(data)
     elif type(data) is kind:
         return data

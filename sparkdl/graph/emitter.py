@@ -1,19 +1,19 @@
 """What a primitive writes its kernel calls to."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
+from sparkdl.graph.types import Type
 from sparkdl.graph.view import Array, Buffer, Shape, View, dense_strides
 
-MOST_AXES = 7  # one fewer than the kernels take, for the primitives that add one
-MOST_ELEMENTS = 2**40
+Order = Sequence[int] | None  # of the axes in memory, outermost first. None is row-major.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Call:
     """A kernel by its name, or a Python function, and its arguments. `layer` asked for it."""
 
@@ -23,78 +23,66 @@ class Call:
 
     def buffers(self) -> Iterator[Buffer]:
         for value in self.arguments.values():
-            for each in value if isinstance(value, list) else [value]:
-                if isinstance(each, View):
-                    yield each.buffer
+            if isinstance(value, View):
+                yield value.buffer
+            elif isinstance(value, list):
+                yield from (each.buffer for each in value if isinstance(each, View))
 
 
 @dataclass(frozen=True)
-class Moments:
-    """Where a batch norm leaves its count, sums and sums of squares, and what they update."""
+class Ending:
+    """How a kernel can go on from its result, the argument `out`, before that leaves the cache.
 
-    sums: View
-    mean: View
-    variance: View
-    batches: View | None
-    momentum: float | None
+    `steps` are those of "addend", "relu" and "gate" that it takes in its registers. With
+    `programs` it also runs any element-wise program on each finished block.
+    """
 
-
-@dataclass(frozen=True)
-class Lookup:
-    """One use of a sparse table. `add_to(rows, ids, padding)` emits the adding of its gradient."""
-
-    ids: View
-    padding: int | None
-    add_to: Callable[[View, View, int | None], None]
+    out: str
+    steps: Collection[str] = ("addend", "relu", "gate")
+    programs: bool = False
 
 
 class Emitter:
-    """Records calls on views. Nothing is allocated or computed until the engine binds them."""
+    """Records calls on views. Nothing is allocated or computed until the engine binds them.
 
-    def __init__(self, dtype: DTypeLike, training: bool) -> None:
+    Floats and bools both lie in memory as `dtype`, so one program can hold both. `results` are the
+    types that the node being lowered must give, and `read` says which of them anything reads.
+    """
+
+    def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
-        self.training = training
         self.calls: list[Call] = []
+        self.ending: Ending | None = None  # of the last call
         self.layer = ""
-        self.flops = 0
+        self.results: Sequence[Type] = ()
+        self.read: Sequence[bool] = ()
         self.key = self.kept((1,), np.int64)  # of the random numbers; set before each run
-        self.moments: list[Moments] = []
-        self.running: set[View] = set()  # the statistics that training may move
-        self.slots: dict[View, View] = {}  # a parameter's place in the gradient, until taken
-        self.lookups: dict[View, list[Lookup]] = {}  # of tables whose gradient is wanted as rows
-        self._streams = 0
+        self._copies: dict[tuple[View, Shape], View] = {}
 
-    def call(self, target: str | Callable[..., object], /, **arguments: object) -> None:
+    def call(
+        self,
+        target: str | Callable[..., object],
+        ending: Ending | None = None,
+        /,
+        **arguments: object,
+    ) -> None:
         """Views, and lists of them, arrive as arrays. An argument that is costly to make may be
         given as a function, to be called when the plan is bound."""
         self.calls.append(Call(target, arguments, self.layer))
+        self.ending = ending
 
-    def stream(self) -> int:
-        """A number that sets one use of `key` apart from the others."""
-        self._streams += 1
-        return self._streams
+    def result(self, index: int = 0, order: Order = None) -> View:
+        """New memory for one of the results."""
+        wanted = self.results[index]
+        return self.new(wanted.shape, order, np.int64 if wanted.dtype == "int64" else None)
 
-    def new(
-        self, shape: Shape, order: Sequence[int] | None = None, dtype: DTypeLike | None = None
-    ) -> View:
-        size = math.prod(shape)
-        if len(shape) > MOST_AXES or not 0 < size <= MOST_ELEMENTS:
-            raise ValueError(
-                f"expected an array of at most {MOST_AXES} axes and 1 to 2**40 elements, "
-                f"got shape {shape}"
-            )
-        buffer = Buffer(size, self.dtype if dtype is None else np.dtype(dtype))
+    def optional(self, index: int, order: Order = None) -> View | None:
+        """The same, but None for a result that nothing reads."""
+        return self.result(index, order) if self.read[index] else None
+
+    def new(self, shape: Shape, order: Order = None, dtype: DTypeLike | None = None) -> View:
+        buffer = Buffer(math.prod(shape), self.dtype if dtype is None else np.dtype(dtype))
         return View(buffer, 0, shape, dense_strides(shape, order))
-
-    def like(self, x: View) -> View:
-        return self.new(x.shape, x.order, x.dtype)
-
-    def over(self, x: View) -> View:
-        """The output of an element-wise kernel, which overwrites `x` if that is its last use."""
-        out = self.like(x)
-        if x.size == x.buffer.size and x.is_dense(x.order):
-            out.buffer.replaces = x.buffer
-        return out
 
     def kept(self, shape: Shape, dtype: DTypeLike | None = None) -> View:
         """Memory that stays the plan's own between runs."""
@@ -107,17 +95,21 @@ class Emitter:
         buffer = Buffer(array.size, array.dtype, array.reshape(-1))
         return View(buffer, 0, array.shape, dense_strides(array.shape))
 
-    def constant(self, values: ArrayLike) -> View:
-        return self.given(np.array(values, self.dtype, order="C"))
-
-    def gradient(self, x: View | None) -> View | None:
-        """Where to write the gradient of `x`, laid out as `x` is, or None if it is not wanted."""
-        if x is None or not x.tracked:
-            return None
-        return self.slots.pop(x, None) or self.like(x)
+    def over(self, out: View, *operands: View) -> View:
+        """Let an element-wise kernel's `out` overwrite one of its `operands` at its last use."""
+        out.buffer.replaces = [
+            x.buffer
+            for x in operands
+            if (x.buffer.size, x.shape, x.steps) == (out.buffer.size, out.shape, out.steps)
+            and all(other == x or other.buffer is not x.buffer for other in operands)
+        ]
+        return out
 
     def zeroed(self, out: View) -> View:
-        self.call("fill", out=out)
+        if out.dtype == self.dtype:
+            self.call("fill", out=out)
+        else:
+            self.call(_assign, out=out, x=0)
         return out
 
     def copy(self, out: View, x: View) -> View:
@@ -125,28 +117,34 @@ class Emitter:
             self.call("copy", out=out, a=x)
         else:
             self.call(_assign, out=out, x=x)
-        return replace(out, tracked=x.tracked)
-
-    def cast(self, x: View, dtype: DTypeLike) -> View:
-        if x.dtype == dtype:
-            return x
-        return replace(self.copy(self.new(x.shape, dtype=dtype), x), tracked=False)
-
-    def dense(self, x: View, order: Sequence[int] | None = None) -> View:
-        """`x` with no gaps and its axes lying in `order`. It is copied only if it must be."""
-        return x if x.is_dense(order) else self.copy(self.new(x.shape, order, x.dtype), x)
-
-    def reduce(self, kernel: str, out: View, shape: Shape, **operands: View | float) -> View:
-        """Map `kernel` over `shape`, and sum the result over the axes that `out` lacks."""
-        summing = out.size != math.prod(shape)
-        spread = {
-            name: value.broadcast(shape) if isinstance(value, View) else value
-            for name, value in operands.items()
-        }
-        target = (self.zeroed(out) if summing else out).broadcast(shape)
-        self.call(kernel, out=target, accumulate=summing, **spread)
         return out
 
+    def dense(self, x: View, order: Order = None) -> View:
+        """`x` with no gaps and its axes lying in `order`. It is copied only if it must be, and then
+        once for all who ask."""
+        if x.is_dense(order):
+            return x
+        key = x, dense_strides(x.shape, order)
+        if key not in self._copies:
+            self._copies[key] = self.copy(self.new(x.shape, order, x.dtype), x)
+        return self._copies[key]
 
-def _assign(out: Array, x: Array) -> None:
-    np.copyto(out, x, casting="unsafe")
+    def all_dense(self, **views: View | None) -> dict[str, View | None]:
+        return {name: view and self.dense(view) for name, view in views.items()}
+
+    def reshaped(self, x: View, shape: Shape) -> View:
+        return x.try_reshape(shape) or self.dense(x).reshape(*shape)
+
+    def matrix(self, x: View, axis: int) -> View:
+        """`x` as a dense matrix whose columns are `axis`."""
+        order = axis_last(axis, x.rank)
+        return self.dense(x, order).permute(order).reshape(-1, x.shape[axis])
+
+
+def axis_last(axis: int, rank: int) -> Shape:
+    return (*range(axis), *range(axis + 1, rank), axis)
+
+
+def _assign(out: Array, x: Array | int) -> None:
+    with np.errstate(invalid="ignore"):  # a NaN has no integer, in PyTorch either
+        np.copyto(out, x, casting="unsafe")

@@ -1,17 +1,15 @@
 """A traced network. It holds no batch or image size but the inputs' own, and no weights."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from sparkdl import _checks
-from sparkdl.graph.emitter import Emitter
-from sparkdl.graph.primitive import Backward, Primitive
-from sparkdl.graph.view import Shape, View
+from sparkdl.graph.builder import Builder, Value
+from sparkdl.graph.primitive import Node, needed
+from sparkdl.graph.types import BATCH, DType, Size
+from sparkdl.graph.view import Shape
 
 
 @dataclass(frozen=True)
@@ -19,6 +17,10 @@ class Input:
     name: str
     shape: Shape  # of one row
     integer: bool = False
+
+    @property
+    def dtype(self) -> DType:
+        return "int64" if self.integer else "float"
 
 
 @dataclass(frozen=True)
@@ -67,54 +69,16 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Node:
-    """`inputs` and `outputs` name values. `path` and `kind` say which layer it came from."""
-
-    primitive: Primitive
-    inputs: tuple[str | None, ...]
-    outputs: tuple[str, ...]
-    path: str
-    kind: str
-
-    @property
-    def layer(self) -> str:
-        return f"{self.path or 'network'} ({self.kind})"
-
-    def lower(self, emit: Emitter, values: Mapping[str, View]) -> tuple[list[View], Backward]:
-        primitive = self.primitive
-        operands = [None if name is None else values[name] for name in self.inputs]
-        present = [operand for operand in operands if operand is not None]
-        emit.layer = self.layer
-        if not (primitive.only_moves and len({operand.dtype for operand in present}) == 1):
-            operands = [
-                operand and emit.cast(operand, np.int64 if i in primitive.integers else emit.dtype)
-                for i, operand in enumerate(operands)
-            ]
-        with blamed_on(self.layer, [operand.shape[1:] for operand in present[:1]]):
-            outputs, backward = primitive.lower(emit, *operands)
-        tracked = any(operand is not None and operand.tracked for operand in operands)
-        outputs = [outputs] if isinstance(outputs, View) else outputs
-        return [replace(output, tracked=tracked) for output in outputs], backward
-
-
-@contextmanager
-def blamed_on(layer: str, shapes: Sequence[Shape]) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        given = "".join(f" (input shape {shape})" for shape in shapes)
-        raise ValueError(f"{layer}: {error}{given}") from error.__cause__
-
-
-@dataclass(frozen=True)
 class Graph:
-    """`nodes` are in an order in which they can run."""
+    """`nodes` are in an order in which they can run. `training_outputs` take the place of `outputs`
+    in training, for a network that asks which mode it is in."""
 
     inputs: tuple[Input, ...]
     parameters: tuple[Parameter, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[str, ...]
     returns_tuple: bool = False
+    training_outputs: tuple[str, ...] | None = None
 
     def validate(self) -> None:
         """Check what tracing gives by itself, for a graph that came from a file."""
@@ -127,10 +91,15 @@ class Graph:
         for each in self.parameters:
             if not each.init.suits(each.shape):
                 raise ValueError(f"{each.name}: expected initial values that suit {each.shape}")
-        for rows in (2, 3):
-            shapes = self.shapes(rows)
-            if any(shapes[name][:1] != (rows,) for name in self.outputs):
-                raise ValueError("expected every output to have the batch on its first axis")
+        values = self.values()
+        types = [
+            [(values[name].dtype, values[name].shape) for name in outputs]
+            for outputs in (self.outputs, self.training_outputs or self.outputs)
+        ]
+        if any(shape[:1] != (BATCH,) for _, shape in types[0]):
+            raise ValueError("expected every output to have the batch on its first axis")
+        if types[0] != types[1]:
+            raise ValueError("expected outputs of the same types in training as in inference")
 
     def with_frozen(self, paths: Sequence[str], frozen: bool) -> "Graph":
         for path in paths:
@@ -148,32 +117,21 @@ class Graph:
 
     def ending_at(self, *outputs: str) -> "Graph":
         """The part that computes these values, with the same inputs and parameters."""
-        needed: set[str | None] = set(outputs)
-        nodes = []
-        for node in reversed(self.nodes):
-            if needed.intersection(node.outputs):
-                nodes.append(node)
-                needed.update(node.inputs)
-        return replace(self, nodes=tuple(reversed(nodes)), outputs=outputs)
+        nodes = tuple(needed(self.nodes, outputs))
+        return replace(self, nodes=nodes, outputs=outputs, training_outputs=None)
 
-    def sources(self, value: str) -> set[str]:
-        """The values that are moved into `value` with no arithmetic, itself included."""
-        found = {value}
-        for node in reversed(self.nodes):
-            if node.primitive.only_moves and found.intersection(node.outputs):
-                found.update(filter(None, node.inputs))
-        return found
+    def in_mode(self, training: bool) -> "Graph":
+        """The part that runs in training, or in inference."""
+        return self.ending_at(*((training and self.training_outputs) or self.outputs))
 
-    def index_sources(self) -> set[str]:
-        """The values that are used as indices into a table, and so must never be floats."""
-        used = [node.inputs[i] for node in self.nodes for i in node.primitive.indices]
-        return {source for value in used if value for source in self.sources(value)}
+    def values(self, rows: int | Size = BATCH) -> dict[str, Value]:
+        """Every value with its type, under this graph's names."""
+        builder = Builder() if isinstance(rows, Size) else Builder({"batch": rows})
+        values = {x.name: builder.given(x.name, x.dtype, (rows, *x.shape)) for x in self.inputs}
+        values |= {p.name: builder.given(p.name, "float", p.shape) for p in self.parameters}
+        builder.replay(self.nodes, values)
+        return values
 
     def shapes(self, rows: int) -> dict[str, Shape]:
         """The shape of every value, for a batch of `rows`."""
-        emit = Emitter(np.float64, training=False)
-        values = {each.name: emit.new((rows, *each.shape)) for each in self.inputs}
-        values |= {each.name: emit.new(each.shape) for each in self.parameters}
-        for node in self.nodes:
-            values.update(zip(node.outputs, node.lower(emit, values)[0], strict=True))
-        return {name: view.shape for name, view in values.items()}
+        return {name: value.shape for name, value in self.values(rows).items()}

@@ -1,33 +1,34 @@
-"""The contract of a primitive: one of the few operations that every layer lowers to."""
+"""The contract of a primitive, one of the few operations in which everything else is written."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
+from sparkdl.graph.types import Type
 from sparkdl.graph.view import View
-
-Gradients = Sequence[View | None]
-Backward = Callable[..., Gradients]
-Lowered = tuple[View | Sequence[View], Backward]
 
 PRIMITIVES: dict[str, type["Primitive"]] = {}
 
 
 @dataclass(frozen=True)
 class Primitive:
-    """A frozen dataclass, whose name and fields are what a saved model holds of it.
+    """A frozen dataclass. Its name and fields are what a saved model holds of it, keyword-only
+    fields apart. One without a name appears only while a plan is made.
 
-    `lower(emit, *operands)` checks the operands' shapes, emits the forward calls, and returns the
-    outputs and a function. That takes the outputs' gradients, emits the backward calls and
-    returns a gradient, or None, for each operand. Neither writes to what it is given. Lowering is
-    also how shapes are inferred, so it does no work that grows with the data.
+    `infer(*operands)` checks the operands' types, whose sizes may be named, and gives the results'.
+    The first results are the caller's, and any after them are kept for the derivative.
+
+    `lower(emit, *operands)` emits kernel calls on views, and gives the results' views. It never
+    writes to an operand. A primitive has none if the engine always rewrites or fuses it.
     """
 
     name: ClassVar[str]
-    lower: ClassVar[Callable[..., Lowered]]
-    integers: ClassVar[tuple[int, ...]] = ()  # the operands that arrive as int64
-    indices: ClassVar[tuple[int, ...]] = ()  # those of them that make a model's input int64
-    only_moves: ClassVar[bool] = False  # it computes nothing, so integers stay integers
+    infer: ClassVar[Callable[..., Type | Sequence[Type]]]
+    lower: ClassVar[Callable[..., View | Sequence[View | None]]]
+    indices: ClassVar[tuple[int, ...]] = ()  # the operands that are int64. The others are float,
+    any_dtype: ClassVar[bool] = False  # unless `infer` judges them itself
+    only_moves: ClassVar[bool] = False  # its result is its operands' values, in other places
+    takes_epilogue: ClassVar[bool] = False  # its kernel can go on to element-wise work
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
@@ -39,16 +40,38 @@ class Primitive:
         """Whether, in inference, a row's result depends on the others in its batch."""
         return False
 
+    def sized(self, sizes: Mapping[str, int]) -> "Primitive":
+        """The same, with numbers for any named sizes in its fields."""
+        return self
 
-@dataclass(frozen=True)
-class Rectifiable(Primitive):
-    """A primitive whose kernel can end in a relu. Fusion sets the flag, which is never saved."""
+    def flops(self, result: Type, *operands: Type) -> int:
+        return 0
 
-    relu: bool = field(default=False, kw_only=True)
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """`inputs` and `outputs` name values. `path` and `kind` say which layer it came from."""
+
+    primitive: Primitive
+    inputs: tuple[str | None, ...]
+    outputs: tuple[str, ...]
+    path: str
+    kind: str
 
     @property
-    def can_rectify(self) -> bool:
-        return True
+    def layer(self) -> str:
+        return f"{self.path or 'network'} ({self.kind})"
+
+
+def needed(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:
+    """Those of `nodes` on which the values `outputs` depend."""
+    wanted: set[str | None] = set(outputs)
+    kept = []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.outputs):
+            kept.append(node)
+            wanted.update(node.inputs)
+    return kept[::-1]
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Buffer:
     """Flat memory: `array` if that is given, the plan's own if `kept`, else lent by the arena."""
 
@@ -21,7 +20,7 @@ class Buffer:
     dtype: np.dtype[Any]
     array: Array | None = None
     kept: bool = False
-    replaces: "Buffer | None" = None  # may take this one's place, if nothing reads it later
+    replaces: Sequence["Buffer"] = ()  # may take the place of one that nothing reads later
 
     @property
     def bytes(self) -> int:
@@ -36,15 +35,14 @@ def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
     return tuple(strides)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, unsafe_hash=True)
 class View:
-    """Offset and strides count elements. `tracked` says that a gradient is wanted for it."""
+    """Offset and strides count elements. A view is never changed once it is made."""
 
     buffer: Buffer
     offset: int
     shape: Shape
     strides: Shape
-    tracked: bool = False
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,27 +57,39 @@ class View:
         return math.prod(self.shape)
 
     @property
+    def steps(self) -> Shape:
+        """The strides of the axes that have more than one place."""
+        return tuple([step for n, step in zip(self.shape, self.strides, strict=True) if n > 1])
+
+    @property
     def order(self) -> Shape:
-        """The axes as they lie in memory, outermost first. A broadcast has no layout to keep."""
-        if 0 in self.strides:
-            return tuple(range(self.rank))
-        return tuple(sorted(range(self.rank), key=lambda axis: -self.strides[axis]))
+        """The axes as they lie in memory, outermost first. One that has a single place, or is
+        broadcast, lies nowhere and keeps its turn."""
+        placed = [i for i, n in enumerate(self.shape) if n > 1 and self.strides[i]]
+        by_stride = iter(sorted(placed, key=lambda axis: -abs(self.strides[axis])))
+        return tuple([next(by_stride) if i in placed else i for i in range(len(self.shape))])
 
     def is_dense(self, order: Sequence[int] | None = None) -> bool:
-        wanted = dense_strides(self.shape, order)
-        return all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, wanted, strict=True)
-        )
+        return self.steps == self._as(self.shape, dense_strides(self.shape, order)).steps
 
     def permute(self, order: Sequence[int]) -> "View":
-        return replace(
-            self,
-            shape=tuple(self.shape[axis] for axis in order),
-            strides=tuple(self.strides[axis] for axis in order),
-        )
+        return self._as([self.shape[i] for i in order], [self.strides[i] for i in order])
 
-    def transpose(self) -> "View":
-        return self.permute(range(self.rank - 1, -1, -1))
+    def try_reshape(self, shape: Shape) -> "View | None":
+        """The same values in the same row-major turn, or None if no strides give that."""
+        axes = [pair for pair in zip(self.shape, self.strides, strict=True) if pair[0] > 1]
+        strides, left, stride = [], 1, 1
+        for size in reversed(shape):
+            if left == 1 and size > 1:
+                left, stride = axes.pop()
+            while left % size:
+                outer, step = axes.pop()
+                if step != stride * left:
+                    return None
+                left *= outer
+            strides.append(stride)
+            left, stride = left // size, stride * size
+        return self._as(shape, strides[::-1])
 
     def reshape(self, *shape: int) -> "View":
         """Another shape for a dense view. One size may be -1."""
@@ -87,39 +97,29 @@ class View:
         shape = tuple(rest if size == -1 else size for size in shape)
         assert self.is_dense()
         assert math.prod(shape) == self.size
-        return replace(self, shape=shape, strides=dense_strides(shape))
+        return self._as(shape, dense_strides(shape))
 
     def broadcast(self, shape: Shape) -> "View":
-        kept = zip(self.shape, self.strides, shape[len(shape) - self.rank :], strict=True)
-        strides = tuple(stride if size == wanted else 0 for size, stride, wanted in kept)
-        return replace(self, shape=shape, strides=(0,) * (len(shape) - self.rank) + strides)
+        if shape == self.shape:
+            return self
+        lead = len(shape) - self.rank
+        kept = zip(self.shape, self.strides, shape[lead:], strict=True)
+        return self._as(shape, [0] * lead + [step if n == wanted else 0 for n, step, wanted in kept])
 
     def narrow(self, axis: int, indices: range) -> "View":
         stride = self.strides[axis]
-        return replace(
-            self,
-            offset=self.offset + indices.start * stride,
-            shape=(*self.shape[:axis], len(indices), *self.shape[axis + 1 :]),
-            strides=(*self.strides[:axis], stride * indices.step, *self.strides[axis + 1 :]),
-        )
-
-    def select(self, axis: int, index: int) -> "View":
-        others = [other for other in range(self.rank) if other != axis]
-        return self.narrow(axis, range(index, index + 1)).permute(others)
-
-    def unsqueeze(self, axis: int) -> "View":
-        stride = self.shape[axis] * self.strides[axis] if axis < self.rank else 1
-        return replace(
-            self,
-            shape=(*self.shape[:axis], 1, *self.shape[axis:]),
-            strides=(*self.strides[:axis], stride, *self.strides[axis:]),
+        return View(
+            self.buffer,
+            self.offset + indices.start * stride,
+            (*self.shape[:axis], len(indices), *self.shape[axis + 1 :]),
+            (*self.strides[:axis], stride * indices.step, *self.strides[axis + 1 :]),
         )
 
     def on(self, memory: Array) -> Array:
         """This view of its buffer's memory. NumPy refuses one that reaches outside it."""
-        return np.ndarray(self.shape, self.buffer.dtype, memory, *self._in_bytes)
+        dtype = self.buffer.dtype
+        strides = [stride * dtype.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, dtype, memory, self.offset * dtype.itemsize, strides)
 
-    @cached_property  # a call on the caller's own arrays is bound again at every run
-    def _in_bytes(self) -> tuple[int, Shape]:
-        item = self.dtype.itemsize
-        return self.offset * item, tuple(stride * item for stride in self.strides)
+    def _as(self, shape: Sequence[int], strides: Sequence[int]) -> "View":
+        return View(self.buffer, self.offset, tuple(shape), tuple(strides))

@@ -1,4 +1,4 @@
-"""Each operation's shapes, forward and backward, over the kernels. One file to a family."""
+"""Each operation's types, and its kernel calls. One file to a family."""
 
 import importlib
 import pkgutil

@@ -1,10 +1,12 @@
-"""Convolution and its transpose. Each is the other's input gradient, so they share kernels."""
+"""Convolution and its transpose. Each is the other's input gradient, so a plan turns both into
+`Convolve`, with their windows' places worked out."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sparkdl import _checks
-from sparkdl.graph import Emitter, Gradients, Lowered, View
-from sparkdl.primitives.linear import Product, require_bias
+from sparkdl.graph import Emitter, Ending, Primitive, Shape, Type, View
+from sparkdl.primitives.product import require_bias
 from sparkdl.primitives.window import (
     CHANNELS_LAST,
     Axis,
@@ -16,101 +18,36 @@ from sparkdl.primitives.window import (
 )
 
 
-@dataclass(frozen=True)
-class Kernels:
-    """One geometry's three kernels. `x` is the side that the window slides over."""
-
-    emit: Emitter
-    axes: list[Axis]
-    groups: int
-
-    def __call__(self, direction: str, x: View, y: View, **arguments: object) -> None:
-        arguments |= {"x": pixels(x), "y": pixels(y), **kernel_arguments(self.axes)}
-        if 1 < self.groups == x.shape[1] == y.shape[1]:
-            self.emit.call(f"depthwise_{direction}", **arguments)
-        else:
-            self.emit.call(f"conv_{direction}", **arguments, groups=self.groups)
-
-
-def _require_channels(x: View, weight: View, groups: int, expected: int) -> None:
+def _require_operands(x: Type, weight: Type, groups: int, transposed: bool) -> None:
+    require_images(x)
+    if weight.rank != 4:
+        raise ValueError(f"expected a weight of 4 axes, got shape {weight.shape}")
     if weight.shape[0] % _checks.integer("groups", groups):
         raise ValueError(f"expected groups that divide {weight.shape[0]} channels, got {groups}")
+    expected = weight.shape[0] if transposed else weight.shape[1] * groups
     if x.shape[1] != expected:
         raise ValueError(f"expected {expected} input channels, got {x.shape[1]}")
 
 
 @dataclass(frozen=True)
-class Convolution(Product, name="convolution"):
+class Convolution(Primitive, name="convolution"):
     """`weight` is (outputs, inputs / groups, height, width)."""
 
     window: Window
     groups: int = 1
-    keep_ties: bool = field(default=False, kw_only=True)  # equal windows give equal bits
 
-    def axes(self, x: View, weight: View, bias: View | None) -> list[Axis]:
-        """How the window slides, once the operands are known to fit."""
-        require_images(x)
-        _require_channels(x, weight, self.groups, weight.shape[1] * self.groups)
+    def infer(self, x: Type, weight: Type, bias: Type | None) -> Type:
+        _require_operands(x, weight, self.groups, transposed=False)
         require_bias(bias, weight.shape[0])
-        return self.window.slide(x.shape[2:], weight.shape[2:])
+        axes = self.window.slide(x.shape[2:], weight.shape[2:])
+        return Type("float", (x.shape[0], weight.shape[0], *(axis.output for axis in axes)))
 
-    def lower(self, emit: Emitter, x: View, weight: View, bias: View | None) -> Lowered:
-        axes = self.axes(x, weight, bias)
-        outputs, depth, _, _ = weight.shape
-        if depth == 1 and 1 < self.groups < outputs:
-            return self._with_multiplier(emit, x, weight, bias)
-        kernel = Kernels(emit, axes, self.groups)
-        x, weight, bias = (
-            emit.dense(x, CHANNELS_LAST),
-            emit.dense(weight),
-            bias and emit.dense(bias),
-        )
-        y = emit.new((x.shape[0], outputs, axes[0].output, axes[1].output), CHANNELS_LAST)
-        kernel("forward", x, y, weight=weight, bias=bias, relu=self.relu, keep_ties=self.keep_ties)
-        emit.flops += 2 * y.size * (weight.size // outputs)
-
-        def backward(dy: View) -> Gradients:
-            dy = emit.dense(self.before_relu(emit, y, dy), CHANNELS_LAST)
-            return self.gradients(kernel, x, weight, bias, dy)
-
-        return y, backward
-
-    def gradients(
-        self, kernel: Kernels, x: View, weight: View, bias: View | None, dy: View, **pooling: object
-    ) -> Gradients:
-        dx, dweight, dbias = map(kernel.emit.gradient, (x, weight, bias))
-        if dweight or dbias:
-            written = dweight or kernel.emit.like(weight)
-            kernel("weight_gradient", x, dy, weight=written, bias=dbias, **pooling)
-        if dx:
-            kernel("backward", dx, dy, weight=weight, gate=pixels(x) if self.gates else None)
-        return [dx, dweight, dbias]
-
-    def _with_multiplier(self, emit: Emitter, x: View, weight: View, bias: View | None) -> Lowered:
-        """Repeating each channel leaves one filter a channel, which the depthwise kernels take."""
-        rows, channels, height, width = x.shape
-        outputs = weight.shape[0]
-        apart = (rows, height, width, channels, outputs // channels)
-        repeated = emit.copy(emit.new(apart), pixels(x).unsqueeze(4).broadcast(apart))
-        repeated = repeated.reshape(rows, height, width, outputs).permute((0, 3, 1, 2))
-        plain = replace(self, groups=outputs)
-        y, plain_backward = plain.lower(emit, repeated, weight, bias)
-
-        def backward(dy: View) -> Gradients:
-            drepeated, dweight, dbias = plain_backward(dy)
-            if drepeated is None:
-                return [None, dweight, dbias]
-            dx = emit.new(x.shape, CHANNELS_LAST)
-            copies = pixels(drepeated).reshape(*apart)
-            for m in range(apart[4]):
-                emit.call("copy", out=pixels(dx), a=copies.select(4, m), accumulate=m > 0)
-            return [dx, dweight, dbias]
-
-        return y, backward
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(2 * result.size * operands[1].size // operands[1].shape[0])
 
 
 @dataclass(frozen=True)
-class TransposedConvolution(Product, name="transposed_convolution"):
+class TransposedConvolution(Primitive, name="transposed_convolution"):
     """`weight` is (inputs, outputs / groups, height, width). The last two axes of `target`, if
     there is one, are the output's size, and `output_padding` is then not used."""
 
@@ -118,38 +55,14 @@ class TransposedConvolution(Product, name="transposed_convolution"):
     groups: int = 1
     output_padding: Pair = (0, 0)
 
-    def lower(
-        self, emit: Emitter, x: View, weight: View, bias: View | None, target: View | None = None
-    ) -> Lowered:
-        require_images(x)
-        inputs, depth, _, _ = weight.shape
-        _require_channels(x, weight, self.groups, inputs)
-        require_bias(bias, depth * self.groups)
-        image, taps = x.shape[2:], weight.shape[2:]
-        size = self.output_size(image, taps, target.shape[1:] if target else None)
-        axes = [self.window.axis(i, size[i], image[i], taps[i]) for i in range(2)]
-        kernel = Kernels(emit, axes, self.groups)
-        x, weight, bias = (
-            emit.dense(x, CHANNELS_LAST),
-            emit.dense(weight),
-            bias and emit.dense(bias),
-        )
-        y = emit.new((x.shape[0], depth * self.groups, *size), CHANNELS_LAST)
-        kernel("backward", y, x, weight=weight, bias=bias, relu=self.relu)
-        emit.flops += 2 * x.size * (weight.size // inputs)
+    def infer(self, x: Type, weight: Type, bias: Type | None, target: Type | None = None) -> Type:
+        _require_operands(x, weight, self.groups, transposed=True)
+        require_bias(bias, outputs := weight.shape[1] * self.groups)
+        size = self.output_size(x.shape[2:], weight.shape[2:], target.shape[1:] if target else None)
+        return Type("float", (x.shape[0], outputs, *size))
 
-        def backward(dy: View) -> Gradients:
-            dy = emit.dense(self.before_relu(emit, y, dy), CHANNELS_LAST)
-            dx, dweight, dbias = map(emit.gradient, (x, weight, bias))
-            if dweight:
-                kernel("weight_gradient", dy, x, weight=dweight)
-            if dbias:
-                emit.reduce("copy", dbias, pixels(dy).shape, a=pixels(dy))
-            if dx:
-                kernel("forward", dy, dx, weight=weight, gate=pixels(x) if self.gates else None)
-            return [dx, dweight, dbias]
-
-        return y, backward
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(2 * operands[0].size * operands[1].size // operands[1].shape[0])
 
     def output_size(self, image: Pair, taps: Pair, target: Pair | None) -> Pair:
         window = self.window
@@ -171,3 +84,77 @@ class TransposedConvolution(Product, name="transposed_convolution"):
         if len(size) < 2 or not all(least[i] <= size[i] <= most[i] for i in range(2)):
             raise ValueError(f"expected a target size from {least} to {most}, got {size}")
         return size
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What the three kernels of one convolution share. `x` is the side that the window slides over.
+    With `pooled`, `y` is what follows a max pooling of 2 x 2."""
+
+    axes: tuple[Axis, ...]
+    groups: int
+    pooled: bool = False
+
+    def call(
+        self, emit: Emitter, direction: str, ending: Ending | None, x: View, y: View, **rest: object
+    ) -> None:
+        rest |= {"x": pixels(x), "y": pixels(y), **kernel_arguments(self.axes)}
+        if 1 < self.groups == x.shape[1] == y.shape[1]:
+            emit.call(f"depthwise_{direction}", ending, **rest)
+        else:
+            emit.call(f"conv_{direction}", ending, **rest, groups=self.groups, pooled=self.pooled)
+
+
+@dataclass(frozen=True)
+class Convolve(Primitive):
+    """From x to y, or if `transposed` from y to x. The second result is a pooling's winners."""
+
+    geometry: Geometry
+    transposed: bool = False
+    keep_ties: bool = False  # equal windows give equal bits
+    relu: bool = False  # of a pooled result
+    takes_epilogue = True
+
+    def infer(self, source: Type, weight: Type, bias: Type | None = None) -> Sequence[Type]:
+        geometry = self.geometry
+        if self.transposed:
+            row = (weight.shape[1] * geometry.groups, *(axis.input for axis in geometry.axes))
+        else:
+            row = (weight.shape[0], *(axis.output >> geometry.pooled for axis in geometry.axes))
+        return [Type("float", (source.shape[0], *row))] * 2
+
+    def lower(
+        self, emit: Emitter, source: View, weight: View, bias: View | None = None
+    ) -> Sequence[View | None]:
+        source, target = emit.dense(source, CHANNELS_LAST), emit.result(0, CHANNELS_LAST)
+        given = emit.all_dense(weight=weight, bias=bias)
+        winner = emit.optional(1, CHANNELS_LAST)
+        if self.transposed:
+            self.geometry.call(emit, "backward", Ending("x"), target, source, **given)
+        elif self.geometry.pooled:
+            pooling = {"winner": winner and pixels(winner), "relu": self.relu}
+            self.geometry.call(emit, "forward", None, source, target, **given, **pooling)
+        else:
+            ties = self.keep_ties
+            self.geometry.call(emit, "forward", Ending("y"), source, target, **given, keep_ties=ties)
+        return target, winner
+
+
+@dataclass(frozen=True)
+class FilterGradient(Primitive):
+    """The gradients of a weight of `shape` and of its bias, summed over the batch."""
+
+    geometry: Geometry
+    shape: Shape
+
+    def infer(self, x: Type, dy: Type, winner: Type | None = None) -> Sequence[Type]:
+        return Type("float", self.shape), Type("float", self.shape[:1])
+
+    def lower(
+        self, emit: Emitter, x: View, dy: View, winner: View | None = None
+    ) -> Sequence[View | None]:
+        x, dy = emit.dense(x, CHANNELS_LAST), emit.dense(dy, CHANNELS_LAST)
+        results = {"weight": emit.result(), "bias": emit.optional(1)}
+        winner = winner and pixels(winner)
+        self.geometry.call(emit, "weight_gradient", None, x, dy, **results, winner=winner)
+        return list(results.values())

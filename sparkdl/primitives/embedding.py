@@ -1,64 +1,70 @@
 """Looking ids up in a table of rows. A single id is a bag of one, so both share kernels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from sparkdl import _checks
-from sparkdl.graph import Array, Emitter, Gradients, Lowered, Primitive, View
-from sparkdl.graph.emitter import Lookup
+from sparkdl.graph import Array, Emitter, Primitive, Shape, Type, View
+from sparkdl.primitives.indexing import check_range
 
 Mode = Literal["sum", "mean", "max"]
 
 
-def _copy_ids(out: Array, ids: Array, rows: int, layer: str) -> None:
-    out[...] = ids
-    outside = out.view(np.uint64) >= rows  # a negative id is a huge unsigned one
-    if outside.any():
-        raise ValueError(f"{layer}: expected ids from 0 to {rows - 1}, got {out[outside][0]}")
-
-
 @dataclass(frozen=True)
 class TableLookup(Primitive):
-    """Takes ids and a table of (rows, width). The row `padding` gets no gradient.
+    """Takes ids and a table of (rows, width). The row `padding` gets no gradient. The second result
+    is the place in its bag of each maximum.
 
     A subclass's `categorical` changes no arithmetic: it asks for a vocabulary of the ids' column.
     """
 
     padding: int | None
+    indices = (0,)
 
-    integers = indices = (0,)
+    @property
+    def pooling(self) -> Mode | None:
+        """Over the last axis of the ids."""
+        return None
 
-    def _look_up(self, emit: Emitter, ids: View, table: View, mode: Mode | None) -> Lowered:
-        """Each bag is the last axis of `ids`, or without a `mode` one id."""
-        rows, width = table.shape
+    def infer(self, ids: Type, table: Type) -> Sequence[Type]:
+        if table.rank != 2:
+            raise ValueError(f"expected a table of (rows, width), got shape {table.shape}")
         if self.padding is not None:
-            _checks.integer("padding_idx", self.padding, 0, rows - 1)
-        checked = emit.new(ids.shape, dtype=np.int64)
-        emit.call(_copy_ids, out=checked, ids=ids, rows=rows, layer=emit.layer)
-        bags = checked.reshape(-1, ids.shape[-1] if mode else 1)
-        y = emit.new((*(ids.shape[:-1] if mode else ids.shape), width))
-        pooling = {"mean": mode == "mean", "winner": emit.like(y) if mode == "max" else None}
-        skipped = self.padding if mode else None
-        emit.call("embedding", ids=bags, table=emit.dense(table), y=y, padding=skipped, **pooling)
-        emit.flops += bags.size * width if mode else 0
+            _checks.integer("padding_idx", self.padding, 0, table.shape[0] - 1)
+        if self.pooling and ids.rank != 2:
+            raise ValueError(f"expected rows of (length,) ids, got {ids.rank - 1} axes")
+        return [Type("float", (*(ids.shape[:-1] if self.pooling else ids.shape), table.shape[1]))] * 2
 
-        def backward(dy: View) -> Gradients:
-            arguments = {"y": emit.dense(dy), **pooling}
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(operands[0].size * result.shape[-1]) if self.pooling else 0
 
-            def add_to(out: View, places: View, padding: int | None) -> None:
-                emit.call("embedding_backward", ids=places, table=out, padding=padding, **arguments)
+    def bags(self, emit: Emitter, ids: View) -> View:
+        return emit.dense(ids).reshape(-1, ids.shape[-1] if self.pooling else 1)
 
-            if table in emit.lookups:
-                emit.lookups[table].append(Lookup(bags, self.padding, add_to))
-                return []
-            if dtable := emit.gradient(table):
-                dtable = dtable if dtable.is_dense() else emit.new(table.shape)
-                add_to(emit.zeroed(dtable), bags, self.padding)
-            return [None, dtable]
+    def lower(self, emit: Emitter, ids: View, table: View) -> Sequence[View | None]:
+        bags, rows = self.bags(emit, ids), table.shape[0]
+        emit.call(check_range, indices=bags, start=0, end=rows, noun="ids", layer=emit.layer)
+        y, winner = emit.result(), emit.result(1) if self.pooling == "max" else None
+        emit.call(
+            "embedding",
+            ids=bags,
+            table=emit.dense(table),
+            y=y,
+            padding=self.padding if self.pooling else None,
+            mean=self.pooling == "mean",
+            winner=winner,
+        )
+        return y, winner
 
-        return y, backward
+    def add_gradient(
+        self, emit: Emitter, out: View, bags: View, dy: View, winner: View | None, skip: int | None
+    ) -> None:
+        pooling = {"mean": self.pooling == "mean", "winner": winner}
+        dy = emit.dense(dy)
+        emit.call("embedding_backward", ids=bags, table=out, y=dy, padding=skip, **pooling)
 
 
 @dataclass(frozen=True)
@@ -66,9 +72,6 @@ class Embedding(TableLookup, name="embedding"):
     """y[..., :] = table[ids[...]]."""
 
     categorical: bool = False
-
-    def lower(self, emit: Emitter, ids: View, table: View) -> Lowered:
-        return self._look_up(emit, ids, table, None)
 
 
 @dataclass(frozen=True)
@@ -78,14 +81,64 @@ class EmbeddingBag(TableLookup, name="embedding_bag"):
     mode: Mode
     categorical: bool = False
 
-    def lower(self, emit: Emitter, ids: View, table: View) -> Lowered:
-        if ids.rank != 2:
-            raise ValueError(f"expected rows of (length,) ids, got {ids.rank - 1} axes")
-        return self._look_up(emit, ids, table, self.mode)
+    @property
+    def pooling(self) -> Mode:
+        return self.mode
 
 
-def _measure(out: Array, ids: Array, padding: int) -> None:
-    out[...] = ((ids != padding) * np.arange(1, ids.shape[1] + 1)).max(axis=1)
+@dataclass(frozen=True)
+class TableGradient(Primitive):
+    """The gradient of a whole table of `shape`, from one lookup's ids, gradient and winners."""
+
+    lookup: TableLookup
+    shape: Shape
+    indices = (0,)
+
+    def infer(self, ids: Type, dy: Type, winner: Type | None) -> Type:
+        return Type("float", self.shape)
+
+    def lower(self, emit: Emitter, ids: View, dy: View, winner: View | None) -> View:
+        out, lookup = emit.zeroed(emit.result()), self.lookup
+        lookup.add_gradient(emit, out, lookup.bags(emit, ids), dy, winner, lookup.padding)
+        return out
+
+
+@dataclass(frozen=True)
+class TouchedRows(Primitive):
+    """The sum of several `TableGradient`s, whose operands it takes in turn, at a cost that ignores
+    the rows that no id names. Gives a count, and that many sorted indices and their rows."""
+
+    lookups: tuple[TableLookup, ...]
+    shape: Shape
+    any_dtype = True
+
+    def infer(self, *operands: Type) -> Sequence[Type]:
+        most = min(self.shape[0], sum(ids.size for ids in operands[::3]) or 1)
+        return Type("int64", (1,)), Type("int64", (most,)), Type("float", (most, self.shape[1]))
+
+    def lower(self, emit: Emitter, *operands: View) -> Sequence[View]:
+        count, indices, rows = map(emit.result, range(3))
+        bags = [each.bags(emit, ids) for each, ids in zip(self.lookups, operands[::3], strict=True)]
+        places = [emit.new(each.shape, dtype=np.int64) for each in bags]
+        emit.call(self._number, bags=bags, places=places, count=count, indices=indices, rows=rows)
+        for i, lookup in enumerate(self.lookups):
+            lookup.add_gradient(emit, rows, places[i], *operands[3 * i + 1 : 3 * i + 3], skip=None)
+        return count, indices, rows
+
+    def _number(
+        self, bags: list[Array], places: list[Array], count: Array, indices: Array, rows: Array
+    ) -> None:
+        """Padding gets the place -1, which the kernel passes over."""
+        paddings = (-1 if each.padding is None else each.padding for each in self.lookups)
+        real = [each != padding for each, padding in zip(bags, paddings, strict=True)]
+        kept = [each[mask] for each, mask in zip(bags, real, strict=True)]
+        distinct, numbers = np.unique(np.concatenate([indices[:0], *kept]), return_inverse=True)
+        for out, mask, own in zip(places, real, kept, strict=True):
+            out.fill(-1)
+            out[mask], numbers = numbers[: len(own)], numbers[len(own) :]
+        count[0] = len(distinct)
+        indices[: len(distinct)] = distinct
+        rows[: len(distinct)] = 0
 
 
 @dataclass(frozen=True)
@@ -93,12 +146,9 @@ class Lengths(Primitive, name="lengths"):
     """Of (batch, length) ids, the count up to the last that is not `padding`, as a float."""
 
     padding: int
+    indices = (0,)
 
-    integers = indices = (0,)
-
-    def lower(self, emit: Emitter, ids: View) -> Lowered:
+    def infer(self, ids: Type) -> Type:
         if ids.rank != 2:
             raise ValueError(f"expected rows of (length,) ids, got {ids.rank - 1} axes")
-        y = emit.new(ids.shape[:1])
-        emit.call(_measure, out=y, ids=ids, padding=self.padding)
-        return y, lambda dy: []
+        return Type("float", ids.shape[:1])

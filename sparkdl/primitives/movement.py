@@ -1,33 +1,58 @@
-"""Operations that rearrange values. Most are views, and cost nothing in forward."""
+"""Operations that rearrange values of any dtype. Most are views, and cost nothing.
+
+They hold no size that they can take from their operand, so a graph serves other image sizes.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sparkdl.graph import Emitter, Gradients, Lowered, Primitive, Shape, View, axis_of
+from sparkdl.graph import Emitter, Primitive, Shape, Size, Sizes, Type, View, axis_of, broadcast
+from sparkdl.graph.types import least, quotient, resolved
 
 
 class Movement(Primitive):
-    only_moves = True
+    any_dtype = only_moves = True
 
 
-def _reshaped(emit: Emitter, x: View, shape: Shape) -> Lowered:
-    return emit.dense(x).reshape(*shape), lambda dy: [emit.dense(dy).reshape(*x.shape)]
+def _with_size(x: Type, axis: int, *sizes: Any) -> Type:
+    return Type(x.dtype, (*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
+
+
+def _reshaped(x: Type, shape: Sizes) -> Type:
+    """Follows the rows to their axis in the new shape."""
+    before, after = ([i for i, n in enumerate(s) if isinstance(n, Size)] for s in (x.shape, shape))
+    if len(before) == len(after) == 1:
+        inner, axis = x.shape[before[0]].inner, after[0]
+        if inner:
+            inner = quotient(inner * math.prod(x.shape[before[0] + 1 :]), math.prod(shape[axis + 1 :]))
+            inner = inner if inner and shape[axis].factor % inner == 0 else 0
+        shape = (*shape[:axis], replace(shape[axis], inner=inner), *shape[axis + 1 :])
+    return Type(x.dtype, shape)
 
 
 @dataclass(frozen=True)
 class Reshape(Movement, name="reshape"):
-    """As in ONNX, 0 keeps the operand's size on that axis, and -1 takes what is left."""
+    """To `shape`, or to that of `like`. As in ONNX, 0 keeps the operand's size on that axis, and -1
+    takes what is left."""
 
-    shape: Shape
+    shape: tuple[int | Size, ...]
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
-        shape = [x.shape[i] if n == 0 and i < x.rank else n for i, n in enumerate(self.shape)]
-        known = math.prod(size for size in shape if size > 0)
-        if -1 in shape and x.size % known == 0:
-            shape[shape.index(-1)] = x.size // known
-        if min(shape, default=1) < 1 or math.prod(shape) != x.size:
-            raise ValueError(f"expected a size that can be reshaped to {self.shape}")
-        return _reshaped(emit, x, tuple(shape))
+    def sized(self, sizes: Mapping[str, int]) -> Primitive:
+        return Reshape(resolved(self.shape, sizes))
+
+    def infer(self, x: Type, like: Type | None = None) -> Type:
+        wanted = like.shape if like else self.shape
+        shape = [x.shape[i] if n == 0 and i < x.rank else n for i, n in enumerate(wanted)]
+        if -1 in shape and 0 not in shape:
+            shape[shape.index(-1)] = quotient(x.size, math.prod(n for n in shape if n != -1)) or 0
+        if min(map(least, shape), default=1) < 1 or math.prod(shape) != x.size:
+            raise ValueError(f"expected a size that can be reshaped to {wanted}")
+        return _reshaped(x, tuple(shape))
+
+    def lower(self, emit: Emitter, x: View) -> View:
+        return emit.reshaped(x, emit.results[0].shape)
 
 
 @dataclass(frozen=True)
@@ -35,56 +60,76 @@ class Flatten(Movement, name="flatten"):
     first: int
     last: int
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def infer(self, x: Type) -> Type:
         first, end = axis_of(self.first, x.rank), axis_of(self.last, x.rank) + 1
         if first >= end:
             raise ValueError(f"expected start_dim <= end_dim, got {self.first} and {self.last}")
-        return _reshaped(emit, x, (*x.shape[:first], math.prod(x.shape[first:end]), *x.shape[end:]))
-
-
-@dataclass(frozen=True)
-class Permute(Movement, name="permute"):
-    order: tuple[int, ...]
-
-    def lower(self, emit: Emitter, x: View) -> Lowered:
-        order = [axis_of(axis, x.rank) for axis in self.order]
-        if sorted(order) != list(range(x.rank)):
-            raise ValueError(f"expected each of {x.rank} axes once, got {self.order}")
-        return x.permute(order), lambda dy: [dy.permute([order.index(i) for i in range(x.rank)])]
+        return _reshaped(x, (*x.shape[:first], math.prod(x.shape[first:end]), *x.shape[end:]))
 
 
 @dataclass(frozen=True)
 class Unsqueeze(Movement, name="unsqueeze"):
     axis: int
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def infer(self, x: Type) -> Type:
         axis = axis_of(self.axis, x.rank + 1)
-        return x.unsqueeze(axis), lambda dy: [dy.select(axis, 0)]
+        return Type(x.dtype, (*x.shape[:axis], 1, *x.shape[axis:]))
 
 
-def _scattered(emit: Emitter, x: View, axis: int, indices: range, dy: View) -> Gradients:
-    if len(indices) == x.shape[axis]:
-        return [dy]
-    dx = emit.zeroed(emit.like(x))
-    emit.copy(dx.narrow(axis, indices), dy)
-    return [dx]
+@dataclass(frozen=True)
+class Permute(Movement, name="permute"):
+    order: tuple[int, ...]
+
+    def infer(self, x: Type) -> Type:
+        if sorted(self.order) != list(range(x.rank)):
+            raise ValueError(f"expected each of {x.rank} axes once, got {self.order}")
+        return Type(x.dtype, tuple(x.shape[axis] for axis in self.order))
+
+    def lower(self, emit: Emitter, x: View) -> View:
+        return x.permute(self.order)
+
+
+@dataclass(frozen=True)
+class Expand(Movement, name="expand"):
+    """Broadcasts against `shape`, and against that of `like`."""
+
+    shape: tuple[int | Size, ...]
+
+    def sized(self, sizes: Mapping[str, int]) -> Primitive:
+        return Expand(resolved(self.shape, sizes))
+
+    def infer(self, x: Type, like: Type | None = None) -> Type:
+        return Type(x.dtype, broadcast(x.shape, like.shape if like else (), self.shape))
+
+    def lower(self, emit: Emitter, x: View) -> View:
+        return x.broadcast(emit.results[0].shape)
 
 
 @dataclass(frozen=True)
 class Slice(Movement, name="slice"):
+    """As Python slices a list. A step of -1 with no ends is a flip."""
+
     axis: int
     start: int | None
     stop: int | None
     step: int = 1
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
-        axis = axis_of(self.axis, x.rank)
-        if self.step < 1:
-            raise ValueError(f"expected a step of at least 1, got {self.step}")
-        indices = range(x.shape[axis])[self.start : self.stop : min(self.step, x.shape[axis])]
+    def taken(self, shape: Sizes) -> range:
+        if self.step == 0:
+            raise ValueError("expected a step other than 0")
+        indices = range(shape[self.axis])[self.start : self.stop : self.step]
         if not indices:
-            raise ValueError(f"expected {self.start}:{self.stop} to keep some of axis {axis}")
-        return x.narrow(axis, indices), lambda dy: _scattered(emit, x, axis, indices, dy)
+            raise ValueError(f"expected {self.start}:{self.stop} to keep some of axis {self.axis}")
+        return indices if len(indices) > 1 else range(indices[0], indices[0] + 1)
+
+    def infer(self, x: Type) -> Type:
+        axis = axis_of(self.axis, x.rank)
+        if (self.start, self.stop, self.step) == (None, None, -1):  # which a named size allows
+            return Type(x.dtype, x.shape)
+        return _with_size(x, axis, len(self.taken(x.shape)))
+
+    def lower(self, emit: Emitter, x: View) -> View:
+        return x.narrow(self.axis % x.rank, self.taken(x.shape))
 
 
 @dataclass(frozen=True)
@@ -94,37 +139,31 @@ class Select(Movement, name="select"):
     axis: int
     index: int
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def infer(self, x: Type) -> Type:
         axis = axis_of(self.axis, x.rank)
-        size = x.shape[axis]
-        if not -size <= self.index < size:
+        if not -(size := least(x.shape[axis])) <= self.index < size:
             raise ValueError(f"expected an index from {-size} to {size - 1}, got {self.index}")
-        indices = range(self.index % size, self.index % size + 1)
-
-        def backward(dy: View) -> Gradients:
-            return _scattered(emit, x, axis, indices, dy.unsqueeze(axis))
-
-        return x.select(axis, indices.start), backward
+        return _with_size(x, axis)
 
 
 @dataclass(frozen=True)
 class Concatenate(Movement, name="concatenate"):
     axis: int
 
-    def lower(self, emit: Emitter, *parts: View) -> Lowered:
-        first = parts[0]
-        axis = axis_of(self.axis, first.rank)
-        if len({(part.rank, part.shape[:axis], part.shape[axis + 1 :]) for part in parts}) > 1:
+    def infer(self, *parts: Type) -> Type:
+        axis = axis_of(self.axis, parts[0].rank)
+        others = [_with_size(part, axis, 1) for part in parts]
+        if len({(part.dtype, part.rank) for part in parts}) + len({x.shape for x in others}) > 2:
             shapes = " and ".join(str(part.shape[1:]) for part in parts)
             raise ValueError(f"expected shapes that differ on axis {axis} alone, got {shapes}")
-        spans, end = [], 0
+        common = Type(parts[0].dtype, broadcast(*[each.shape for each in others]))
+        return _with_size(common, axis, sum(part.shape[axis] for part in parts))
+
+    def lower(self, emit: Emitter, *parts: View) -> View:
+        y, axis, end = emit.result(0, max(x.order for x in parts)), self.axis % parts[0].rank, 0
         for part in parts:
-            spans.append(range(end, end := end + part.shape[axis]))
-        shape = (*first.shape[:axis], end, *first.shape[axis + 1 :])
-        y = emit.new(shape, max(part.order for part in parts), first.dtype)
-        for part, span in zip(parts, spans, strict=True):
-            emit.copy(y.narrow(axis, span), part)
-        return y, lambda dy: [dy.narrow(axis, span) for span in spans]
+            emit.copy(y.narrow(axis, range(end, end := end + part.shape[axis])), part)
+        return y
 
 
 @dataclass(frozen=True)
@@ -133,18 +172,43 @@ class Pad(Primitive, name="pad"):
 
     before: tuple[int, ...]
     after: tuple[int, ...]
+    any_dtype = True
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def infer(self, x: Type) -> Type:
         first = x.rank - len(self.before)
-        if first < 1 or min(self.before + self.after, default=0) < 0:
+        if first < 0 or min(self.before + self.after, default=0) < 0:
             raise ValueError(f"expected {len(self.before)} axes or more, and no negative padding")
         sides = zip(x.shape[first:], self.before, self.after, strict=True)
-        y = emit.zeroed(emit.new((*x.shape[:first], *map(sum, sides)), x.order))
+        return Type(x.dtype, (*x.shape[:first], *map(sum, sides)))
 
-        def inside(view: View) -> View:
-            for axis, before in enumerate(self.before, first):
-                view = view.narrow(axis, range(before, before + x.shape[axis]))
-            return view
+    def inside(self, shape: Shape) -> dict[int, range]:
+        """Where an operand of `shape` lies in the result, by axis."""
+        starts = enumerate(self.before, len(shape) - len(self.before))
+        return {axis: range(start, start + shape[axis]) for axis, start in starts}
 
-        emit.copy(inside(y), x)
-        return y, lambda dy: [inside(dy)]
+    def lower(self, emit: Emitter, x: View) -> View:
+        y = middle = emit.zeroed(emit.result(0, x.order))
+        for axis, indices in self.inside(x.shape).items():
+            middle = middle.narrow(axis, indices)
+        emit.copy(middle, x)
+        return y
+
+
+@dataclass(frozen=True)
+class Unslice(Primitive):
+    """The gradient of slices that do not overlap: each part at its `places` among zeros."""
+
+    axis: int
+    size: int
+    places: tuple[range, ...]
+
+    def infer(self, *parts: Type) -> Type:
+        return _with_size(parts[0], self.axis, self.size)
+
+    def lower(self, emit: Emitter, *parts: View) -> View:
+        y = emit.result(0, max(part.order for part in parts))
+        if sum(map(len, self.places)) < self.size:
+            emit.zeroed(y)
+        for part, place in zip(parts, self.places, strict=True):
+            emit.copy(y.narrow(self.axis, place), part)
+        return y

@@ -1,11 +1,15 @@
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparkdl.graph import Emitter, Gradients, Lowered, Rectifiable, Shape, View
+from sparkdl import _checks
+from sparkdl.graph import Emitter, Primitive, Shape, Sizes, Type, View
 from sparkdl.primitives.resampling import Resampling, Terms, spans
 from sparkdl.primitives.window import (
     CHANNELS_LAST,
+    Axis,
     Pair,
     Window,
     kernel_arguments,
@@ -15,27 +19,63 @@ from sparkdl.primitives.window import (
 
 
 @dataclass(frozen=True)
-class MaxPool(Rectifiable, name="max_pool"):
+class MaxPool(Primitive, name="max_pool"):
+    """The second result is each window's winning tap."""
+
     size: Pair
     window: Window
     ceil_mode: bool = False
+    relu: bool = field(default=False, kw_only=True)  # a window with nothing positive has no winner
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def axes(self, shape: Sizes) -> tuple[Axis, ...]:
+        return tuple(self.window.slide(shape[2:], self.size, self.ceil_mode))
+
+    def infer(self, x: Type) -> Sequence[Type]:
         require_images(x)
-        axes = self.window.slide(x.shape[2:], self.size, self.ceil_mode)
-        geometry = kernel_arguments(axes)
-        x = emit.dense(x, CHANNELS_LAST)
-        y = emit.new((*x.shape[:2], axes[0].output, axes[1].output), CHANNELS_LAST)
-        winner = pixels(emit.like(y)) if x.tracked else None
-        emit.call("max_pool", x=pixels(x), y=pixels(y), winner=winner, relu=self.relu, **geometry)
-        emit.flops += y.size * axes[0].taps * axes[1].taps
+        return [Type("float", (*x.shape[:2], *(axis.output for axis in self.axes(x.shape))))] * 2
 
-        def backward(dy: View) -> Gradients:
-            dx, dy = emit.like(x), emit.dense(dy, CHANNELS_LAST)
-            emit.call("max_pool_backward", x=pixels(dx), y=pixels(dy), winner=winner, **geometry)
-            return [dx]
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(result.size * math.prod(self.size))
 
-        return y, backward
+    def lower(self, emit: Emitter, x: View) -> Sequence[View | None]:
+        y, winner = emit.result(0, CHANNELS_LAST), emit.optional(1, CHANNELS_LAST)
+        emit.call(
+            "max_pool",
+            x=pixels(emit.dense(x, CHANNELS_LAST)),
+            y=pixels(y),
+            winner=winner and pixels(winner),
+            relu=self.relu,
+            **kernel_arguments(self.axes(x.shape)),
+        )
+        return y, winner
+
+
+@dataclass(frozen=True)
+class MaxPoolGradient(Primitive):
+    axes: tuple[Axis, ...]
+
+    def infer(self, dy: Type, winner: Type) -> Type:
+        return Type("float", (*dy.shape[:2], *(axis.input for axis in self.axes)))
+
+    def lower(self, emit: Emitter, dy: View, winner: View) -> View:
+        dy, dx = emit.dense(dy, CHANNELS_LAST), emit.result(0, CHANNELS_LAST)
+        arrays = {"x": pixels(dx), "y": pixels(dy), "winner": pixels(winner)}
+        emit.call("max_pool_backward", **arrays, **kernel_arguments(self.axes))
+        return dx
+
+
+@dataclass(frozen=True)
+class AdaptiveMaxPool(Primitive, name="adaptive_max_pool"):
+    """Takes images to a `width`, each column the largest of its share. The height is kept."""
+
+    width: int
+
+    def infer(self, x: Type) -> Type:
+        require_images(x)
+        return Type("float", (*x.shape[:3], _checks.integer("output_size", self.width)))
+
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(operands[0].size)
 
 
 @dataclass(frozen=True)

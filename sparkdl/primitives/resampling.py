@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sparkdl.graph import Array, Emitter, Gradients, Lowered, Primitive, Shape, View
+from sparkdl.graph import Array, Emitter, Primitive, Shape, Type, View
 from sparkdl.primitives.window import CHANNELS_LAST, pixels, require_images
 
 Terms = tuple[Array, Array, Array]  # a sparse matrix: outputs, inputs and weights
@@ -33,29 +33,29 @@ class Resampling(Primitive, ABC):
     def terms(self, image: Shape, i: int) -> Terms:
         """The map along the height (0) or the width (1)."""
 
-    def lower(self, emit: Emitter, x: View) -> Lowered:
+    def infer(self, x: Type) -> Type:
         require_images(x)
         image, resized = x.shape[2:], self.output_size(x.shape[2:])
         if max(image + resized) > MOST_TERMS:
             raise ValueError(f"expected sides of at most 2**22, got {image} and {resized}")
+        return Type("float", (*x.shape[:2], *resized))
 
-        def resample(source: View, size: Shape, transposed: bool) -> View:
-            out = emit.new((*x.shape[:2], *size), CHANNELS_LAST)
-            emit.call(
-                "resample",
-                x=pixels(emit.dense(source, CHANNELS_LAST)),
-                y=pixels(out),
-                rows=cache(partial(self._triples, image, 0, transposed)),
-                columns=cache(partial(self._triples, image, 1, transposed)),
-            )
-            return out
+    def flops(self, result: Type, *operands: Type) -> int:
+        return int(max(result.size, operands[0].size))
 
-        def backward(dy: View) -> Gradients:
-            return [resample(dy, image, transposed=True)]
+    def lower(self, emit: Emitter, x: View) -> View:
+        return self.resample(emit, x, x.shape[2:], transposed=False)
 
-        y = resample(x, resized, transposed=False)
-        emit.flops += max(x.size, y.size)
-        return y, backward
+    def resample(self, emit: Emitter, source: View, image: Shape, transposed: bool) -> View:
+        out = emit.result(0, CHANNELS_LAST)
+        emit.call(
+            "resample",
+            x=pixels(emit.dense(source, CHANNELS_LAST)),
+            y=pixels(out),
+            rows=cache(partial(self._triples, image, 0, transposed)),
+            columns=cache(partial(self._triples, image, 1, transposed)),
+        )
+        return out
 
     def _triples(self, image: Shape, i: int, transposed: bool) -> tuple[float, ...]:
         outputs, inputs, weights = self.terms(image, i)
@@ -63,6 +63,20 @@ class Resampling(Primitive, ABC):
             outputs, inputs = inputs, outputs
         table = np.stack([outputs, inputs, weights], axis=1)
         return tuple(table[np.argsort(outputs, kind="stable")].ravel().tolist())
+
+
+@dataclass(frozen=True)
+class ResamplingGradient(Primitive):
+    """The transposed map, back to the size `image`."""
+
+    forward: Resampling
+    image: Shape
+
+    def infer(self, dy: Type) -> Type:
+        return Type("float", (*dy.shape[:2], *self.image))
+
+    def lower(self, emit: Emitter, dy: View) -> View:
+        return self.forward.resample(emit, dy, self.image, transposed=True)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The geometry of a window that slides over images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sparkdl import _checks
-from sparkdl.graph import View
+from sparkdl.graph import Size, Type, View
 
 Pair = tuple[int, ...]
 # (top, left, bottom, right), or what gives an output of ceil(input / stride). When that is odd,
@@ -20,9 +21,11 @@ def pixels(images: View) -> View:
     return images.permute(CHANNELS_LAST)
 
 
-def require_images(x: View) -> None:
+def require_images(x: Type) -> None:
     if x.rank != 4:
         raise ValueError(f"expected rows of (channels, height, width), got {x.rank - 1} axes")
+    if any(isinstance(size, Size) for size in x.shape[1:]):
+        raise ValueError(f"expected images with the batch on their first axis, got {x.shape}")
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Axis:
     after: int
 
 
-def kernel_arguments(axes: list[Axis]) -> dict[str, Pair]:
+def kernel_arguments(axes: Sequence[Axis]) -> dict[str, Pair]:
     return {
         "size": tuple(axis.taps for axis in axes),
         "stride": tuple(axis.stride for axis in axes),
