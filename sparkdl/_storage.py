@@ -1,21 +1,20 @@
 """A folder on the local disk or behind a URI, whose files appear whole or not at all."""
 
+import math
 import os
-import re
-import shutil
-import tempfile
-import uuid
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO
-
-from pyarrow import fs
 
 from sparkdl import _checks
 from sparkdl._credentials import without_credentials
+from sparkdl._locations import Location, scheme_of
+from sparkdl._stores import drafts
+from sparkdl._stores.routes import store_for
+from sparkdl._stores.store import Stamp
 
-Location = str | os.PathLike[str]
+__all__ = ["Folder", "Location"]
 
 _READS = 25  # of a file that keeps changing
 
@@ -27,29 +26,44 @@ class Folder:
         if not isinstance(location, str | os.PathLike) or not os.fspath(location):
             _checks.refuse(argument, "a folder's path or URI", location)
         self.location = os.fspath(location)
-        if "://" in self.location:
-            try:
-                self._system, root = fs.FileSystem.from_uri(self.location)
-            except ValueError as error:
-                reason = str(error).replace(self.location, str(self))
-                raise ValueError(f"{argument}: {self} is not a usable URI: {reason}") from None
-        elif scheme := re.match(r"([a-zA-Z][\w+.-]+):/", self.location):
-            # As a local path, it would be lost with the driver's working directory.
+        scheme = scheme_of(self.location)
+        if scheme and not isinstance(location, str) and "://" not in self.location:
+            # It may have had a host, which would pass for a folder.
             raise ValueError(
-                f"{argument}: expected a URI to begin with {scheme[1]}://, got {scheme[0]} with "
+                f"{argument}: expected a URI to begin with {scheme}://, got {scheme}:/ with "
                 "one slash. Give it as a string, since a pathlib.Path drops the second"
             )
-        else:
-            self._system = fs.LocalFileSystem()
-            root = os.path.abspath(os.path.expanduser(self.location))
-        self._root = root.rstrip("/")
+        try:
+            self._store = store_for(self.location)
+        except ValueError as error:
+            raise ValueError(f"{argument}: {error}") from None
+        self._swept = -math.inf
 
     def __str__(self) -> str:
         return without_credentials(self.location)
 
     def names(self) -> list[str]:
-        selector = fs.FileSelector(self._root or "/", allow_not_found=True)
-        return sorted(info.base_name for info in self._system.get_file_info(selector))
+        return sorted(self._store.names())
+
+    def size(self, name: str) -> int:
+        return self._find(name)[1].size
+
+    def leads_outside(self, name: str) -> bool:
+        """Whether the file is a symbolic link to somewhere else than in this folder."""
+        return self._store.leads_outside(name)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[BinaryIO]:
+        """A plain file, as a stream that can seek."""
+        with ExitStack() as stack:
+            for _ in range(_READS):
+                home, _stamp = self._find(name)
+                with suppress(FileNotFoundError):  # It has just been replaced.
+                    stream = stack.enter_context(self._store.open(home))
+                    break
+            else:
+                raise self._restless(name)
+            yield stream
 
     def read(self, name: str, limit: int) -> bytes:
         """At most `limit` bytes of a plain file, or a `ValueError`.
@@ -57,81 +71,51 @@ class Folder:
         Its size and its bytes are asked for apart, so one that was replaced between is read again.
         """
         for _ in range(_READS):
-            size, _ = before = self._version(name)
-            if size > limit:
-                raise ValueError(f"expected {name} to have at most {limit:,} bytes, got {size:,}")
-            with self._system.open_input_file(self._path(name)) as file:
-                data = bytes(file.read(size))
-            if self._version(name) == before:
-                return data
-        raise OSError(f"{name} in {self} changed each time that it was read")
-
-    def leads_outside(self, name: str) -> bool:
-        """Whether the file is a symbolic link to somewhere else than in this folder."""
-        if self._system.type_name != "local":
-            return False
-        return not Path(os.path.realpath(self._path(name))).is_relative_to(
-            os.path.realpath(self._path(""))
-        )
-
-    def size(self, name: str) -> int:
-        return self._version(name)[0]
-
-    @contextmanager
-    def reading(self, name: str) -> Iterator[BinaryIO]:
-        """A plain file, as a stream that can seek."""
-        self._version(name)
-        with self._system.open_input_file(self._path(name)) as stream:
-            yield stream
-
-    @contextmanager
-    def writing(self, name: str) -> Iterator[BinaryIO]:
-        """A stream whose bytes become the file when the block ends, unless it raises."""
-        kind = self._system.type_name
-        if kind in ("s3", "gcs", "abfs"):
-            # Arrow cannot abandon an upload, so none starts until all of its bytes are known.
-            with tempfile.TemporaryFile() as spool:
-                yield spool
-                spool.seek(0)
-                with self._system.open_output_stream(self._path(name), compression=None) as stream:
-                    shutil.copyfileobj(spool, stream)
-            return
-        self._system.create_dir(self._root or "/")
-        with self._draft(name) as draft:
-            if kind == "local":
-                with open(draft, "wb") as file:
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
+            home, stamp = before = self._find(name)
+            if stamp.size > limit:
+                raise ValueError(
+                    f"expected {name} to have at most {limit:,} bytes, got {stamp.size:,}"
+                )
+            try:
+                with self._store.open(home) as file:
+                    data = file.read(stamp.size)
+            except OSError:
+                if self._find(name) == before:
+                    raise
             else:
-                with self._system.open_output_stream(draft, compression=None) as stream:
-                    yield stream
+                if self._find(name) == before:
+                    return data
+        raise self._restless(name)
+
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """A stream whose bytes become the file when the block ends, unless it raises."""
+        if time.monotonic() - self._swept > drafts.LONGEST_WRITE:
+            self._swept = time.monotonic()
+            with suppress(OSError):  # Tidying up is not worth a save.
+                self._sweep()
+        return self._store.writing(name)
 
     def write(self, name: str, data: bytes) -> None:
         with self.writing(name) as stream:
             stream.write(data)
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            self._system.delete_file(self._path(name))
+        self._store.remove(name)
 
-    @contextmanager
-    def _draft(self, name: str) -> Iterator[str]:
-        draft = self._path(f".{name}.{uuid.uuid4().hex}.partial")
-        try:
-            yield draft
-            self._system.move(draft, self._path(name))
-        except BaseException:
-            with suppress(OSError):
-                self._system.delete_file(draft)
-            raise
+    def _sweep(self) -> None:
+        """Clears what killed writers left. One wrongly taken for dead fails at its rename."""
+        for draft in filter(drafts.is_draft, self._store.entries()):
+            with suppress(OSError):  # It may be another user's.
+                if (stamp := self._store.stamp(draft)) and drafts.is_abandoned(
+                    draft, stamp.written
+                ):
+                    self._store.delete(draft)
 
-    def _version(self, name: str) -> tuple[int, int | None]:
-        """The file's size, and when it was written."""
-        info = self._system.get_file_info(self._path(name))
-        if info.type != fs.FileType.File:
-            raise FileNotFoundError(f"{self} has no file {name}")
-        return info.size, info.mtime_ns
+    def _find(self, name: str) -> tuple[str, Stamp]:
+        for home in self._store.homes(name):
+            if stamp := self._store.stamp(home):
+                return home, stamp
+        raise FileNotFoundError(f"{self} has no file {name}")
 
-    def _path(self, name: str) -> str:
-        return f"{self._root}/{name}"
+    def _restless(self, name: str) -> OSError:
+        return OSError(f"{name} in {self} changed each time that it was read")

@@ -3,7 +3,6 @@
 import glob
 import inspect
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +11,13 @@ from typing import Any, TypeVar
 
 import sparkdl
 from sparkdl import _checks, losses
+from sparkdl._locations import is_uri
 from sparkdl.job.document import read_document
 from sparkdl.optim.config import from_config as optimizer_from_config
 from sparkdl.spark.sources import FORMATS, Columns, CsvOptions
 
 T = TypeVar("T")
 Table = dict[str, Any]
-
-_NOT_A_PATH = re.compile(r"table:|file:|[a-zA-Z][\w+.-]+://")
 
 # The arguments of `fit` that the job fills in from its other tables, or itself.
 _SUPPLIED = {"model", "data", "validation", "features", "label", "weight", "optimizer"}
@@ -61,6 +59,7 @@ class Config:
     training: Table  # keyword arguments of `fit`, with the optimizer
     output: str  # the run directory: an absolute path, or a URI
     mlflow: str | None  # the experiment to log to
+    relative_places: dict[str, str]  # those that the job writes to, by key, as they were given
 
 
 def known_keys() -> dict[str, list[str]]:
@@ -91,25 +90,30 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             _data(data, folder),
             _model(model, folder, training.get("seed", 0)),
             training,
-            _output(output, folder),
+            _place_to_write("output.dir", output.get("dir"), folder),
             _text("output.mlflow", output["mlflow"]) if "mlflow" in output else None,
+            _relative_places(document),
         )
 
 
 def locate(location: str, folder: Path) -> str:
     """A path made absolute. A URI or a table's name stays as it is."""
-    if _NOT_A_PATH.match(location):
+    if not _is_path(location):
         return location
     return os.path.abspath(folder / os.path.expanduser(location))
 
 
 def require_existing(key: str, location: str) -> None:
     """Refuses a local path that is not there, without the wait for Spark to start."""
-    on_this_machine = not _NOT_A_PATH.match(location) and "SPARK_REMOTE" not in os.environ
+    on_this_machine = _is_path(location) and "SPARK_REMOTE" not in os.environ
     if on_this_machine and not os.path.exists(location) and not any(glob.iglob(location)):
         path = Path(location)
         beside = os.listdir(path.parent) if path.parent.is_dir() else []
         raise ValueError(f"{key}: there is no {location}{_checks.nearest(path.name, beside)}")
+
+
+def _is_path(location: str) -> bool:
+    return not (is_uri(location) or location.startswith(("table:", "file:")))
 
 
 def _check_tables(document: Table) -> None:
@@ -180,8 +184,8 @@ def _training(table: Table, folder: Path) -> Table:
             loss = table["loss"]
             arguments["loss"] = [*map(_loss, loss)] if isinstance(loss, list) else _loss(loss)
     if "checkpoint_dir" in table:
-        location = _text("training.checkpoint_dir", table["checkpoint_dir"])
-        arguments["checkpoint_dir"] = locate(location, folder)
+        place = table["checkpoint_dir"]
+        arguments["checkpoint_dir"] = _place_to_write("training.checkpoint_dir", place, folder)
     return arguments
 
 
@@ -192,11 +196,19 @@ def _loss(config: Any) -> Any:
     return config if waits else losses.from_config(config)
 
 
-def _output(table: Table, folder: Path) -> str:
-    location = locate(_text("output.dir", table.get("dir")), folder)
-    if _NOT_A_PATH.match(location) and "://" not in location:
-        _checks.refuse("output.dir", "a path, or a URI such as s3://bucket/run", location)
+def _place_to_write(key: str, value: object, folder: Path) -> str:
+    location = locate(_text(key, value), folder)
+    if not (_is_path(location) or is_uri(location)):
+        _checks.refuse(key, "a path, or a URI such as s3://bucket/run", location)
     return location
+
+
+def _relative_places(document: Table) -> dict[str, str]:
+    places = {
+        "output.dir": document["output"]["dir"],
+        "training.checkpoint_dir": document.get("training", {}).get("checkpoint_dir"),
+    }
+    return {key: at for key, at in places.items() if at and not (is_uri(at) or os.path.isabs(at))}
 
 
 def _construct(key: str, kind: Callable[..., T], table: Table) -> T:

@@ -4,8 +4,9 @@ import os
 import socket
 from collections.abc import Mapping
 from datetime import datetime, timezone
-from pathlib import Path
 from typing import Any
+
+from sparkdl._processes import birth_of, this_system
 
 LONGEST_SILENCE = 60.0  # seconds, which also allows for clocks that differ a little
 
@@ -15,31 +16,17 @@ def timestamp() -> str:
 
 
 def this_driver() -> dict[str, Any]:
-    pid = os.getpid()
-    return {"host": socket.gethostname(), "pid": pid, "system": _system(), "birth": _birth(pid)}
+    pid, host = os.getpid(), socket.gethostname()
+    return {"host": host, "pid": pid, "system": this_system(), "birth": birth_of(pid)}
+
+
+def is_in_sight(driver: Mapping[str, Any]) -> bool:
+    return driver["birth"] is not None and driver["system"] == this_system()
 
 
 def has_vanished(driver: Mapping[str, Any], updated: str) -> bool:
     """A process that can be seen from here is looked up. Any other is judged by its silence."""
-    if driver["birth"] is not None and driver["system"] == _system():
-        return bool(_birth(int(driver["pid"])) != driver["birth"])
+    if is_in_sight(driver):
+        return bool(birth_of(int(driver["pid"])) != driver["birth"])
     silence = datetime.now(timezone.utc) - datetime.fromisoformat(updated)
     return silence.total_seconds() > LONGEST_SILENCE
-
-
-def _system() -> str | None:
-    """Where a process id has its meaning. With the user, since /proc may hide those of others."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {os.readlink('/proc/self/ns/pid')} {os.getuid()}"
-    except OSError:
-        return None
-
-
-def _birth(pid: int) -> int | None:
-    """The clock tick at which a living process started. Ids alone are used again."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return None
-    return None if fields[0] in (b"Z", b"X") else int(fields[19])

@@ -12,6 +12,7 @@ from types import ModuleType
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
+from sparkdl._locations import is_uri
 from sparkdl.job.config import ModelConfig, Table, locate, require_existing
 from sparkdl.job.run_directory import RunDirectory
 
@@ -27,7 +28,7 @@ def initial_model(config: ModelConfig) -> sparkdl.Model:
     path = locate(config.network, config.folder)
     if path.lower().endswith(".onnx"):
         return _as_stored(sparkdl.from_onnx(path, config.input_shape), config)
-    if "://" in path or Path(path).is_dir():
+    if is_uri(path) or Path(path).is_dir():
         return _as_stored(sparkdl.load(path), config)
     raise ValueError(
         'model.network: expected "FILE.py:FUNCTION", "zoo:NAME", an .onnx file '

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparkdl._credentials import without_credentials
+from sparkdl._locations import absolute, is_uri, within
 from sparkdl.job import liveness
 
 if TYPE_CHECKING:
@@ -30,11 +31,8 @@ class RunDirectory:
     """`model`, `checkpoints` and `report` are locations, with any credentials of the URI."""
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        location = os.fspath(location)
-        self.path = (
-            None if "://" in location else Path(os.path.abspath(Path(location).expanduser()))
-        )
-        self.location = str(self.path or location)
+        self.location = absolute(os.fspath(location))
+        self.path = None if is_uri(self.location) else Path(self.location)
         self.name = str(self).rstrip("/").rpartition("/")[2]
         self.model, self.checkpoints = self.within("model"), self.within("checkpoints")
         self.report = self.within(REPORT)
@@ -43,10 +41,7 @@ class RunDirectory:
         return without_credentials(self.location)
 
     def within(self, name: str) -> str:
-        if self.path:
-            return str(self.path / name)
-        base, mark, options = self.location.partition("?")
-        return f"{base.rstrip('/')}/{name}{mark}{options}"
+        return within(self.location, name)
 
     def status(self) -> dict[str, Any]:
         """The run's state and how far it has come. A `ValueError` if there is no run."""

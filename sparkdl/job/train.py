@@ -8,6 +8,7 @@ from sparkdl.job.recording.recorder import Recorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.spark.session import job_session
+from sparkdl.spark.submission import in_cluster_mode
 from sparkdl.training.goal import Goal
 
 
@@ -15,6 +16,7 @@ def run(config: Config, overwrite: bool = False) -> None:
     data, directory = config.data, RunDirectory(config.output)
 
     # Whatever can be refused without Spark is refused before it starts.
+    _refuse_places_that_vanish(config)
     model = initial_model(config.model)
     Goal.of(config.training.get("loss", "cross_entropy"), None, model._state.output_shapes)
     training_source = rows.describe(config, model, "data.train", data.train)
@@ -43,3 +45,13 @@ def run(config: Config, overwrite: bool = False) -> None:
     else:
         print(f"The model is in {without_credentials(directory.model)}")
     print(f"The report is {without_credentials(directory.report)}")
+
+
+def _refuse_places_that_vanish(config: Config) -> None:
+    if config.relative_places and in_cluster_mode():
+        key, place = next(iter(config.relative_places.items()))
+        raise ValueError(
+            f"{key}: in cluster deploy mode, {place!r} is in the driver's container and would "
+            f"vanish with it. Give a URI, as in --set {key}=hdfs:///team/run, or an absolute path "
+            "on a volume that every node mounts"
+        )

@@ -1,11 +1,17 @@
 """An S3 server on loopback, with made-up credentials. Nothing else is contacted."""
 
+import signal
+import threading
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from pyarrow import fs
 
 import sparkdl
-from tests.checkpoints.run import outcome, train, train_until
+from sparkdl._storage import Folder
+from sparkdl._stores import arrow
+from tests.checkpoints.run import Halt, outcome, train, train_until
 
 pytestmark = pytest.mark.full
 
@@ -58,3 +64,28 @@ def test_a_model_is_saved_over_another_and_loaded(endpoint, store):
 def test_a_missing_bucket_fails_before_training(endpoint):
     with pytest.raises(ValueError, match="checkpoint_dir: expected a place to write to"):
         train(checkpoint_dir=uri(endpoint, "absent/a"), on_step=pytest.fail)
+
+
+def test_a_stream_that_fails_leaves_the_earlier_object(endpoint, store):
+    folder = Folder(uri(endpoint, "runs/a"))
+    folder.write("file", b"earlier")
+    with suppress(Halt), folder.writing("file") as stream:
+        stream.write(b"half")
+        raise Halt
+    assert folder.read("file", 100) == b"earlier"
+
+
+def test_ctrl_c_during_an_upload_leaves_no_torn_object(endpoint, store, monkeypatch):
+    output, data = arrow.Bucket._output, np.random.default_rng(0).bytes(2**24)
+
+    def interrupted(self, name):
+        stream = output(self, name)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return stream
+
+    monkeypatch.setattr(arrow, "_UPLOAD", 2**22)
+    monkeypatch.setattr(arrow.Bucket, "_output", interrupted)
+    folder = Folder(uri(endpoint, "runs/a"))
+    with pytest.raises(KeyboardInterrupt):
+        folder.write("file", data)
+    assert folder.read("file", len(data)) == data

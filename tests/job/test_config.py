@@ -6,8 +6,10 @@ import pytest
 
 import sparkdl
 from sparkdl import optim
+from sparkdl.job.cli.arguments import parser
 from sparkdl.job.config import known_keys, load_config
 from sparkdl.job.network import initial_model
+from sparkdl.job.run_directory import RunDirectory
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,6 +19,24 @@ def test_paths_are_relative_to_the_file_and_uris_are_left_alone(config):
     assert loaded.data.train == str(config.parent / "train.parquet")
     assert loaded.data.validation == "s3a://bucket/test"
     assert loaded.output == str(config.parent / "run")
+
+
+@pytest.mark.parametrize("uri", ["dbfs:/team/run", "hdfs:/team/run", "file:/team/run"])
+def test_a_uri_with_one_slash_is_no_path(config, uri):
+    keys = "output.dir", "training.checkpoint_dir", "data.train"
+    loaded = load_config(config, [f"{key}={uri}" for key in keys])
+    assert loaded.output == loaded.training["checkpoint_dir"] == loaded.data.train == uri
+    run = RunDirectory(loaded.output)
+    assert (run.path, run.model) == (None, f"{uri}/model")
+
+
+@pytest.mark.parametrize(
+    "command", ["demo --output {}", "init a.csv --label y --output {}", "export run {}", "pack {}"]
+)
+def test_an_argument_that_must_be_local_refuses_a_uri(command, capsys):
+    with pytest.raises(SystemExit):
+        parser().parse_args(command.format("dbfs:/team/a.onnx").split())
+    assert "expected a path on this machine, got a dbfs: URI" in capsys.readouterr().err
 
 
 def test_set_takes_toml_values_and_bare_text(config):

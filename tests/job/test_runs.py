@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 import sparkdl
 from sparkdl import nn
 from sparkdl._storage import Folder
+from sparkdl.job import liveness
 from sparkdl.job.recording import recorder, streams
 from sparkdl.job.report import write_report
 from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, RunDirectory
@@ -158,6 +160,36 @@ def test_a_driver_elsewhere_is_judged_by_its_silence(tmp_path):
     assert run.status()["state"] == "running"
     run.write_document(STATUS, status | {"updated": "2020-01-01T00:00:00+00:00"})
     assert run.status()["state"] == "failed"
+
+
+def left_running_elsewhere(folder, ahead=0):
+    interrupted(folder)
+    run, updated = RunDirectory(folder), datetime.now(timezone.utc) + timedelta(seconds=ahead)
+    status = run.status() | {"state": "running", "updated": updated.isoformat()}
+    status["driver"] |= {"system": "another machine", "host": "node7"}
+    run.write_document(STATUS, status)
+    return run, status
+
+
+@pytest.mark.parametrize("clock_ahead", [0, 3600])
+def test_a_driver_restarted_on_another_host_waits_and_resumes(
+    tmp_path, monkeypatch, capsys, clock_ahead
+):
+    monkeypatch.setattr(liveness, "LONGEST_SILENCE", 1.5)
+    run, _ = left_running_elsewhere(tmp_path, clock_ahead)
+    epochs = []
+    train(tmp_path, on_epoch=lambda record: epochs.append(record.epoch))
+    assert (run.status()["state"], epochs) == ("finished", [2])
+    assert "A driver on node7 was training" in capsys.readouterr().err
+
+
+def test_a_driver_on_another_host_that_writes_again_is_a_rival(tmp_path, monkeypatch):
+    run, status = left_running_elsewhere(tmp_path)
+    status["step"] += 1
+    monkeypatch.setattr(time, "sleep", lambda _: run.write_document(STATUS, status))
+    with pytest.raises(ValueError, match="on node7 is training"):
+        train(tmp_path)
+    assert run.status() == status
 
 
 def test_a_finished_run_is_never_overwritten_unasked(tmp_path):

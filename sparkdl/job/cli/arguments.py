@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from sparkdl._locations import scheme_of
 from sparkdl._version import VERSION
 
 ON_SPARK = ("init", "check", "train", "evaluate", "predict", "doctor")
@@ -72,15 +73,15 @@ def parser() -> argparse.ArgumentParser:
 
     def add_job(name: str, summary: str, *examples: str) -> Any:
         job = add(name, summary, *examples)
-        job.add_argument("config", type=Path, metavar="CONF.toml", help="the run's configuration")
+        job.add_argument("config", type=_local, metavar="CONF.toml", help="the run's configuration")
         _add_set(job, "replace one key of the file, as in --set training.epochs=5")
         return job
 
     demo = add("demo", "Train a small network on images.", "", "--output run")
     demo.add_argument(
-        "--output", type=Path, default=Path("runs/demo"), metavar="DIR", help="default: runs/demo"
+        "--output", type=_local, default=Path("runs/demo"), metavar="DIR", help="default: runs/demo"
     )
-    demo.add_argument("--data", type=Path, metavar="DIR", help="Fashion-MNIST's four files")
+    demo.add_argument("--data", type=_local, metavar="DIR", help="Fashion-MNIST's four files")
 
     init = add(
         "init",
@@ -99,7 +100,7 @@ def parser() -> argparse.ArgumentParser:
         "--exclude", action="append", default=[], metavar="COLUMN", help="a column not to use"
     )
     init.add_argument(
-        "--output", type=Path, default=Path(), metavar="DIR", help="default: the current folder"
+        "--output", type=_local, default=Path(), metavar="DIR", help="default: the current folder"
     )
     _add_set(init, "data.format or a key of data.csv, as in --set data.csv.decimal=,")
 
@@ -142,12 +143,13 @@ def parser() -> argparse.ArgumentParser:
 
     export = add("export", "Write a trained model as ONNX.", "run/model model.onnx")
     export.add_argument("model", metavar="MODEL", help="a saved model, or a run that has one")
-    export.add_argument("file", type=Path, metavar="FILE.onnx")
+    export.add_argument("file", type=_local, metavar="FILE.onnx")
     export.add_argument("--overwrite", action="store_true", help="replace an earlier file")
 
     pack = add("pack", "Pack sparkdl for executors, to pass to --archives.", "", "env.tar.gz scipy")
     pack.add_argument(
         "archive",
+        type=_local,
         nargs="?",
         default="environment.tar.gz",
         metavar="ARCHIVE.tar.gz",
@@ -157,10 +159,16 @@ def parser() -> argparse.ArgumentParser:
 
     doctor = add("doctor", "Test Java, Spark and the executors.", "", "--master spark://HOST:7077")
     doctor.add_argument(
-        "config", nargs="?", type=Path, metavar="CONF.toml", help="for its [training.cluster]"
+        "config", nargs="?", type=_local, metavar="CONF.toml", help="for its [training.cluster]"
     )
     _add_set(doctor, "replace one key of that file")
     return top
+
+
+def _local(text: str) -> Path:
+    if scheme := scheme_of(text):
+        raise argparse.ArgumentTypeError(f"expected a path on this machine, got a {scheme}: URI")
+    return Path(text)
 
 
 def _add_set(command: argparse.ArgumentParser, meaning: str) -> None:

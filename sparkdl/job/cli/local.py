@@ -60,7 +60,7 @@ def export(model: str, file: Path, overwrite: bool) -> None:
     print(f"The model is in {file}")
 
 
-def pack(archive: str, packages: Sequence[str]) -> None:
+def pack(archive: Path, packages: Sequence[str]) -> None:
     from sparkdl.job.pack import pack
 
     pack(archive, packages)

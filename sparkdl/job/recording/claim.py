@@ -1,11 +1,16 @@
 """What an earlier start left in a run directory, and whether a job may take its place."""
 
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from sparkdl._storage import Folder
+from sparkdl.job import liveness
 from sparkdl.job.run_directory import FINDINGS, METRICS, REPORT, SETTINGS, STATUS, RunDirectory
+
+SECONDS_BETWEEN_LOOKS = 1.0
 
 # For another run's checkpoint. A job's user made no call, and named no checkpoint_dir.
 _FITS_REMEDY = " Repeat that run's call, or choose another folder"
@@ -19,7 +24,7 @@ class Claim:
         self, directory: RunDirectory, overwrite: bool, checkpoints_elsewhere: bool
     ) -> None:
         self._directory = directory
-        self.earlier_status = {} if directory.read(STATUS) is None else directory.status()
+        self.earlier_status = {} if directory.read(STATUS) is None else _settled_status(directory)
         self._refuse_a_live_run()
         if directory.path:
             directory.path.mkdir(parents=True, exist_ok=True)
@@ -61,6 +66,27 @@ class Claim:
             f"output.dir: {self._directory} holds a finished run; "
             "choose another folder, or pass --overwrite"
         )
+
+
+def _settled_status(directory: RunDirectory) -> dict[str, Any]:
+    """A driver on another host may be a rival, or the one that this one was started to replace.
+    Only time tells: a rival writes again within seconds."""
+    first = status = directory.status()
+    if first["state"] != "running" or liveness.is_in_sight(first["driver"]):
+        return first
+    print(
+        f"A driver on {first['driver']['host']} was training in {directory} at {first['updated']}. "
+        f"Waiting up to {liveness.LONGEST_SILENCE:.0f} s to see whether it has gone.",
+        file=sys.stderr,
+        flush=True,
+    )
+    deadline = time.monotonic() + liveness.LONGEST_SILENCE
+    while status == first:
+        if time.monotonic() > deadline:  # Its clock was ahead of ours.
+            return first | {"state": "failed"}
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+        status = directory.status()
+    return status
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparkdl._credentials import without_credentials
+from sparkdl._locations import folder_and_name, is_uri
 from sparkdl._storage import Folder
 from sparkdl.job.report.page import SIGNATURE, page
 from sparkdl.job.report.run import Run
@@ -30,7 +31,7 @@ def write_report(runs: Sequence[str], output: str | None = None) -> str:
     if output is None:
         output = directories[0].report if len(directories) == 1 else COMPARISON
     output = os.fspath(output)
-    folder, name = _folder_and_name(output)
+    folder, name = folder_and_name(output)
     if not name.lower().endswith((".html", ".htm")):
         raise ValueError(f"output: expected a name that ends in .html, got {name!r}")
     statuses = [each.status() for each in directories]
@@ -44,7 +45,7 @@ def write_report(runs: Sequence[str], output: str | None = None) -> str:
         if _encoded(f"{SIGNATURE}</title>") not in target.read(name, LARGEST_DOCUMENT):
             raise ValueError(f"output: {name} exists, and is no report; choose another name")
     target.write(name, _encoded(text))
-    return without_credentials(output) if "://" in output else str(Path(folder, name))
+    return without_credentials(output) if is_uri(output) else str(Path(folder, name))
 
 
 def refresh(
@@ -52,14 +53,6 @@ def refresh(
 ) -> None:
     """The driver's own report, which it will write again in about `pause` seconds."""
     directory.folder.write(REPORT, _encoded(page([Run.read(directory, status, history)], pause)))
-
-
-def _folder_and_name(location: str) -> tuple[str, str]:
-    if "://" not in location:
-        return os.path.split(os.path.abspath(os.path.expanduser(location)))
-    base, mark, options = location.partition("?")
-    folder, _, name = base.rpartition("/")
-    return folder + mark + options, name
 
 
 def _told_apart(runs: list[Run]) -> list[Run]:
