@@ -3,6 +3,7 @@
 import os
 
 from sparkdl import _kernels
+from sparkdl.engine.quota import cpu_quota
 
 
 def instruction_set() -> str:
@@ -18,8 +19,13 @@ def instruction_set() -> str:
     return forced
 
 
-def usable_cores() -> int:
-    """The cores that this process may run on, or fewer if `OMP_NUM_THREADS` says so."""
+def allowed_cores() -> int:
+    """The cores that this process may run on, or fewer if its container has a CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores or 1, int(limit) if limit.isdecimal() and int(limit) else cores or 1)
+    return min(filter(None, (cores, cpu_quota())), default=1)
+
+
+def usable_cores() -> int:
+    """The cores to compute on: those allowed, or fewer if `OMP_NUM_THREADS` says so."""
+    cores, limit = allowed_cores(), os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores

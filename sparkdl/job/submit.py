@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 
+from sparkdl.engine.cpu import allowed_cores
 from sparkdl.job import command
 from sparkdl.job.cli import link
 from sparkdl.job.failures import FAILURE, MISTAKE
@@ -110,7 +111,7 @@ def with_defaults(options: Sequence[str]) -> list[str]:
             "--deploy-mode: expected client, since the driver reads your files on this machine; "
             "for cluster mode, give jobs/train.py and those files to spark-submit yourself"
         )
-    master = given.get("--master") or given.get("spark.master") or "local[*]"
+    master = given.get("--master") or given.get("spark.master") or f"local[{allowed_cores()}]"
     elsewhere = given.keys() & {"--remote", "spark.remote", "--properties-file"}
     if elsewhere or any(map(os.environ.get, _CONFIGURING)):
         return list(options)
@@ -120,8 +121,11 @@ def with_defaults(options: Sequence[str]) -> list[str]:
 
 
 def local_options(cores: int | None = None) -> list[str]:
-    """Spark on this machine alone, listening on loopback. None: all its cores."""
-    return _on_this_machine(f"local[{cores or '*'}]")
+    """Spark on this machine alone, listening on loopback. None: all the cores allowed.
+
+    With `local[*]`, Java 17 would count them, and miss the quota of a group above its own.
+    """
+    return _on_this_machine(f"local[{cores or allowed_cores()}]")
 
 
 def _on_this_machine(master: str) -> list[str]:
