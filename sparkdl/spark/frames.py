@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, DataType, TimestampType, UserDefinedType
 
 from sparkdl import _checks
-from sparkdl.spark import split
+from sparkdl.spark import batches, split
 from sparkdl.spark.stage import Stage
 from sparkdl.spark.turns import turn
 from sparkdl.training.assignment import Assignment
@@ -75,7 +75,12 @@ class SparkSource:
                 "executors cannot import: move it to a module, and ship that with --py-files"
             )
         spark = self._frames[0].sparkSession
-        with turn(spark), closing(Stage(spark, self._parts, assignment, placement)) as stage:
+        row_bytes = max(batches.row_bytes(each, assignment.fields) for each in self.schemas)
+        with (
+            turn(spark),
+            batches.bounded(spark, row_bytes),
+            closing(Stage(spark, self._parts, assignment, placement)) as stage,
+        ):
             yield stage
 
     def close(self) -> None:

@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame
 
 from sparkdl.data import DataError, row_shape
 from sparkdl.graph import Shape
+from sparkdl.spark.batches import bounded, image_bytes
+from sparkdl.spark.frames import arrow_schema
 from sparkdl.spark.shipping import explain_absence, shipped
 
 SAMPLE = 100
@@ -21,8 +23,9 @@ def sampled_shapes(frame: DataFrame, names: Sequence[str], groups: Groups) -> li
         # Null rows may all come first. If there are no others, one of them explains the error.
         for rows in frame.dropna(), frame:
             sample = rows.limit(SAMPLE).mapInArrow(shipped(_judge, names, groups), "verdict string")
-            if found := sample.collect():
-                break
+            with bounded(frame.sparkSession, image_bytes(arrow_schema(frame).types)):
+                if found := sample.collect():
+                    break
     except Exception as error:
         explain_absence(error)
         raise
@@ -36,7 +39,7 @@ def _judge(
     names: Sequence[str], groups: Groups, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """A fault comes as a row, so that Spark does not try again."""
-    for batch in list(batches)[:1]:
+    for batch in [each for i, each in enumerate(batches) if not i]:  # the rest are read and dropped
         named = pa.RecordBatch.from_arrays(batch.columns, list(names))
         try:
             verdict: object = [row_shape(named, group) for group in groups]

@@ -13,6 +13,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas import functions as udfs
 from pyspark.sql.types import StructType
 
+from sparkdl.spark.batches import pieces
 from sparkdl.spark.shipping import shipped
 
 Body = Callable[[Iterator[Sequence[pa.Array]]], Iterator[list[pa.Array]]]
@@ -43,14 +44,20 @@ def vectorized(spark: SparkSession, body: Body, results: StructType) -> Any:
 
 
 def _on_arrow(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[pa.Array]:
-    for results in body(map(_arguments, batches)):
+    for results in _in_pieces(body(map(_arguments, batches)), names):
         yield pa.StructArray.from_arrays(results, names) if names[1:] else results[0]
 
 
 def _on_pandas(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
-    for results in body([_from_pandas(each) for each in _arguments(batch)] for batch in batches):
+    arguments = ([_from_pandas(each) for each in _arguments(batch)] for batch in batches)
+    for results in _in_pieces(body(arguments), names):
         columns = [result.to_pandas() for result in results]
         yield pd.DataFrame(dict(zip(names, columns, strict=True))) if names[1:] else columns[0]
+
+
+def _in_pieces(results: Iterator[list[pa.Array]], names: list[str]) -> Iterator[list[pa.Array]]:
+    for arrays in results:
+        yield from (piece.columns for piece in pieces(pa.record_batch(arrays, names)))
 
 
 def _arguments(batch: Any) -> tuple[Any, ...]:

@@ -8,6 +8,8 @@ from pyspark.sql.types import StructType
 
 from sparkdl.data import Field
 from sparkdl.data.reader import Reader
+from sparkdl.spark.batches import bound, row_bytes
+from sparkdl.spark.frames import arrow_schema
 from sparkdl.spark.shipping import shipped
 
 
@@ -15,6 +17,8 @@ def screened(
     frame: DataFrame, names: Sequence[str], fields: Sequence[Field], wanted: str
 ) -> DataFrame:
     """`wanted`, of the rows that are valid in `fields`. The user knows the columns by `names`."""
+    schema = pa.schema(zip(names, arrow_schema(frame).types, strict=True))
+    bound(frame.sparkSession, row_bytes(schema, fields))
     position = names.index(wanted)
     body = shipped(_valid_values, names, fields, position)
     return frame.mapInArrow(body, StructType([frame.schema[position]]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from sparkdl.data import kinds
 from sparkdl.data.cells import flatten
+from sparkdl.spark.batches import pieces
 from sparkdl.spark.shipping import shipped
 from sparkdl.spark.sources import files
 
@@ -97,6 +99,8 @@ def _rows(schema: pa.Schema, contents: Iterable[pa.RecordBatch]) -> Iterator[pa.
     for path, table in _tables(contents):
         if sorted(table.column_names) != sorted(schema.names):
             raise ValueError(f"{path}: expected columns {schema.names}, got {table.column_names}")
-        for batch in table.to_batches(_ROWS_A_BATCH):
+        for batch in chain.from_iterable(map(pieces, table.to_batches(_ROWS_A_BATCH))):
             arrays = [_converted(batch[each.name], each.type) for each in schema]
-            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+            yield from pieces(
+                pa.RecordBatch.from_arrays(arrays, schema=schema)
+            )  # it may have grown

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DecimalType, DoubleType, StringType, StructField, StructType
 
+from sparkdl.spark.batches import bound
 from sparkdl.spark.shipping import shipped
 from sparkdl.spark.sources import files
 from sparkdl.spark.sources.columns import folded
@@ -35,7 +36,7 @@ def read_csv(spark: SparkSession, source: "Source") -> DataFrame:
     path = files.literal(source.location)
     try:
         wanted = source.columns, source.unused, source.categories, source.text
-        layout = find_layout(_head(spark, path), source.csv, *wanted)
+        layout = find_layout(head := _head(spark, path), source.csv, *wanted)
     except ValueError as error:
         raise ValueError(f"{source.location}: {error}") from None
     if len(layout.names) > MOST_COLUMNS:
@@ -43,6 +44,7 @@ def read_csv(spark: SparkSession, source: "Source") -> DataFrame:
             f"{source.location}: expected at most {MOST_COLUMNS:,} columns, "
             f"got {len(layout.names):,}; keep wide rows as arrays in Parquet"
         )
+    bound(spark, max(map(len, head.splitlines())) + 4 * len(layout.names))  # with the offsets
     cells = _cells(spark, path, layout)
     if not source.skip_invalid:
         # A pass of its own, since only here is a bad cell's text still known.
