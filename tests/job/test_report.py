@@ -1,7 +1,10 @@
+import json
 import re
 import shutil
 import sys
+import tracemalloc
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +12,9 @@ import pytest
 
 import sparkdl
 from sparkdl import nn
+from sparkdl.job.recording import findings
 from sparkdl.job.report import write_report
+from sparkdl.job.report.predictions import confusion
 from sparkdl.job.run_directory import FINDINGS, STATUS
 from tests.job.runs import rows, train
 
@@ -188,3 +193,34 @@ def test_a_mask_counts_each_pixel_that_is_not_ignored(tmp_path):
     run = train(tmp_path, data, 0.5, sparkdl.Model(nn.Conv2d(1, 2, 1), (1, 4, 4)), epochs=5)
     assert run.document(FINDINGS)["predictions"]["confusion"] == [[1, 1, 80]]
     assert Page(run.report).count("img") == 3 * 8
+
+
+@pytest.mark.parametrize("where", ["here", "on Spark"])
+def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where):
+    """The model takes each row for its feature. Nearly every row is a mistake of its own."""
+    classes, random = 5000, np.random.default_rng(0)
+    pairs = [*random.integers(100, classes, (3000, 2)), *[(7, 9)] * 30, *[(7, 7)] * 90]
+    label, guess = random.permutation(pairs).T
+    model = sparkdl.Model(nn.Linear(1, classes), (1,), dtype="float64")
+    each = np.arange(classes)
+    model.load_state_dict({"weight": 2.0 * each[:, None], "bias": -(each**2.0)})
+    data = pa.table({"features": guess.astype(float), "label": label})
+    if where == "on Spark":
+        data = request.getfixturevalue("spark").createDataFrame(data.to_pandas()).repartition(3)
+
+    tracemalloc.start()
+    found = findings.predictions(model, data, {"validation": data}, len(label))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(label) * classes * 8 / 2  # half of the scores of all rows
+    assert len(found["predictions"]["confusion"]) == 1000
+    assert found["predictions"]["rows"] == len(label)
+    assert len(found["predictions"]["worst"]) == 12
+    shown = confusion(SimpleNamespace(findings=json.loads(json.dumps(found))))
+    assert re.findall("<td.*?>(.*?)<", shown)[:4] == ["7", "9", "30", "25.0%"]
+
+
+def test_findings_without_totals_have_every_pair():
+    pairs = [[0, 0, 3], [0, 1, 1], [1, 1, 4]]
+    found = {"confusion": pairs, "class_names": None, "rows": 8, "part": "validation"}
+    assert "25.0%" in confusion(SimpleNamespace(findings={"predictions": found}))

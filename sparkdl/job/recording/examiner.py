@@ -5,7 +5,6 @@ import importlib
 import io
 import json
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,16 +20,20 @@ from sparkdl.model.passes import Passes
 
 WORST = 12
 PICTURE_SIDE = 112  # pixels, at most
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**20  # in all inputs, labels and outputs
 _SHOWN = 6  # columns of a row, and values of a list
+
+VERDICTS = "label long, prediction long, count long, verdict string"
+_SCHEMA = pa.schema(
+    dict.fromkeys(("label", "prediction", "count"), pa.int64()) | {"verdict": pa.string()}
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`confusion` has [label, prediction, count] for each pair that occurs."""
+    """How many rows were judged, and the worst of them."""
 
     rows: int = 0
-    confusion: list[list[int]] = field(default_factory=list)
     worst: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
@@ -38,19 +41,17 @@ class Verdict:
         return cls(**json.loads(text))
 
     def __add__(self, other: "Verdict") -> "Verdict":
-        counts: Counter[tuple[int, int]] = Counter()
-        for label, prediction, count in (*self.confusion, *other.confusion):
-            counts[label, prediction] += count
-        return Verdict(
-            self.rows + other.rows,
-            [[*pair, count] for pair, count in counts.items()],
-            sorted([*self.worst, *other.worst], key=lambda row: -row["error"])[:WORST],
-        )
+        worst = sorted([*self.worst, *other.worst], key=lambda row: -row["error"])
+        return Verdict(self.rows + other.rows, worst[:WORST])
 
 
 @dataclass(frozen=True)
 class Examiner:
-    """Judges one `output` of the serialised model. `modules` register its primitives."""
+    """Judges one `output` of the serialised model. `modules` register its primitives.
+
+    It gives rows of `VERDICTS`: counts of (label, prediction) pairs, and at the end one verdict.
+    The caller adds up the counts, of which there may be as many as the square of the classes.
+    """
 
     model: tuple[bytes, bytes]
     modules: Sequence[str]
@@ -64,25 +65,33 @@ class Examiner:
         from sparkdl.spark.task import task_threads
 
         named = (pa.RecordBatch.from_arrays(each.columns, list(names)) for each in batches)
-        verdict = self(named, task_threads())
-        yield pa.RecordBatch.from_pydict({"verdict": [json.dumps(vars(verdict))]})
+        return self(named, task_threads())
 
-    def __call__(self, batches: Iterable[pa.RecordBatch], threads: int = 1) -> Verdict:
+    def __call__(
+        self, batches: Iterable[pa.RecordBatch], threads: int = 1
+    ) -> Iterator[pa.RecordBatch]:
         for module in self.modules:
             importlib.import_module(module)
-        passes, verdict = Passes(saving.deserialise(*self.model), threads), Verdict()
-        at_once = math.ceil(_VALUES_AT_ONCE / sum(each.size for each in self.fields))
+        state = saving.deserialise(*self.model)
+        passes, verdict = Passes(state, threads), Verdict()
+        values = sum(each.size for each in self.fields) + sum(map(math.prod, state.output_shapes))
+        at_once = math.ceil(_VALUES_AT_ONCE / values)
         for batch in batches:
             for start in range(0, len(batch), at_once):
                 bar = verdict.worst[-1]["error"] if len(verdict.worst) == WORST else -math.inf
-                verdict += self._judge(passes, batch.slice(start, at_once), bar)
-        return verdict
+                judged, counts = self._judge(passes, batch.slice(start, at_once), bar)
+                verdict += judged
+                if counts is not None:
+                    yield counts
+        yield pa.RecordBatch.from_pylist([{"verdict": json.dumps(vars(verdict))}], _SCHEMA)
 
-    def _judge(self, passes: Passes, batch: pa.RecordBatch, bar: float) -> Verdict:
+    def _judge(
+        self, passes: Passes, batch: pa.RecordBatch, bar: float
+    ) -> tuple[Verdict, pa.RecordBatch | None]:
         """Only rows whose error is above `bar` are described."""
         tensors, valid = convert(batch, self.fields, skip_invalid=True)
         if not valid.any():
-            return Verdict()
+            return Verdict(), None
         count = sum(each.role == "input" for each in self.fields)
         label, counted = tensors[count + self.output], np.ones((), bool)
         scores = passes.predict(tensors[:count])[self.output].astype(float)
@@ -104,17 +113,19 @@ class Examiner:
                 row = {"error": float(errors[i]), "columns": _cells(batch, places[i], self.fields)}
                 row |= {"label": _shown(label[i]), "prediction": _shown(prediction[i])}
                 worst.append(row | {"picture": _picture(tensors[0][i])})
+        verdict = Verdict(len(label), worst)
         if self.task == "classes":
-            return Verdict(len(label), _confusion(label[counted], prediction[counted]), worst)
+            return verdict, _counts(label[counted], prediction[counted])
         if self.task == "binary" and label[0].size == 1:
-            return Verdict(len(label), _confusion(label >= 0.5, scores > 0), worst)
-        return Verdict(len(label), [], worst)
+            return verdict, _counts(label >= 0.5, scores > 0)
+        return verdict, None
 
 
-def _confusion(label: Array, prediction: Array) -> list[list[int]]:
+def _counts(label: Array, prediction: Array) -> pa.RecordBatch:
     pairs = label.astype(np.int64) << 32 | prediction.astype(np.int64)
     found, counts = np.unique(pairs, return_counts=True)
-    return list(np.stack([found >> 32, found & 0xFFFFFFFF, counts], axis=1).tolist())
+    columns = [found >> 32, found & 0xFFFFFFFF, counts, pa.nulls(len(found), pa.string())]
+    return pa.record_batch(columns, schema=_SCHEMA)
 
 
 def _cells(batch: pa.RecordBatch, row: int, fields: Sequence[Field]) -> dict[str, Any]:

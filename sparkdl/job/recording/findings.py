@@ -1,11 +1,14 @@
 """What the report shows of a model, beyond the records of its fit."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
+import pyarrow as pa
+
 import sparkdl
-from sparkdl.job.recording.examiner import Examiner, Verdict
+from sparkdl.job.recording.examiner import VERDICTS, Examiner, Verdict
 from sparkdl.model import saving
 from sparkdl.training.assignment import modules_of
 from sparkdl.training.fields import Columns, prepare
@@ -15,6 +18,10 @@ from sparkdl.training.position import Position
 
 PROFILED_ROWS = 16
 TRAINING_ROWS = 10_000  # examined when there are no validation rows
+MOST_PAIRS = 1000  # of label and prediction, mistakes first: more than the page's largest matrix
+
+# Each pair as [label, prediction, count, the label's total], and the verdicts as JSON.
+_Examined = tuple[list[list[int]], list[str]]
 
 
 def layer_times(model: sparkdl.Model) -> dict[str, Any]:
@@ -51,22 +58,52 @@ def predictions(
         saving.serialise(state), modules_of(state.graph, []), fields, output, loss.task
     )
     if on_spark:
-        verdicts = _on_executors(examiner, data, columns.names(), share)
+        pairs, verdicts = _on_executors(examiner, data, columns.names(), share)
     else:
-        verdicts = [examiner(data.slice(0, round(share * len(data))).to_batches())]
+        pairs, verdicts = _in_this_process(examiner, data.slice(0, round(share * len(data))))
     found = {
         "part": "training" if validation is None else "validation",
         "task": loss.task,
         "class_names": model.class_names,
+        "confusion": [pair[:3] for pair in pairs],
+        "totals": sorted({(label, total) for label, _, _, total in pairs}),
     }
-    return {"predictions": found | vars(sum(verdicts, Verdict()))}
+    return {"predictions": found | vars(sum(map(Verdict.from_json, sorted(verdicts)), Verdict()))}
 
 
-def _on_executors(examiner: Examiner, frame: Any, names: list[str], share: float) -> list[Verdict]:
+def _in_this_process(examiner: Examiner, table: pa.Table) -> _Examined:
+    *counted, last = examiner(table.to_batches())
+    counts: Counter[tuple[int, int]] = Counter()
+    totals: Counter[int] = Counter()
+    for row in (row for batch in counted for row in batch.to_pylist()):
+        counts[row["label"], row["prediction"]] += row["count"]
+        totals[row["label"]] += row["count"]
+    kept = sorted(counts, key=lambda pair: (pair[0] == pair[1], -counts[pair], pair))[:MOST_PAIRS]
+    return [[*pair, counts[pair], totals[pair[0]]] for pair in kept], last["verdict"].to_pylist()
+
+
+def _on_executors(examiner: Examiner, frame: Any, names: list[str], share: float) -> _Examined:
+    """The verdicts have no label, so they gather in one row, which sorts first."""
+    from sparkdl.spark import batches
+    from sparkdl.spark.frames import arrow_schema
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 
     part = Part.of(frame if share == 1 else frame.sample(share, seed=0), 0, names)
     task = shipped(examiner.as_task, list(part.aliases))
-    rows = part.frame.drop("part").mapInArrow(task, "verdict string").collect()
-    return [Verdict.from_json(row[0]) for row in rows]
+    pairs = (
+        part.frame.drop("part")
+        .mapInArrow(task, VERDICTS)
+        .groupBy("label", "prediction")
+        .agg({"count": "sum", "verdict": "collect_list"})
+        .selectExpr(
+            *("label", "prediction", "`sum(count)` AS count"),
+            "sum(`sum(count)`) OVER (PARTITION BY label) AS total",
+            *("label = prediction AS correct", "`collect_list(verdict)` AS verdicts"),
+        )
+        .orderBy(["correct", "count", "label", "prediction"], ascending=[True, False, True, True])
+    )
+    row_bytes = batches.row_bytes(arrow_schema(frame), examiner.fields)
+    with batches.bounded(frame.sparkSession, row_bytes):
+        rows = pairs.take(MOST_PAIRS + 1)
+    return [list(row[:4]) for row in rows[1:]], rows[0].verdicts if rows else []

@@ -20,9 +20,7 @@ def confusion(run: Run) -> Markup:
     if not found or not found["confusion"]:
         return Markup()
     counts = Counter({(label, guess): count for label, guess, count in found["confusion"]})
-    totals: Counter[int] = Counter()
-    for (label, _), count in counts.items():
-        totals[label] += count
+    totals = _totals(found)
     classes = sorted({each for pair in counts for each in pair})
     wrong = [(pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]
     rows = (
@@ -65,6 +63,14 @@ def worst(run: Run) -> Markup:
     )
     header = ["label", "prediction", measure, *names]
     return section("Worst predictions", note, table(header, lines))
+
+
+def _totals(found: Found) -> Counter[int]:
+    """Each label's count. Findings that do not state them have every pair."""
+    totals: Counter[int] = Counter()
+    for label, *_, count in found.get("totals") or found["confusion"]:
+        totals[label] += count
+    return totals
 
 
 def _scope(found: Found) -> str:
