@@ -60,6 +60,7 @@ class Config:
     output: str  # the run directory: an absolute path, or a URI
     mlflow: str | None  # the experiment to log to
     relative_places: dict[str, str]  # those that the job writes to, by key, as they were given
+    escape_formulas: bool  # in the CSV files that `predict` writes
 
 
 def known_keys() -> dict[str, list[str]]:
@@ -73,7 +74,7 @@ def known_keys() -> dict[str, list[str]]:
         "model": ["network", "arguments", "input_shape", "dtype", "seed"],
         "optimizer": ["name", "lr"],
         "training": [name for name in fit if name not in _SUPPLIED | _CALLBACKS],
-        "output": ["dir", "mlflow"],
+        "output": ["dir", "mlflow", "escape_formulas"],
     }
 
 
@@ -93,6 +94,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             _place_to_write("output.dir", output.get("dir"), folder),
             _text("output.mlflow", output["mlflow"]) if "mlflow" in output else None,
             _relative_places(document),
+            _checks.flag("output.escape_formulas", output.get("escape_formulas", True)),
         )
 
 
