@@ -1,160 +1,178 @@
-"""The saved format: model.json, and a safetensors file that is named after its own checksum.
+"""A model as a folder, or as a stream for those who keep it elsewhere.
 
-The arrays are written first and model.json last, so a reader sees the old model or the new one,
-even on a store that cannot rename.
+A folder's arrays and columns are named after their checksums, and model.json is written last. So a
+reader sees the old model or the new one, even on a store that cannot rename.
 """
 
-import hashlib
+import io
 import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
 
-import safetensors.numpy
-
-from sparkdl import _checks
 from sparkdl._storage import Folder, Location
 from sparkdl.graph import Array
-from sparkdl.graph.codec import decode, encode
-from sparkdl.model.state import DTYPES, Description, State
+from sparkdl.model import array_files, manifest
+from sparkdl.model.manifest import Manifest
+from sparkdl.model.state import Description, State
 
-FORMAT = "sparkdl-model"
-VERSION = 1
-MANIFEST = "model.json"
 LARGEST_MANIFEST = 2**28
-LARGEST_ARRAYS = 2**40
+LARGEST_COLUMNS = 2**33
+
+_OWN_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|columns-[0-9a-f]{16}\.json")
+_ATTEMPTS = 10
+
+
+class _Changed(Exception):
+    """The arrays that were written are not those that the file is named after."""
+
+
+def write(state: State, sink: array_files.Sink) -> bytes:
+    """Streams the arrays. Returns the description: a line of manifest, and a line of columns."""
+    return b"\n".join(manifest.texts(state.description, array_files.write(state.arrays(), sink)))
+
+
+def read(description: bytes, source: array_files.Source) -> State:
+    text, _, columns = description.partition(b"\n")
+    return _filled(Manifest.of(text), columns, source)
 
 
 def serialise(state: State) -> tuple[bytes, bytes]:
-    """The manifest and the arrays."""
-    arrays = safetensors.numpy.save(state.arrays())
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "sha256": hashlib.sha256(arrays).hexdigest(),
-        "model": encode(state.description),
-    }
-    return json.dumps(manifest, separators=(",", ":")).encode(), arrays
+    """The description and the arrays."""
+    arrays = io.BytesIO()
+    return write(state, arrays.write), arrays.getvalue()
 
 
-def deserialise(manifest: bytes, arrays: bytes) -> State:
-    header = _header(manifest)
-    return _filled(_described(header, len(arrays)), header, arrays)
+def deserialise(description: bytes, arrays: bytes) -> State:
+    return read(description, io.BytesIO(arrays).read)
+
+
+def identity(state: State) -> bytes:
+    """The same for the same model, whichever format it would be saved in."""
+    return manifest.identity(state.description, array_files.checksum_of(state.arrays()))
+
+
+def check_readable(description: Description) -> None:
+    """Raises what reading would, for a network that it does not take."""
+    network = Description(description.graph, description.dtype)
+    Manifest.of(manifest.texts(network, "0" * 64)[0]).description()
 
 
 def save(state: State, location: Location) -> None:
     folder = Folder(location)
-    manifest, arrays = serialise(state)
-    name = _arrays_name(_header(manifest))
     try:
-        outdated = _saved_before(folder)
-        folder.write(name, arrays)
-        folder.write(MANIFEST, manifest)
+        check_readable(state.description)
+        _refuse_foreign(folder)
+        for _ in range(_ATTEMPTS):
+            _replace(folder, state)
+            # Another save may have taken this one's files for a killed one's, and removed them.
+            if _in_use(folder) <= set(folder.names()):
+                return
+        raise OSError("other saves keep removing its files")
     except OSError as error:
         raise OSError(f"cannot save a model in {folder}: {error}") from error
-    if outdated not in (None, name):
-        folder.remove(str(outdated))
+    except ValueError as error:
+        raise ValueError(f"cannot save a model in {folder}: {error}") from None
 
 
 def load(location: Location) -> State:
     folder = Folder(location)
     try:
-        header, arrays = _read_pair(folder)
-        return _filled(_described(header, len(arrays)), header, arrays)
+        saved = _manifest(folder)
+        while True:
+            try:
+                return _opened(folder, saved)
+            except OSError:
+                # A save may have removed these files. The manifest then names the new ones.
+                failed, saved = saved, _manifest(folder)
+                if _files(saved) == _files(failed):
+                    raise
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot load a model from {folder}: {error}") from None
 
 
-def read_arrays(data: bytes) -> dict[str, Array]:
+def _replace(folder: Folder, state: State) -> None:
+    """Also removes the earlier model's files, and those of saves that never ended."""
+    earlier = set(filter(_OWN_FILE.fullmatch, folder.names()))
+    arrays = state.arrays()
     try:
-        return safetensors.numpy.load(data)
-    except Exception as error:  # safetensors' own error has no public base, and a dtype may fail
-        raise ValueError(f"not a usable safetensors file: {error}") from None
+        _commit(folder, state.description, arrays)
+    except _Changed:  # by a fit on another thread
+        _commit(folder, state.description, {name: each.copy() for name, each in arrays.items()})
+    _remove_unused(folder, earlier)
 
 
-def _read(folder: Folder, name: str) -> bytes:
+def _commit(folder: Folder, description: Description, arrays: Mapping[str, Array]) -> None:
+    text, columns = manifest.texts(description, array_files.checksum_of(arrays))
+    _check_size(manifest.NAME, text, LARGEST_MANIFEST)
+    _check_size("its vocabularies and class names", columns, LARGEST_COLUMNS)
+    saved = Manifest.of(text)
+    try:
+        with folder.writing(saved.arrays_file) as stream:
+            if array_files.write(arrays, stream.write) != saved.arrays:
+                raise _Changed
+        if saved.columns_file:
+            folder.write(saved.columns_file, columns)
+        folder.write(manifest.NAME, text)
+    except OSError:
+        with suppress(OSError):  # on a full disk, they would be in the next save's way
+            _remove_unused(folder, _files(saved))
+        raise
+
+
+def _check_size(name: str, data: bytes, limit: int) -> None:
+    if len(data) > limit:
+        raise ValueError(f"expected {name} to have at most {limit:,} bytes, got {len(data):,}")
+
+
+def _remove_unused(folder: Folder, names: set[str]) -> None:
+    for name in names - _in_use(folder):
+        folder.remove(name)
+
+
+def _in_use(folder: Folder) -> set[str]:
+    try:
+        return _files(_manifest(folder))
+    except FileNotFoundError:
+        return set()
+    except ValueError:  # there is no telling which files it needs
+        return set(folder.names())
+
+
+def _files(saved: Manifest) -> set[str]:
+    return set(filter(None, (saved.arrays_file, saved.columns_file)))
+
+
+def _refuse_foreign(folder: Folder) -> None:
+    try:
+        header = json.loads(folder.read(_inside(folder, manifest.NAME), LARGEST_MANIFEST))
+    except (FileNotFoundError, RecursionError, ValueError):
+        return
+    if not isinstance(header, dict) or header.get("format") != manifest.FORMAT:
+        raise ValueError(f"it holds another program's {manifest.NAME}, which is left as it is")
+
+
+def _manifest(folder: Folder) -> Manifest:
+    return Manifest.of(folder.read(_inside(folder, manifest.NAME), LARGEST_MANIFEST))
+
+
+def _opened(folder: Folder, saved: Manifest) -> State:
+    name = saved.columns_file
+    columns = folder.read(_inside(folder, name), LARGEST_COLUMNS) if name else b""
+    with folder.reading(_inside(folder, saved.arrays_file)) as stream:
+        return _filled(saved, columns, stream.read)
+
+
+def _inside(folder: Folder, name: str) -> str:
     if folder.leads_outside(name):
         raise ValueError(f"{name} is a link that leads out of the folder: copy the file in")
-    return folder.read(name, LARGEST_MANIFEST if name == MANIFEST else LARGEST_ARRAYS)
+    return name
 
 
-def _read_pair(folder: Folder) -> tuple[dict[str, Any], bytes]:
-    """A save between the two reads removes the arrays. The manifest then names the new ones."""
-    missing = None
-    while True:
-        header = _header(_read(folder, MANIFEST))
-        try:
-            return header, _read(folder, _arrays_name(header))
-        except FileNotFoundError:
-            if missing == header["sha256"]:
-                raise
-            missing = header["sha256"]
-
-
-def _saved_before(folder: Folder) -> str | None:
-    """The arrays of the model that is about to be replaced."""
+def _filled(saved: Manifest, columns: bytes, source: array_files.Source) -> State:
+    state = State(saved.description(saved.checked(columns)))
     try:
-        header = json.loads(_read(folder, MANIFEST))
-    except (FileNotFoundError, RecursionError, ValueError):
-        return None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError(f"{folder} holds another program's {MANIFEST}, which is left as it is")
-    return _arrays_name(header) if _has_checksum(header) else None
-
-
-def _has_checksum(header: Mapping[str, Any]) -> bool:
-    return bool(re.fullmatch("[0-9a-f]{64}", str(header.get("sha256"))))
-
-
-def _arrays_name(header: Mapping[str, Any]) -> str:
-    return f"weights-{header['sha256'][:16]}.safetensors"
-
-
-def _header(manifest: bytes) -> dict[str, Any]:
-    with _malformed():
-        header = json.loads(manifest)
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError(f"{MANIFEST} does not describe a sparkdl model")
-    if (version := _checks.integer("version", header.get("version"))) > VERSION:
-        raise ValueError(
-            f"its format version is {version}, and this sparkdl reads up to {VERSION}: upgrade it"
-        )
-    if not _has_checksum(header):
-        raise ValueError(f"{MANIFEST} has no checksum")
-    return header
-
-
-def _described(header: Mapping[str, Any], array_bytes: int) -> State:
-    with _malformed():
-        description = decode(Description, header.get("model"), "model")
-        _checks.choice("dtype", description.dtype, DTYPES)
-        description.graph.validate()
-        if sum(parameter.size for parameter in description.graph.parameters) > array_bytes:
-            raise ValueError("the file of arrays is too short for the network")
-        return State(description)
-
-
-def _filled(state: State, header: Mapping[str, Any], arrays: bytes) -> State:
-    if hashlib.sha256(arrays).hexdigest() != header["sha256"]:
-        raise ValueError(f"{_arrays_name(header)} is damaged: its checksum does not match")
-    state.load(read_arrays(arrays), strict=True)
+        array_files.read(source, saved.arrays, into=state.arrays())
+    except ValueError as error:
+        raise ValueError(f"{saved.arrays_file} is damaged: {error}") from None
     return state
-
-
-@contextmanager
-def _malformed() -> Iterator[None]:
-    """Primitives trust their operands' count and rank, which tracing gives and a file may not."""
-    try:
-        yield
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{MANIFEST} is not JSON: {error}") from None
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-    ) as error:
-        raise ValueError(f"{MANIFEST} describes no valid network: {error!r}") from None

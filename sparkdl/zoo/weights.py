@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import safetensors.numpy
 
 from sparkdl import _checks, nn, ops
 from sparkdl._storage import Folder, Location
 from sparkdl.graph import Array, Distribution
 from sparkdl.model import Model
-from sparkdl.model.saving import read_arrays
 from sparkdl.zoo.resnet import resnet18, resnet50
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -62,7 +62,7 @@ def pretrained(
     """
     folder = _folder(source)
     try:
-        arrays = read_arrays(folder.read(WEIGHTS, LARGEST_WEIGHTS))
+        arrays = _arrays(folder.read(WEIGHTS, LARGEST_WEIGHTS))
         config = _config(folder, arrays)
         preprocess = Preprocess(config)
     except (OSError, ValueError) as error:
@@ -81,6 +81,13 @@ def pretrained(
         raise ValueError(f"{WEIGHTS} of {source} is no {config.architecture}: {error}") from None
     _keep_on_reset(model, set(arrays) - set(drawn))
     return model
+
+
+def _arrays(data: bytes) -> dict[str, Array]:
+    try:
+        return safetensors.numpy.load(data)
+    except Exception as error:  # safetensors' own error has no public base, and a dtype may fail
+        raise ValueError(f"not a usable safetensors file: {error}") from None
 
 
 def _head(arrays: Mapping[str, Array]) -> dict[str, Array]:

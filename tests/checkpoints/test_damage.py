@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 from sparkdl._storage import Folder
-from sparkdl.training.checkpoints import format, keeper
+from sparkdl.training.checkpoints import directory, format, journal, keeper
 from tests.checkpoints.run import Halt, at_step, contents, halt, outcome, saved_steps, train
 from tests.checkpoints.run import train_until as until
 from tests.checkpoints.test_resume import STEPS, watchful
@@ -37,11 +37,39 @@ def test_a_torn_checkpoint_is_skipped_with_a_warning(tmp_path, suffix, damage):
     assert outcome(*resumed) == outcome(*train())
 
 
+@pytest.mark.parametrize("step", [5, 12])
+def test_arrays_that_a_killed_run_never_committed_are_cleared(tmp_path, step):
+    until(step, checkpoint_dir=tmp_path)
+    (manifest := newest(tmp_path, ".json")).unlink()
+    until(step + 1, checkpoint_dir=tmp_path)
+    assert not manifest.with_suffix(".safetensors").exists()
+    assert len(contents(tmp_path)) == 2 * len(saved_steps(tmp_path))
+
+
+def test_a_page_of_history_may_be_larger_than_a_manifest(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "PAGE_BYTES", 2000)
+    monkeypatch.setattr(directory, "LARGEST_MANIFEST", 4000)
+    settings = {"checkpoint_dir": tmp_path, "epochs": 20, "checkpoint_every": 1000}
+    until(90, **settings)
+    assert next(tmp_path.glob("history-*")).stat().st_size > 4000
+    assert outcome(*train(**settings)) == outcome(*train(epochs=20))
+
+
+@pytest.mark.filterwarnings("ignore:cannot write the checkpoint")
+def test_a_checkpoint_too_large_to_resume_from_is_not_written(tmp_path, monkeypatch):
+    until(5, checkpoint_dir=tmp_path)
+    monkeypatch.setattr(directory, "LARGEST_MANIFEST", newest(tmp_path, ".json").stat().st_size)
+    monkeypatch.setattr(keeper, "PAUSES", ())
+    with pytest.raises(OSError, match="earlier ones are intact: expected JSON of at most"):
+        train(checkpoint_dir=tmp_path)
+    assert saved_steps(tmp_path) == [5]
+
+
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     until(12, checkpoint_dir=tmp_path)
-    newest(tmp_path, ".json").write_text('{"format": "sparkdl-checkpoint", "version": 2}')
+    newest(tmp_path, ".json").write_text('{"format": "sparkdl-checkpoint", "version": 3}')
     before = contents(tmp_path)
-    with pytest.raises(ValueError, match=r"format version is 2.*up to 1: upgrade"):
+    with pytest.raises(ValueError, match=r"format version is 3.*up to 2: upgrade"):
         train(checkpoint_dir=tmp_path)
     assert contents(tmp_path) == before
 
@@ -160,5 +188,5 @@ def test_training_runs_ahead_of_a_slow_disk_and_skips_no_checkpoint(tmp_path, mo
         write(self, name, data)
 
     monkeypatch.setattr(Folder, "write", slow)
-    train(checkpoint_dir=tmp_path, checkpoint_every=3, on_step=at_step(8, released.set))
+    train(checkpoint_dir=tmp_path, checkpoint_every=3, on_step=at_step(5, released.set))
     assert written == [*range(3, STEPS, 3), STEPS]

@@ -1,11 +1,10 @@
-"""The files in format1/, and the made-up rows behind them.
+"""The files in format1/ and its successors, and the made-up rows behind them.
 
-`python -m tests.release.samples FOLDER` writes such files. Those of a released format are never
-written again: a new format gets a folder of its own.
+`python -m tests.release.samples` writes the current format's folder, which must not be there yet.
+Those of a released format are never written again.
 """
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 import sparkdl
 from sparkdl import nn, ops, optim
+from sparkdl.model.manifest import VERSION
 
 ROWS = 12
 
@@ -98,6 +98,7 @@ def write(folder):
     from pyspark.ml.feature import VectorAssembler
     from pyspark.sql import SparkSession
 
+    folder.mkdir()
     model, longer = untrained(), untrained()
     train(model, 1, checkpoint_dir=folder / "checkpoints")
     model.save(folder / "model")
@@ -114,6 +115,8 @@ def write(folder):
         pipeline.save(str(folder / "pipeline"))
         fitted = pipeline.fit(frame(spark))
         fitted.save(str(folder / "fitted-pipeline"))
+        for _ in range(2):  # the second is laid out as a replacement
+            fitted.stages[-1].write().overwrite().save(str(folder / "overwritten-stage"))
         scored = probabilities(fitted, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
@@ -122,4 +125,4 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]).absolute())
+    write(Path(__file__).with_name(f"format{VERSION}"))

@@ -5,39 +5,74 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from pyspark.ml import Pipeline, PipelineModel
 
 import sparkdl
 from sparkdl.graph.primitive import PRIMITIVES
+from sparkdl.model import saving
+from sparkdl.spark import NeuralClassificationModel
 from tests.release import samples
 
-FOLDER = Path(__file__).with_name("format1")
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+FORMATS = {
+    int(folder.name.removeprefix("format")): folder
+    for folder in sorted(Path(__file__).parent.glob("format[0-9]*"))
+}
 
 
-def test_a_model_opens():
-    model = sparkdl.load(FOLDER / "model")
-    np.testing.assert_allclose(model.predict(*samples.inputs()), EXPECTED["model"], atol=1e-12)
-    assert model.class_names == ["no", "perhaps", "yes"]
-    assert model.vocabularies == {(1, 0): ["fig", "pear", "plum"]}
+@pytest.fixture(params=FORMATS)
+def folder(request):
+    return FORMATS[request.param]
 
 
-def test_the_sample_holds_every_layers_primitives():
-    saved = json.loads((FOLDER / "model" / "model.json").read_text())
+@pytest.fixture
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_the_samples_have_their_folders_version(version):
+    folder = FORMATS[version]
+    manifests = [folder / "model" / "model.json", *folder.glob("checkpoints/step-*.json")]
+    stages = folder.glob("*/stages/*Neural*/metadata/part-*")
+    headers = [json.loads(path.read_text()) for path in (*manifests, *stages)]
+    assert [each.get("sparkdl", each)["version"] for each in headers] == [version] * 4
+
+
+def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
+    copy = shutil.copytree(folder / "model", tmp_path / "model")
+    sparkdl.load(copy).save(copy)
+    for model in map(sparkdl.load, (folder / "model", copy)):
+        np.testing.assert_allclose(model.predict(*samples.inputs()), expected["model"], atol=1e-12)
+        assert model.class_names == ["no", "perhaps", "yes"]
+        assert model.vocabularies == {(1, 0): ["fig", "pear", "plum"]}
+
+
+def test_the_newest_sample_holds_every_layers_primitives():
+    saved = json.loads((FORMATS[max(FORMATS)] / "model" / "model.json").read_text())
     used = {node["primitive"]["op"] for node in saved["model"]["graph"]["nodes"]}
     assert PRIMITIVES.keys() - used == {"registered", "matches"}  # users' own, and ONNX's
 
 
-def test_a_checkpoint_resumes(tmp_path):
-    folder, taken = shutil.copytree(FOLDER / "checkpoints", tmp_path / "checkpoints"), []
-    history = samples.train(samples.untrained(), 2, checkpoint_dir=folder, on_step=taken.append)
+def test_a_models_identity_is_the_first_releases():
+    """An estimator's `checkpointDir` is searched by it, so with another a fit would start anew."""
+    folder = FORMATS[1] / "model"
+    assert saving.identity(sparkdl.load(folder)._state) == (folder / "model.json").read_bytes()
+
+
+def test_a_checkpoint_resumes(folder, expected, tmp_path):
+    copy, taken = shutil.copytree(folder / "checkpoints", tmp_path / "checkpoints"), []
+    history = samples.train(samples.untrained(), 2, checkpoint_dir=copy, on_step=taken.append)
     assert [step.step for step in taken] == [4, 5, 6]
-    np.testing.assert_allclose([step.loss for step in history.steps], EXPECTED["losses"], atol=1e-9)
+    np.testing.assert_allclose([step.loss for step in history.steps], expected["losses"], atol=1e-9)
 
 
-def test_pipelines_open_fitted_and_unfitted(spark):
-    fitted = PipelineModel.load(str(FOLDER / "fitted-pipeline"))
-    refitted = Pipeline.load(str(FOLDER / "pipeline")).fit(samples.frame(spark))
-    for each in (fitted, refitted):
+def test_pipelines_open_fitted_and_unfitted(spark, folder, expected):
+    fitted = PipelineModel.load(str(folder / "fitted-pipeline"))
+    pipelines = [fitted, Pipeline.load(str(folder / "pipeline")).fit(samples.frame(spark))]
+    if folder != FORMATS[1]:
+        stage = NeuralClassificationModel.load(str(folder / "overwritten-stage"))
+        pipelines.append(PipelineModel([fitted.stages[0], stage]))
+    for each in pipelines:
         found = samples.probabilities(each, spark)
-        np.testing.assert_allclose(found, EXPECTED["pipeline"], atol=1e-6)
+        np.testing.assert_allclose(found, expected["pipeline"], atol=1e-6)

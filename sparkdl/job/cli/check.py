@@ -13,7 +13,6 @@ from sparkdl.job.config import Config, Table
 from sparkdl.job.network import initial_model
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.session import job_session
-from sparkdl.training.checkpoints.keeper import BACKLOG
 from sparkdl.training.goal import Goal
 from sparkdl.training.source import Placement
 
@@ -85,7 +84,7 @@ def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> st
     driver = {
         "weights and gradients": (2 + workers) * weights,
         "optimizer": moments,
-        "checkpoints": BACKLOG * (weights + moments),
+        "checkpoints": weights + moments,
     }
     lines = [f"Memory with {workers} worker{'s' * (workers > 1)}, beside Python's own and the JVM:"]
     for name, parts in ("each worker", worker), ("the driver", driver):

@@ -56,10 +56,11 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
 
     def _fit(self, dataset: DataFrame) -> NeuralModel:
         label, weight = self._value("labelCol"), self._value("weightCol") or None
-        columns = [*_flattened(self._features()), label, *filter(None, [weight])]
-        survey = Survey(dataset, columns, self._value("validationIndicatorCol"))
+        columns = [*_flattened(self._features()), label]
+        survey = Survey(dataset, columns, weight, self._value("validationIndicatorCol"))
         # Parallel fits would otherwise share a cache, which the first to end would drop.
         with turn(dataset.sparkSession), closing(survey):
+            survey.require_weight()
             model = self._model(survey)
             self._adapt(model, survey)
             fitted = self._fitted(model)._resetUid(self.uid)
@@ -212,5 +213,5 @@ def _identity(model: Model, arguments: dict[str, Any], survey: Survey) -> str:
         "optimizer": config.to_config(arguments["optimizer"]),
         "data": survey.fingerprint(),
     }
-    manifest, _ = saving.serialise(model._state)
-    return hashlib.sha256(manifest + json.dumps(settings).encode()).hexdigest()[:16]
+    described = saving.identity(model._state) + json.dumps(settings).encode()
+    return hashlib.sha256(described).hexdigest()[:16]

@@ -2,17 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-import safetensors.numpy
-
 from sparkdl import _checks
 from sparkdl.graph import Array
-from sparkdl.model.saving import read_arrays
+from sparkdl.model.manifest import too_new
 
 FORMAT = "sparkdl-checkpoint"
-VERSION = 1
+VERSION = 2
 
 
 class TooNew(ValueError):
@@ -28,6 +27,7 @@ class Manifest:
     rate, stopping: the states of the schedule and of early stopping.
     best: the step and the figure of the run's best checkpoint so far, if it has one.
     history: the newest page of the journal.
+    version: that of the format, which says how `settings` are spelt.
     """
 
     step: int
@@ -41,6 +41,7 @@ class Manifest:
     stopping: dict[str, Any]
     best: dict[str, Any]
     history: dict[str, Any]
+    version: int = VERSION
 
     def __post_init__(self) -> None:
         _checks.integer("step", self.step, maximum=2**62)
@@ -59,10 +60,10 @@ class Checkpoint:
     """The model's arrays have the names of `state_dict()`. The others' names have a colon."""
 
     manifest: Manifest
-    arrays: dict[str, Array]
+    arrays: Mapping[str, Array]
 
 
-def checksum(data: bytes) -> str:
+def checksum(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -77,12 +78,11 @@ def from_json(data: bytes) -> Any:
         raise ValueError(f"it is not JSON: {error}") from None
 
 
-def serialise(checkpoint: Checkpoint) -> tuple[bytes, bytes]:
-    """The manifest and the arrays."""
-    arrays = safetensors.numpy.save(checkpoint.arrays)
-    body = {"arrays": checksum(arrays)} | vars(checkpoint.manifest)
-    header = {"format": FORMAT, "version": VERSION, "sha256": checksum(to_json(body))}
-    return to_json(header | {"checkpoint": body}), arrays
+def write_manifest(manifest: Manifest, arrays: str) -> bytes:
+    """`arrays` is their checksum."""
+    body = {"arrays": arrays} | vars(manifest)
+    header = {"format": FORMAT, "version": body.pop("version"), "sha256": checksum(to_json(body))}
+    return to_json(header | {"checkpoint": body})
 
 
 def read_manifest(data: bytes) -> tuple[Manifest, str]:
@@ -91,17 +91,9 @@ def read_manifest(data: bytes) -> tuple[Manifest, str]:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise ValueError("it does not describe a sparkdl checkpoint")
     if (version := _checks.integer("version", header.get("version"))) > VERSION:
-        raise TooNew(
-            f"its format version is {version}, and this sparkdl reads up to {VERSION}: upgrade it"
-        )
+        raise TooNew(too_new(version, VERSION))
     body = header.get("checkpoint")
     if not isinstance(body, dict) or checksum(to_json(body)) != header.get("sha256"):
         raise ValueError("its checksum does not match")
     given: dict[str, Any] = {field.name: body.get(field.name) for field in fields(Manifest)}
-    return Manifest(**given), str(body.get("arrays"))
-
-
-def checked_arrays(data: bytes, expected: str) -> dict[str, Array]:
-    if checksum(data) != expected:
-        raise ValueError("the checksum of its arrays does not match")
-    return read_arrays(data)
+    return Manifest(**given | {"version": version}), str(body.get("arrays"))

@@ -42,7 +42,7 @@ def data_of(assignment: Assignment, team: Team) -> dict[str, Any]:
 
 def frozen_of(state: State) -> dict[str, Any]:
     frozen = state.weights[state.layout.changing :]
-    return {"frozen weights' checksum": checksum(frozen.tobytes())[:16]}
+    return {"frozen weights' checksum": checksum(frozen.data)[:16]}
 
 
 def differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:

@@ -1,9 +1,9 @@
 """When a fit writes checkpoints, and how it takes one up."""
 
+import copy
 import math
 import time
 import warnings
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,7 +28,6 @@ from sparkdl.training.source import Placement
 from sparkdl.training.team import Team
 from sparkdl.training.watch import WATCH
 
-BACKLOG = 2  # copies of the state that may await the disk before training does
 PAUSES = (0.2, 1.0)  # seconds before each further attempt at a write
 
 
@@ -43,14 +42,14 @@ class Resumed(Placement):
 
 
 class Keeper:
-    """A fit calls `find`, `weights`, `accept` and `keeping`, in that order."""
+    """A fit calls `find`, `load_weights`, `accept` and `keeping`, in that order."""
 
     def __init__(self, location: Location, every: int | None, recipe: Recipe) -> None:
         self._every, self._recipe = every, recipe
         self._found: Checkpoint | None = None
         self._best: dict[str, Any] = {}
         self._saved = (0, 0)
-        self._writes: deque[Future[None]] = deque()
+        self._writing: Future[None] | None = None
         try:
             self._directory = Directory(location)
             self._directory.check_writable()
@@ -73,16 +72,16 @@ class Keeper:
             return placement
         return Resumed(**vars(placement), shards=self._found.manifest.workers)
 
-    def weights(self, state: State) -> Array:
-        """Those to start from. The model keeps its own until the data has been accepted too."""
+    def load_weights(self, state: State, weights: Array) -> None:
+        """Puts a checkpoint's in `weights`. The model keeps its own until the data is accepted."""
         if self._found is None:
-            return state.weights
-        resumed, arrays = State(state.description), self._found.arrays
+            return
+        resumed, arrays = copy.copy(state), self._found.arrays
+        resumed.weights = weights
         with self._resuming():
             resumed.load({name: arrays.get(name) for name in resumed.arrays()}, strict=True)
         if refusal := self._refusal(identity.frozen_of(resumed), identity.frozen_of(state)):
             raise ValueError(refusal)
-        return resumed.weights
 
     def accept(self, assignment: Assignment, team: Team) -> None:
         self._team, self._data = team, identity.data_of(assignment, team)
@@ -132,12 +131,12 @@ class Keeper:
         position = self._position
         if position.step % (self._every or position.steps_per_epoch) == 0:
             self._save()
-        while self._writes and self._writes[0].done():
-            self._writes.popleft().result()
+        if self._writing and self._writing.done():
+            self._wait()
 
     def flush(self) -> None:
         self._save()
-        self._wait(leaving=0)
+        self._wait()
 
     def _restore(self, checkpoint: Checkpoint) -> Journal:
         saved, history = checkpoint.manifest, self._position.history
@@ -155,11 +154,11 @@ class Keeper:
         return journal
 
     def _save(self) -> None:
-        """Training waits only for a copy of the state, unless the disk has fallen behind."""
+        """Training waits for the last write to end, so that there is one copy of the state."""
         position = self._position
         if not position.whole or self._saved == (position.step, position.epoch):
             return
-        self._wait(leaving=BACKLOG - 1)
+        self._wait()
         figure = position.merit
         if math.isfinite(figure) and figure > self._best.get("figure", -math.inf):
             self._best = {"step": position.step, "figure": figure}
@@ -177,9 +176,7 @@ class Keeper:
             history={},
         )
         arrays = {name: array.copy() for name, array in position.arrays().items()}
-        self._writes.append(
-            self._writer.submit(self._write, manifest, arrays, self._journal.news())
-        )
+        self._writing = self._writer.submit(self._write, manifest, arrays, self._journal.news())
         self._saved = (position.step, position.epoch)
 
     def _arithmetic(self) -> list[str]:
@@ -187,14 +184,21 @@ class Keeper:
         driver = f"version {VERSION}, driver on {cpu.instruction_set()}"
         return [f"{each}, {driver}" for each in self._team.arithmetic]
 
-    def _wait(self, leaving: int) -> None:
-        while len(self._writes) > leaving:
-            self._writes.popleft().result()
+    def _wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
 
     def _write(
         self, manifest: Manifest, arrays: dict[str, Array], news: dict[str, list[Record]]
     ) -> None:
         self._journal.add(news)
+        try:
+            self._add(manifest, arrays)
+        finally:
+            arrays.clear()  # the thread holds its arguments a moment longer than training waits
+
+    def _add(self, manifest: Manifest, arrays: dict[str, Array]) -> None:
         for pause in (*PAUSES, None):
             try:
                 page = self._journal.newest_page(self._directory.add_page)
