@@ -1,12 +1,13 @@
 """JPEG and PNG bytes, and Spark's image struct, as (C, H, W) bytes: grey, RGB or RGBA."""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from sparkdl.data import kinds
 from sparkdl.data.cells import Cells
@@ -22,6 +23,19 @@ _FORMATS = {
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PNG": PngImagePlugin.PngImageFile,
 }
+_EXIF_SEGMENT = re.compile(rb"(\xff\xe1..)Exif", re.DOTALL)
+_UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+# Pillow brings a PNG's samples to 8 bits. These are by its names for how they are stored.
+_STRETCHED_BY = {"L;2": 85, "L;4": 17}
+_CUT_SHORT = ("LA;16B", "RGB;16B", "RGBA;16B")
 
 
 def decode(column: pa.Array, field: Field, report: Report) -> Cells:
@@ -66,15 +80,36 @@ def _from_file(buffer: pa.Buffer) -> Image.Image:
         found = f"{len(data):,} bytes that begin {data[:12]!r}"
         raise DataError(f"expected a JPEG or PNG image, got {found}")
     try:
-        image = reader(io.BytesIO(data))
+        image = _open(reader, data)
         _check_size(image.height, image.width)
+        image.info["stored as"] = image.tile[0][3]
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
     except (DataError, MemoryError):
         raise
     except Exception as error:  # Pillow's parsers raise many kinds
         raise DataError(f"expected an image, got a corrupt {reader.format} ({error})") from None
+    return _upright(image)
+
+
+def _open(reader: type[ImageFile.ImageFile], data: bytes) -> ImageFile.ImageFile:
+    """Pillow seeks a JPEG's resolution in its EXIF, and may fail there. The pixels need none."""
+    try:
+        return reader(io.BytesIO(data))
+    except SyntaxError:
+        if not (segment := _EXIF_SEGMENT.search(data)):
+            raise
+    image = reader(io.BytesIO(_EXIF_SEGMENT.sub(rb"\1Skip", data)))
+    image.info["exif"] = data[segment.end(1) :][: 2**16]
     return image
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Not Pillow's `exif_transpose`, which writes all tags back and so fails on any damaged one."""
+    try:
+        turn = _UPRIGHT[image.getexif()[ExifTags.Base.Orientation]]
+    except Exception:  # no orientation, or none that can be read
+        return image
+    return image.transpose(turn)
 
 
 def _from_struct(value: pa.StructScalar) -> Image.Image:
@@ -110,9 +145,11 @@ def _fit(image: Image.Image, channels: int, size: tuple[int, int], mask: bool) -
 
 def _classes(image: Image.Image) -> Image.Image:
     """A mask's stored numbers: a palette's indices, not the brightness of its colours."""
-    stored = np.atleast_3d(np.asarray(image))
+    stored, form = np.atleast_3d(np.asarray(image)), image.info.get("stored as")
+    if form in _CUT_SHORT:
+        raise DataError("expected an image of classes with one channel if it has 16 bits, got more")
     if stored.shape[2] >= 3 and (stored[..., :3] != stored[..., :1]).any():
         raise DataError("expected a grey or palette image of classes, got a colour image")
     if stored.max() > 255:
         raise DataError(f"expected an image of classes up to 255, got {stored.max()}")
-    return Image.fromarray(stored[..., 0].astype(np.uint8))
+    return Image.fromarray(stored[..., 0].astype(np.uint8) // _STRETCHED_BY.get(str(form), 1))

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pyarrow as pa
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sparkdl.data import Augment, DataError, Field, arrays_to_batches, row_shape
 from tests.data.tables import batch, build, fill, read
@@ -128,3 +128,68 @@ def test_augmentation_is_a_flip_and_a_shift_that_a_row_shares():
     crops = {p[i : i + 3, j : j + 4].tobytes() for p in padded for i in range(3) for j in range(3)}
     assert {each.tobytes() for each in masks} == crops
     np.testing.assert_array_equal(images, np.stack([masks, 2 * masks], axis=1).clip(0))
+
+
+def exif(*entries):
+    """Each entry is a tag, a type, a count and four bytes."""
+    table = b"".join(struct.pack("<HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + table + bytes(4)
+
+
+UPSIDE_DOWN = (0x112, 3, 1, b"\3")
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("dpi", [{}, {"dpi": (72, 72)}])
+@pytest.mark.parametrize(
+    ("damaged", "turns"),
+    [
+        (b"Exif\0\0not a TIFF header", 0),
+        (b"Exif\0\0II*\0\xff", 0),
+        (exif((0x112, 2, 2, b"x")), 0),
+        (exif(UPSIDE_DOWN, (0x11A, 2, 4, b"abc")), 2),  # a resolution that is text
+        (exif(UPSIDE_DOWN, (0x11A, 7, 1, b"a"), (0x128, 3, 1, b"\2")), 2),  # or one byte
+    ],
+)
+def test_damaged_exif_costs_no_picture(damaged, turns, dpi):
+    whole = read(batch(x=[encoded(RGB, "JPEG")]), COLOUR)
+    found = read(batch(x=[encoded(RGB, "JPEG", exif=damaged, **dpi)]), COLOUR)
+    np.testing.assert_array_equal(found, np.rot90(whole, turns, (2, 3)))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_pillows(orientation):
+    file = encoded(RGB, exif=exif((0x112, 3, 1, bytes([orientation]))))
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file)))).transpose(2, 0, 1)
+    found = read(batch(x=[file]), Field(("x",), upright.shape, "float32"))
+    np.testing.assert_array_equal(found[0], upright)
+
+
+def png_of(samples, bits, colour_type=0):
+    """Pillow writes few of the depths that it reads."""
+    places = np.arange(bits)[::-1]
+    rows = np.packbits((samples[..., None] >> places & 1).reshape(len(samples), -1), axis=1)
+    chunks = [
+        b"IHDR" + struct.pack(">IIBB3x", *samples.shape[1::-1], bits, colour_type),
+        b"IDAT" + zlib.compress(np.pad(rows, [(0, 0), (1, 0)]).tobytes()),
+        b"IEND",
+    ]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each))
+        for each in chunks
+    )
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_a_grey_mask_of_any_depth_keeps_its_classes(bits):
+    classes = GREY.astype(int) % 2**bits
+    data = batch(x=[png_of(classes, bits)])
+    np.testing.assert_array_equal(read(data, Field(("x",), (4, 6), "int64", "label"))[0], classes)
+    picture = read(data, Field(("x",), (4, 6), "float32"))[0]
+    np.testing.assert_array_equal(picture, classes * 255 // (2**bits - 1))
+
+
+def test_a_mask_whose_low_bytes_would_be_lost_is_refused():
+    data = batch(x=[png_of(np.dstack([GREY.astype(int)] * 3), 16, colour_type=2)])
+    with pytest.raises(DataError, match="one channel if it has 16 bits"):
+        read(data, Field(("x",), (4, 6), "int64", "label"))
