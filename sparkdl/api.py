@@ -1,7 +1,7 @@
 """`fit` and `evaluate`, which pick Spark or this process by the data that they are given."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from sparkdl import _checks, optim
@@ -11,19 +11,18 @@ from sparkdl.losses import Loss
 from sparkdl.metrics import Metric
 from sparkdl.model import Model
 from sparkdl.training.arrays import as_table, named_columns
-from sparkdl.training.assignment import PARTS, Assignment
 from sparkdl.training.checkpoints.keeper import Keeper
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.evaluation import evaluate_part
-from sparkdl.training.fields import Columns, prepare
+from sparkdl.training.fields import Columns
 from sparkdl.training.goal import Goal
 from sparkdl.training.history import History
 from sparkdl.training.local import LocalSource
 from sparkdl.training.loop import Loop
+from sparkdl.training.reading import Reading
 from sparkdl.training.recipe import Callback, Recipe
 from sparkdl.training.source import Placement, Source
 from sparkdl.training.stopping import EarlyStopping
-from sparkdl.training.team import Team
 from sparkdl.training.worker import ROWS_AT_ONCE
 
 ColumnNames = str | Sequence[str | Sequence[str]]
@@ -94,10 +93,14 @@ def fit(
     placement = _placement(workers, recipe.batch_size, aggregation, cluster)
     columns = _columns(model, data, features, label, weight)
     keeper = _keeper(checkpoint_dir, checkpoint_every, recipe)
-    with _team(
-        model, goal, parts, columns, placement, handle_invalid, seed, augment, True, keeper
-    ) as team:
-        return Loop(model._state, goal, team, recipe, keeper).run()
+    rest = {"seed": _checks.random_seed(seed), "augment": augment, "keeper": keeper}
+    with _reading(model, goal, parts, columns, placement, handle_invalid, **rest) as reading:
+        team, state.description = reading.to_train()
+        model._live_in(team.channel.weights)
+        try:
+            return Loop(state, goal, team, recipe, keeper).run()
+        finally:
+            model._live_in(None)
 
 
 def evaluate(
@@ -121,7 +124,8 @@ def evaluate(
     batch_size = _checks.integer("batch_size", batch_size)
     placement = _placement(workers, None, "direct", cluster)
     columns = _columns(model, data, features, label, weight)
-    with _team(model, goal, {"data": data}, columns, placement, handle_invalid) as team:
+    with _reading(model, goal, {"data": data}, columns, placement, handle_invalid) as reading:
+        team = reading.to_evaluate()
         figures = evaluate_part(team, goal, 0, batch_size)
         return figures | ({"skipped": team.parts[0].skipped} if handle_invalid == "skip" else {})
 
@@ -163,40 +167,15 @@ def _source(parts: dict[str, Any], columns: Columns) -> Source:
 
 
 @contextmanager
-def _team(
+def _reading(
     model: Model,
     goal: Goal,
     parts: dict[str, Any],
     columns: Columns,
     placement: Placement,
     handle_invalid: str,
-    seed: int = 0,
-    augment: Augment | None = None,
-    training: bool = False,
-    keeper: Keeper | None = None,
-) -> Iterator[Team]:
-    """Workers that have read the data. In training, the model's weights are the channel's."""
+    **rest: Any,
+) -> Iterator[Reading]:
     skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
-    seed, state, cluster = _checks.random_seed(seed), model._state, placement.cluster
-    with closing(_source(parts, columns)) as source:
-        fields, description = prepare(state, goal, source, columns, augment, learn=training)
-        assignment = Assignment.of(
-            state, goal, fields, skip_invalid=skip, shard_memory=cluster._shard_bytes(), seed=seed
-        )
-        if keeper:
-            placement = keeper.find(assignment, placement)
-        with source.channel(assignment, placement) as channel:
-            channel.weights[...] = keeper.weights(state) if keeper else state.weights
-            team = Team(channel, cluster.max_relaunches)
-            team.start(PARTS if training else ["evaluation"])
-            if not training:
-                yield team
-                return
-            if keeper:
-                keeper.accept(assignment, team)
-            state.description = description
-            model._live_in(channel.weights)
-            try:
-                yield team
-            finally:
-                model._live_in(None)
+    with closing(_source(parts, columns)) as source, ExitStack() as stack:
+        yield Reading(model._state, goal, source, columns, placement, skip, stack, **rest)

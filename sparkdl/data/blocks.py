@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 # A row this full is kept whole: at most twice its bytes, and several times faster to write out.
 _FULL_ENOUGH = 0.25
 
+Fill = float | NDArray[Any]  # for the gaps in a row: one value, or one for each place
+
 
 @dataclass(frozen=True)
 class Dense:
@@ -36,7 +38,7 @@ class Sparse:
     counts: NDArray[Any]
     places: NDArray[Any]
     values: NDArray[Any]
-    fill: float
+    fill: Fill
 
     @property
     def width(self) -> int:
@@ -55,16 +57,16 @@ Block = Dense | Sparse
 
 
 def scatter(
-    counts: NDArray[Any], places: NDArray[Any], values: NDArray[Any], width: int, fill: float
+    counts: NDArray[Any], places: NDArray[Any], values: NDArray[Any], width: int, fill: Fill
 ) -> NDArray[Any]:
     """The (rows, width) matrix in which row r has the next `counts[r]` values at their places."""
-    matrix = np.full(len(counts) * width, fill, dtype=values.dtype)
-    matrix[np.repeat(np.arange(len(counts)) * width, counts) + places] = values
-    return matrix.reshape(len(counts), width)
+    matrix = np.full((len(counts), width), fill, dtype=values.dtype)
+    matrix.ravel()[np.repeat(np.arange(len(counts)) * width, counts) + places] = values
+    return matrix
 
 
 def compress(
-    counts: NDArray[Any], places: NDArray[Any], values: NDArray[Any], width: int, fill: float
+    counts: NDArray[Any], places: NDArray[Any], values: NDArray[Any], width: int, fill: Fill
 ) -> Sparse:
     """The same rows as `scatter` gives. Each row's form depends on that row alone."""
     whole = counts >= _FULL_ENOUGH * width
@@ -74,7 +76,7 @@ def compress(
     return Sparse(whole, matrix, np.where(whole, 0, counts), rest, values[~taken], fill)
 
 
-def uncompressed(matrix: NDArray[Any], fill: float) -> Sparse:
+def uncompressed(matrix: NDArray[Any], fill: Fill) -> Sparse:
     """What `compress` gives when every row is full."""
     rows, width = matrix.shape
     places = np.empty(0, dtype=np.min_scalar_type(width))

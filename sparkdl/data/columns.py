@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sparkdl.data import blocks, images, kinds
-from sparkdl.data.blocks import Block, Dense
+from sparkdl.data import blocks, images, kinds, ranges
+from sparkdl.data.blocks import Block, Dense, Fill
 from sparkdl.data.cells import Cells, flatten
 from sparkdl.data.faults import Faults, Report
 from sparkdl.data.fields import Field
@@ -27,15 +27,24 @@ class Checked:
     """One column of one batch, with its invalid rows still in it."""
 
     cells: Cells
+    reader: Values
     values: NDArray[Any]
+    start: int  # of its places in the field's row
     width: int
     has_gaps: bool  # whether its type lets a row leave values out
+    fill: Fill
 
 
 class FieldReader:
-    """Reads in two steps, since a row is kept only if it is valid in every field."""
+    """Reads in two steps, since a row is kept only if it is valid in every field.
 
-    def __init__(self, field: Field, schema: pa.Schema) -> None:
+    If it is `surveyed`, `ranges` covers the rows that were kept, as `ranges.unseen` describes.
+    """
+
+    def __init__(self, field: Field, schema: pa.Schema, surveyed: bool) -> None:
+        self.ranges = ranges.unseen(field.size) if surveyed else None
+        self._lookups = field.lookups
+        self._centre = field.centre_row() if field.centre else np.zeros(0)
         self._types = [column_type(schema, name) for name in field.columns]
         # Only lists are padded: what a sparse vector leaves out is zero.
         if not (field.padded and kinds.is_list(self._types[0])):
@@ -59,16 +68,24 @@ class FieldReader:
         for position, width in enumerate(self._widths or ()):
             limits = field.limits[start : start + width] if field.limits[1:] else field.limits
             reader = Values(columns[position], field, reports[position])
-            if position in field.vocabularies and not field.lengths:
-                values = reader.ids(tuple(field.vocabularies[position]), limits)
+            centre = self._centre[start : start + width]
+            fill: Fill = field.pad or 0
+            if position in self._lookups and not field.lengths:
+                values = reader.ids(self._lookups[position], limits)
+            elif centre.any():
+                values, fill = reader.numbers(limits, centre), (fill - centre).astype(field.dtype)
             else:
-                values = reader.numbers(limits)
+                values = reader.numbers(limits, None)
             has_gaps = field.padded or kinds.is_vector(self._types[position])
-            checked.append(Checked(columns[position], values, width, has_gaps))
+            checked.append(Checked(columns[position], reader, values, start, width, has_gaps, fill))
             start += width
         return checked
 
     def pack(self, columns: Sequence[Checked], valid: NDArray[Any]) -> list[Block]:
+        if self.ranges is not None:
+            for each in columns:
+                own = self.ranges[:, each.start : each.start + each.width]
+                ranges.widen(own, each.cells, each.reader.doubles(), valid, self._field.pad or 0)
         packed: list[Block] = []
         for narrow, run in itertools.groupby(columns, lambda column: column.width <= _NARROW):
             group = [self._block(column, valid) for column in run]
@@ -113,10 +130,9 @@ class FieldReader:
                 report(rows, f"expected {width} values as in the other rows, got {size[rows[0]]}")
 
     def _block(self, column: Checked, valid: NDArray[Any]) -> Block:
-        cells, width = column.cells, column.width
+        cells, width, fill = column.cells, column.width, column.fill
         kept = slice(None) if valid.all() else np.repeat(valid, cells.counts)
         counts, values = cells.counts[valid], column.values[kept]
-        fill = self._field.pad or 0
         sparse = column.has_gaps and width > _NARROW
         if len(values) == len(counts) * width:
             matrix = values.reshape(len(counts), width)

@@ -3,8 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sparkdl import _checks
+from sparkdl.data.vocabulary import Lookup
 
 LARGEST_ROW = 2**26  # values in one row of one field
 LARGEST_SHIFT = 256
@@ -42,6 +47,8 @@ class Field:
     pad: fills a lone list column up to shape[0].
     lengths: the tensor is the length of the list column instead of its values.
     fraction: the values lie in [0, 1].
+    centre: a place in the flattened row to what is taken from its value before that is narrowed.
+    omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
     """
 
     columns: tuple[str, ...]
@@ -55,6 +62,10 @@ class Field:
     lengths: bool = False
     augment: Augment | None = None
     fraction: bool = False
+    centre: Mapping[int, float] = field(default_factory=dict, hash=False)
+    omits_zeros: bool = False
+    # One for each vocabulary. They outlast the reading of a batch, and end with the field.
+    lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         _checks.choice("dtype", self.dtype, ("float32", "float64", "int64"))
@@ -67,6 +78,14 @@ class Field:
             _checks.refuse(self.title, f"one limit or {self.size} of them", self.limits)
         if self.augment is not None and len(self.shape) not in (2, 3):
             _checks.refuse("augment", "images of shape (C, H, W) or (H, W)", self.shape)
+        shared = {id(words): Lookup(words) for words in self.vocabularies.values()}
+        lookups = {position: shared[id(words)] for position, words in self.vocabularies.items()}
+        object.__setattr__(self, "lookups", lookups)
+
+    def centre_row(self) -> NDArray[Any]:
+        row = np.zeros(self.size)
+        row[list(self.centre)] = list(self.centre.values())
+        return row
 
     @property
     def size(self) -> int:

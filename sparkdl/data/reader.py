@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sparkdl.data import blocks, kinds
 from sparkdl.data.blocks import Block
-from sparkdl.data.columns import FieldReader
+from sparkdl.data.columns import Checked, FieldReader
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
 from sparkdl.data.schema import check_schema, column_type
@@ -24,12 +24,23 @@ _BOOKKEEPING_BYTES = 24  # for each row of each column
 
 
 class Reader:
-    """Fields that would read the same values share a source: field i is source `source_of[i]`."""
+    """Fields that would read the same values share a source: field i is source `source_of[i]`.
+
+    Of the rows that it leaves out, `weightless` have a weight of 0 and `skipped` are invalid.
+    `ranges` is of the fields whose numbers are `surveyed`, and grows as rows are read.
+    """
 
     def __init__(
-        self, schema: pa.Schema, fields: Sequence[Field], *, skip_invalid: bool, ordered: bool
+        self,
+        schema: pa.Schema,
+        fields: Sequence[Field],
+        *,
+        skip_invalid: bool,
+        ordered: bool,
+        surveyed: Sequence[int] = (),
     ) -> None:
         check_schema(schema, fields)
+        self.skipped = self.weightless = 0
         self.first_skip: str | None = None
         self._skip_invalid = skip_invalid
         self._rows_read = 0 if ordered else None
@@ -38,7 +49,12 @@ class Reader:
         keys = [self._essence(field) for field in fields]
         firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
         self.source_of = [firsts.index(keys.index(key)) for key in keys]
-        self._sources = [FieldReader(fields[i], schema) for i in firsts]
+        wanted = {keys.index(keys[i]) for i in surveyed}
+        self._sources = [FieldReader(fields[i], schema, i in wanted) for i in firsts]
+        found = {i: self._sources[self.source_of[i]].ranges for i in surveyed}
+        self.ranges = {i: each for i, each in found.items() if each is not None}
+        pairs = zip(fields, self.source_of, strict=True)
+        self._weights = next((self._sources[i] for field, i in pairs if field.omits_zeros), None)
         self._slice_bytes = min(
             _SLICE_BYTES + _SLICE_BYTES_A_COLUMN * len(self._types), _LARGEST_SLICE_BYTES
         )
@@ -49,7 +65,7 @@ class Reader:
     def read(
         self, data: pa.RecordBatch | pa.Table
     ) -> Iterator[tuple[NDArray[Any], list[list[Block]]]]:
-        """For each slice: which rows are valid and, if any are, each source's blocks of them."""
+        """For each slice: which rows are kept and, if any are, each source's blocks of them."""
         self._check_types(data.schema)
         for batch in data.to_batches() if isinstance(data, pa.Table) else [data]:
             if batch.num_rows:
@@ -59,18 +75,41 @@ class Reader:
                     yield self._read_slice(batch.slice(start, step))
 
     def _read_slice(self, batch: pa.RecordBatch) -> tuple[NDArray[Any], list[list[Block]]]:
-        faults = Faults(batch)
-        checked = [source.check(batch, faults) for source in self._sources]
-        if not faults.valid.all():
+        faults, checked = self._check(batch)
+        weightless = self._weightless(batch)
+        invalid = ~(faults.valid | weightless)
+        if invalid.any() and self.first_skip is None:
+            first, before = int(invalid.argmax()), self._rows_read
+            if faults.valid[:first].all():
+                message = faults.message(before)
+            else:  # the fault that was noted is a weightless row's
+                later = self._check(batch.slice(first))[0]
+                message = later.message(None if before is None else before + first)
             if not self._skip_invalid:
-                raise DataError(faults.message(self._rows_read))
-            self.first_skip = self.first_skip or faults.message(self._rows_read)
+                raise DataError(message)
+            self.first_skip = message
+        self.skipped += int(invalid.sum())
+        self.weightless += int(weightless.sum())
         if self._rows_read is not None:
             self._rows_read += batch.num_rows
-        if not faults.valid.any():
-            return faults.valid, []
+        kept = faults.valid & ~weightless
+        if not kept.any():
+            return kept, []
         pairs = zip(self._sources, checked, strict=True)
-        return faults.valid, [source.pack(columns, faults.valid) for source, columns in pairs]
+        return kept, [source.pack(columns, kept) for source, columns in pairs]
+
+    def _check(self, batch: pa.RecordBatch) -> tuple[Faults, list[list[Checked]]]:
+        faults = Faults(batch)
+        return faults, [source.check(batch, faults) for source in self._sources]
+
+    def _weightless(self, batch: pa.RecordBatch) -> NDArray[Any]:
+        if self._weights is None:
+            return np.zeros(batch.num_rows, dtype=np.bool_)
+        faults = Faults(batch)
+        (weights,) = self._weights.check(batch, faults)
+        weightless = faults.valid
+        weightless[weights.cells.rows_of(np.flatnonzero(weights.values))] = False
+        return weightless
 
     def _check_types(self, schema: pa.Schema) -> None:
         if schema.equals(self._schema):
@@ -97,7 +136,10 @@ class Reader:
 def convert(
     batch: pa.RecordBatch | pa.Table, fields: Sequence[Field], *, skip_invalid: bool
 ) -> tuple[list[NDArray[Any]], NDArray[np.bool_]]:
-    """Each field's tensor of the valid rows, and a mask of which rows those are."""
+    """Each field's tensor of the rows that are kept, and a mask of which rows those are.
+
+    The tensors are as `Model.predict` takes them: one with a centre has it again, in float64.
+    """
     reader = Reader(batch.schema, fields, skip_invalid=skip_invalid, ordered=False)
     tensors = [np.empty((batch.num_rows, *field.shape), dtype=field.dtype) for field in fields]
     masks, start = [np.empty(0, dtype=np.bool_)], 0
@@ -108,4 +150,7 @@ def convert(
             for tensor, source in zip(tensors, reader.source_of, strict=True):
                 blocks.write(sources[source], tensor[start:stop])
             start = stop
-    return [tensor[:start] for tensor in tensors], np.concatenate(masks)
+    return [
+        tensor[:start] + field.centre_row().reshape(field.shape) if field.centre else tensor[:start]
+        for tensor, field in zip(tensors, fields, strict=True)
+    ], np.concatenate(masks)

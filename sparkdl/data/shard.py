@@ -17,7 +17,10 @@ from sparkdl.data.stores import DenseStore, store_for
 
 
 class Shard:
-    """`digest` follows the rows and their order, and not how they were cut into batches."""
+    """`digest` follows the rows and their order, and not how they were cut into batches.
+
+    `skipped`, `weightless`, `first_skip` and `ranges` are as the `Reader` left them.
+    """
 
     def __init__(
         self,
@@ -25,12 +28,13 @@ class Shard:
         stores: Sequence[Sequence[DenseStore]],
         storage: Storage,
         rows: int,
-        skipped: int,
-        first_skip: str | None,
+        reader: Reader | None,
     ) -> None:
         self.rows = rows
-        self.skipped = skipped
-        self.first_skip = first_skip
+        self.skipped = reader.skipped if reader else 0
+        self.weightless = reader.weightless if reader else 0
+        self.first_skip = reader.first_skip if reader else None
+        self.ranges = reader.ranges if reader else {}
         summary = [rows, *((table.rows, table.checksum) for table in storage.tables)]
         self.digest = hashlib.sha256(repr(summary).encode()).hexdigest()[:32]
         self._fields = fields
@@ -102,14 +106,16 @@ class ShardBuilder:
         memory: int | None,
         spill_dirs: Sequence[str],
         ordered: bool = False,
+        surveyed: Sequence[int] = (),
     ) -> None:
         self._fields = tuple(fields)
         self._skip_invalid = skip_invalid
         self._ordered = ordered
+        self._surveyed = surveyed
         self._storage = Storage(memory, spill_dirs)
         self._reader: Reader | None = None
         self._sources: list[list[DenseStore]] = []
-        self._rows = self._skipped = 0
+        self._rows = 0
 
     def add(self, batch: pa.RecordBatch | pa.Table) -> None:
         """After an error the builder has let go of its rows, and is of no further use."""
@@ -124,17 +130,19 @@ class ShardBuilder:
             table.seal()
         reader = self._reader
         stores = [self._sources[i] for i in reader.source_of] if reader and self._rows else []
-        first_skip = reader.first_skip if reader else None
-        return Shard(self._fields, stores, self._storage, self._rows, self._skipped, first_skip)
+        return Shard(self._fields, stores, self._storage, self._rows, reader)
 
     def _add(self, batch: pa.RecordBatch | pa.Table) -> None:
         self._reader = self._reader or Reader(
-            batch.schema, self._fields, skip_invalid=self._skip_invalid, ordered=self._ordered
+            batch.schema,
+            self._fields,
+            skip_invalid=self._skip_invalid,
+            ordered=self._ordered,
+            surveyed=self._surveyed,
         )
         for valid, sources in self._reader.read(batch):
             kept = int(valid.sum())
             self._rows += kept
-            self._skipped += len(valid) - kept
             if not kept:
                 continue
             self._sources = self._sources or [

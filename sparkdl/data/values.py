@@ -12,7 +12,7 @@ from sparkdl import _checks
 from sparkdl.data.cells import Cells
 from sparkdl.data.faults import Report, show
 from sparkdl.data.fields import Field
-from sparkdl.data.vocabulary import look_up
+from sparkdl.data.vocabulary import Lookup
 
 _WHOLE = "a whole number that fits in 64 bits"
 _CLASSES_SHOWN = 10
@@ -38,9 +38,11 @@ class Values:
         self._field = field
         self._report = report
 
-    def numbers(self, limits: Sequence[int]) -> NDArray[Any]:
+    def numbers(self, limits: Sequence[int], centre: NDArray[Any] | None) -> NDArray[Any]:
         given, exact = self._given()
         with np.errstate(all="ignore"):
+            if centre is not None:
+                given = given - centre.take(self._cells.places(), mode="clip")
             values = given.astype(narrowest(given.dtype, self._field), copy=False)
         if given.dtype.kind == "f" and not np.isfinite(values if self._floats else given).all():
             self._require(np.isfinite(given), "a finite number")
@@ -65,7 +67,11 @@ class Values:
             return values.astype(narrowest(np.result_type(*ends), self._field), copy=False)
         return values
 
-    def ids(self, words: tuple[str, ...], limits: Sequence[int]) -> NDArray[Any]:
+    def doubles(self) -> NDArray[Any]:
+        """Unchecked, and neither centred nor narrowed."""
+        return self._given()[0].astype(np.float64, copy=False)
+
+    def ids(self, lookup: Lookup, limits: Sequence[int]) -> NDArray[Any]:
         if pa.types.is_floating(self._cells.values.type):
             given = self._given()[0]
             self._require(np.isfinite(given), "a finite number")
@@ -75,7 +81,7 @@ class Values:
                 f"a category below 2**{bits}, past which these floats merge neighbouring ids",
                 lambda _: "; keep such ids as integers or text",
             )
-        ids = look_up(self._cells.values, words)
+        ids, words = lookup.find(self._cells.values), lookup.words
         if self._field.role == "label":
             more = f" and {len(words) - _CLASSES_SHOWN} more" if words[_CLASSES_SHOWN:] else ""
             listed = ", ".join(map(repr, words[:_CLASSES_SHOWN])) + more

@@ -1,7 +1,6 @@
 """Finds the values of a categorical column among a list of words."""
 
 import contextlib
-import functools
 from decimal import Decimal, InvalidOperation
 from itertools import repeat
 from typing import Any
@@ -20,24 +19,30 @@ def can_look_up(kind: pa.DataType) -> bool:
     return kinds.is_text(kind) or kinds.is_number(kind) or pa.types.is_date(kind)
 
 
-def look_up(values: pa.Array, words: tuple[str, ...]) -> NDArray[Any]:
-    """Each value's position among the words, or -1. Only the distinct values reach Python."""
-    kind = values.type
-    if pa.types.is_floating(kind):
-        values = pa.array(np.asarray(values).astype(np.float64))
-    else:
-        values = values.cast(pa.large_string())
-    encoded = values.dictionary_encode(null_encoding="encode")
-    distinct = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
-    if pa.types.is_decimal(kind):
-        distinct = [text and Decimal(text) for text in distinct]
-    positions = _positions(words, kind)
-    found = np.fromiter(map(positions.get, distinct, repeat(-1)), np.int64, len(distinct))
-    return found.take(np.asarray(encoded.indices))
+class Lookup:
+    """Keeps its hash tables, since Arrow's index_in would hash all the words for each batch."""
+
+    def __init__(self, words: tuple[str, ...]) -> None:
+        self.words = words
+        self._tables: dict[pa.DataType, dict[Any, int]] = {}
+
+    def find(self, values: pa.Array) -> NDArray[Any]:
+        """Each value's position among the words, or -1. Only the distinct values reach Python."""
+        kind = values.type
+        if pa.types.is_floating(kind):
+            values = pa.array(np.asarray(values).astype(np.float64))
+        else:
+            values = values.cast(pa.large_string())
+        encoded = values.dictionary_encode(null_encoding="encode")
+        distinct = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        if pa.types.is_decimal(kind):
+            distinct = [text and Decimal(text) for text in distinct]
+        if kind not in self._tables:
+            self._tables[kind] = _positions(self.words, kind)
+        positions = map(self._tables[kind].get, distinct, repeat(-1))
+        return np.fromiter(positions, np.int64, len(distinct)).take(np.asarray(encoded.indices))
 
 
-# Arrow's index_in would hash all of the words again for each batch.
-@functools.lru_cache(maxsize=64)
 def _positions(words: tuple[str, ...], kind: pa.DataType) -> dict[Any, int]:
     """Python, Spark and Arrow spell numbers and booleans differently, and all are accepted.
 

@@ -1,4 +1,6 @@
+import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,11 +13,13 @@ from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.engine.plan import Subject
 from sparkdl.graph import Array, Shape
-from sparkdl.model import saving, tables
+from sparkdl.model import centres, saving, tables
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
 from sparkdl.nn import Module
 from sparkdl.nn.tracing import trace
+
+_alive: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
 
 class Model:
@@ -128,8 +132,9 @@ class Model:
         self._gradient = None
 
     def state_dict(self) -> dict[str, Array]:
-        """Copies of the weights and running statistics, under PyTorch's names."""
-        arrays = self._state.arrays()
+        """Copies of the weights and running statistics, under PyTorch's names. The mean of a
+        `Standardize` is in float64 if float32 cannot hold it closely enough."""
+        arrays = self._state.arrays() | centres.whole_means(self._state)
         return {
             name: arrays[each.name].copy()
             for each in self._state.graph.parameters
@@ -143,11 +148,14 @@ class Model:
             _checks.refuse("arrays", "a mapping from names to arrays", arrays)
         with self._lock:
             self._state.load(arrays, _checks.flag("strict", strict))
+            self._take_means(arrays)
 
     def reset(self, seed: int = 0) -> None:
         """Draw new initial weights, and forget statistics and gradients."""
         self._require_idle("reset")
         with self._lock:
+            if self._state.description.centres:
+                self.release()
             self._state.initialise(_checks.random_seed(seed))
             self._random = np.random.default_rng(seed)
             self.zero_grad()
@@ -205,6 +213,13 @@ class Model:
         self._random = np.random.default_rng(0)
         self.release()
         self.zero_grad()
+        _alive.add(self)
+
+    def _take_means(self, arrays: Mapping[str, object]) -> None:
+        before = self._state.description.centres
+        centres.take_means(self._state, arrays)
+        if self._state.description.centres != before:
+            self.release()
 
     def _live_in(self, weights: Array | None) -> None:
         """Use a fit's buffer, which holds the same weights. None goes back to one of its own."""
@@ -214,6 +229,8 @@ class Model:
                 weights = aligned_zeros(self._state.layout.size, self.dtype)
                 weights[...] = self._state.weights
             self._state.weights = weights
+            if not self._in_fit:  # so that it equals, to the bit, one that loads its state_dict
+                self._take_means(centres.whole_means(self._state))
             self.release()
 
     def _require_idle(self, action: str) -> None:
@@ -232,6 +249,19 @@ class Model:
 
     def _returned(self, outputs: list[Array]) -> Array | tuple[Array, ...]:
         return tuple(outputs) if self._state.graph.returns_tuple else outputs[0]
+
+
+def _after_fork() -> None:
+    """A child has no other threads, so a lock that one held would never come free. The plans that
+    it was using may be half made."""
+    for model in list(_alive):
+        if model._lock.acquire(blocking=False):
+            model._lock.release()
+        else:
+            model._adopt(model._state)
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _shapes(input_shape: Any) -> list[Shape]:

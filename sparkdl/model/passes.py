@@ -11,6 +11,7 @@ from sparkdl.engine.plan import Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.engine.statistics import update_statistics
 from sparkdl.graph import Array, Input
+from sparkdl.model import centres
 from sparkdl.model.state import State
 
 ROWS_AT_ONCE = 64  # in inference: enough to fill the tiles, few enough to stay in cache
@@ -21,6 +22,7 @@ class Passes:
 
     def __init__(self, state: State, threads: int | None = None) -> None:
         self._state = state
+        self._centres = centres.broadcasting(state.description)
         self.gradient = aligned_zeros(state.layout.changing, state.layout.dtype)
         subject = Subject(state.graph, state.layout, state.weights, self.gradient)
         self.runner = Runner(subject, threads or usable_cores())
@@ -54,7 +56,7 @@ class Passes:
         inputs, self._single = self._batched(given, allow_empty=False)
         plan = self.runner.differentiation([array.shape for array in inputs], track_inputs=True)
         plan.key[0] = key
-        outputs = plan.forward(inputs)
+        outputs = plan.forward(self._centred(inputs))
         update_statistics(self._state.weights, plan.places, plan.moments())
         self._pending, self._intact = plan, True
         return [y[0, ...] if self._single else y for y in outputs]
@@ -78,10 +80,13 @@ class Passes:
 
     def _infer(self, inputs: Sequence[Array]) -> list[Array]:
         plan = self.runner.inference([array.shape for array in inputs])
-        for place, array in zip(plan.inputs, inputs, strict=True):
+        for place, array in zip(plan.inputs, self._centred(inputs), strict=True):
             np.copyto(place, array, casting="unsafe")
         plan.run()
         return plan.outputs
+
+    def _centred(self, inputs: Sequence[Array]) -> list[Array]:
+        return [x - self._centres[i] if i in self._centres else x for i, x in enumerate(inputs)]
 
     def _batched(self, given: Sequence[object], allow_empty: bool) -> tuple[list[Array], bool]:
         """The inputs with a batch axis, and whether all of them came without one."""

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,6 +24,21 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
+class Centre:
+    """The part of a `Standardize`'s `mean`, in some of its channels, that `centres` describes."""
+
+    mean: str
+    channels: tuple[int, ...]
+    values: tuple[float, ...]
+
+    def suits(self, graph: Graph) -> bool:
+        size = next((each.size for each in graph.parameters if each.name == self.mean), 0)
+        within = all(0 <= channel < size for channel in self.channels)
+        finite = bool(np.isfinite(self.values).all())
+        return within and finite and 0 < len(self.channels) == len(self.values)
+
+
+@dataclass(frozen=True)
 class Description:
     """All of a model but its arrays. This is what is saved as JSON."""
 
@@ -31,10 +46,16 @@ class Description:
     dtype: str
     class_names: tuple[str, ...] | None = None
     vocabularies: tuple[Vocabulary, ...] = ()
+    centres: tuple[Centre, ...] = ()
 
 
 class State:
     def __init__(self, description: Description) -> None:
+        for centre in description.centres:
+            if not centre.suits(description.graph):
+                raise ValueError(
+                    f"{centre.mean}: expected a finite centre for some of its channels"
+                )
         self.description = description
         self.layout = Layout(description.graph.parameters, description.dtype)
         self.weights = aligned_zeros(self.layout.size, self.layout.dtype)
@@ -50,6 +71,7 @@ class State:
         return {each.name: self.layout.part(self.weights, each) for each in self.graph.parameters}
 
     def initialise(self, seed: int) -> None:
+        self.description = replace(self.description, centres=())
         for parameter in self.graph.parameters:
             if parameter.init.kind != "given":
                 # Seeded by name, so that changing one layer leaves the others' values alone.

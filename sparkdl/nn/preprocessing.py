@@ -29,7 +29,8 @@ class Standardize(Module):
     """y = (x - mean) / std, for each channel of an image or each feature of a flat row (axis 1).
 
     Without arguments, the first `fit` measures both on its training rows, and they then stay.
-    A channel that never varies keeps a `std` of 1.
+    A row counts by its weight, and a channel that never varies keeps a `std` of 1. Doubles that
+    float32 would blur, such as 1.7e9 ± 10, are centred before they are narrowed.
     """
 
     def __init__(self, mean: PerChannel | None = None, std: PerChannel | None = None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, DataType, TimestampType, UserDefinedType
@@ -44,6 +44,23 @@ def _arrow_type(kind: DataType) -> pa.DataType:
         return pa.struct([(kind.simpleString(), pa.null())])
 
 
+def weight_in(frame: DataFrame, name: str) -> Column:
+    """A column of row weights as doubles. A row may hold its weight in a list of one."""
+    weight, kind = F.col(name), frame.schema[name].dataType
+    if isinstance(kind, UserDefinedType):
+        from pyspark.ml.functions import vector_to_array
+
+        return F.get(F.when(weight.isNotNull(), vector_to_array(weight)), 0)
+    while isinstance(kind, ArrayType):
+        weight, kind = F.get(weight, 0), kind.elementType
+    return weight.cast("double")
+
+
+def without_weightless(frame: DataFrame, weight: str) -> DataFrame:
+    """An invalid weight is not 0, so that its row is later blamed for the weight alone."""
+    return frame.where(~weight_in(frame, weight).eqNullSafe(0))
+
+
 class SparkSource:
     def __init__(self, frames: Sequence[Any]) -> None:
         for frame in frames:
@@ -56,11 +73,12 @@ class SparkSource:
     def select(self, columns: Sequence[str]) -> None:
         self._parts = [split.Part.of(frame, i, columns) for i, frame in enumerate(self._frames)]
 
-    def distinct(self, column: str, most: int) -> list[str]:
+    def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         part = self._parts[0]
         if self._cached is None:  # or the stage would compute the source a second time
             self._cached = part.frame.persist(StorageLevel.DISK_ONLY)
-        values = self._cached.select(F.col(part.aliases[column]).alias("value"))
+        rows = without_weightless(self._cached, part.aliases[weight]) if weight else self._cached
+        values = rows.select(F.col(part.aliases[column]).alias("value"))
         while isinstance(values.schema[0].dataType, ArrayType):
             values = values.select(F.explode("value").alias("value"))
         text = values.select(F.col("value").cast("string")).dropna().distinct()

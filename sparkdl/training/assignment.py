@@ -48,7 +48,8 @@ def tables_of(layout: Layout) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Assignment:
-    """`fields` are the model's inputs, then a label for each loss, then perhaps the row weights."""
+    """`fields` are the model's inputs, then a label for each loss, then perhaps the row weights.
+    The ranges of those whose numbers are `surveyed` are noted as the rows are read."""
 
     network: str
     dtype: str
@@ -60,6 +61,7 @@ class Assignment:
     skip_invalid: bool
     shard_memory: int
     seed: int
+    surveyed: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, state: State, goal: Goal, fields: Sequence[Field], **rest: Any) -> "Assignment":
@@ -93,4 +95,5 @@ class Assignment:
             memory=memory,
             spill_dirs=spill_dirs,
             ordered=ordered,
+            surveyed=self.surveyed,
         )

@@ -31,13 +31,15 @@ class _Column:
         return kinds.is_text(self.leaf) or (asked and can_look_up(self.leaf))
 
 
-def with_vocabularies(description: Description, features: Features, source: Source) -> Description:
+def with_vocabularies(
+    description: Description, features: Features, source: Source, weight: str | None
+) -> Description:
     """A vocabulary that the model has is kept, since its rows were trained for those values."""
     known = {(each.input, each.column) for each in description.vocabularies}
     found: list[Vocabulary] = []
     for group in _sharing_tables(list(_columns(description, features, source.schemas[0]))):
         if all(column.categorical and column.place not in known for column in group):
-            values = _values(group, source)
+            values = _values(group, source, weight)
             found += [Vocabulary(*column.place, values) for column in group]
     return replace(description, vocabularies=(*description.vocabularies, *found))
 
@@ -96,13 +98,13 @@ def _sharing_tables(columns: list[_Column]) -> list[list[_Column]]:
     return groups
 
 
-def _values(group: Sequence[_Column], source: Source) -> tuple[str, ...]:
+def _values(group: Sequence[_Column], source: Source, weight: str | None) -> tuple[str, ...]:
     names = list(dict.fromkeys(column.name for column in group))
     title = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
     room, table = min((_room(t, title), t.name) for column in group for t in column.tables)
     values: set[str] = set()
     for name in names:
-        values.update(source.distinct(name, room))
+        values.update(source.distinct(name, room, weight))
         if len(values) > room:
             raise DataError(
                 f"{title}: expected at most {room:,} distinct values, which is what {table} has "

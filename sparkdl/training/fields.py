@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sparkdl import _checks
 from sparkdl.data import Augment, Field, check_schema, kinds
 from sparkdl.graph import Shape
 from sparkdl.losses import Loss
+from sparkdl.model import centres
 from sparkdl.model.state import Description, State
 from sparkdl.training.categories import check_categories, with_vocabularies
 from sparkdl.training.goal import Goal
@@ -39,6 +41,7 @@ class Columns:
     features: list[Names]
     labels: list[Names]
     weight: Names
+    keeps_weightless: bool = False  # rows of weight 0 stay, and their words and classes count
 
     @classmethod
     def of(cls, state: State, features: Any, label: Any, weight: Any) -> "Columns":
@@ -76,7 +79,17 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
                     f"{max(words) + 1} had a vocabulary"
                 )
         fields.append(field)
-    return fields
+    return centred(fields, description)
+
+
+def centred(fields: Sequence[Field], description: Description) -> list[Field]:
+    """`fields`, which begin with the inputs, with the centres of `description` and no others."""
+    result = [replace(field, centre={}) for field in fields]
+    for i, centre in centres.of_inputs(description).items():
+        places = np.flatnonzero(centre)
+        values = dict(zip(places.tolist(), centre.ravel()[places].tolist(), strict=True))
+        result[i] = replace(fields[i], centre=values)
+    return result
 
 
 def prepare(
@@ -92,8 +105,14 @@ def prepare(
                 hint = _checks.nearest(name, schema.names)
                 raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
     source.select(columns.names())
+    weights = [
+        Field((name,), (), description.dtype, "weight", omits_zeros=not columns.keeps_weightless)
+        for name in columns.weight
+    ]
+    check_schema(source.schemas[0], weights)
+    weight = None if columns.keeps_weightless else next(iter(columns.weight), None)
     if learn:
-        description = with_vocabularies(description, columns.features, source)
+        description = with_vocabularies(description, columns.features, source, weight)
     for schema in source.schemas:
         check_categories(description, columns.features, schema)
 
@@ -105,11 +124,10 @@ def prepare(
             f"expected text labels in one column at most, got {len(named)}: index them"
         )
     for i in named:
-        names = description.class_names or _class_names(labels[i], source, learn)
+        names = description.class_names or _class_names(labels[i], source, weight, learn)
         description = replace(description, class_names=names)
         labels[i] = replace(labels[i], vocabularies={0: names})
 
-    weights = [Field(columns.weight, (), description.dtype, "weight")] if columns.weight else []
     inputs = input_fields(description, columns.features)
     # A class for each step of a sequence is padded along with it, with what its loss ignores.
     steps = {field.shape[:1] for field in inputs if field.padded}
@@ -132,18 +150,21 @@ def _holds_class_names(field: Field, schemas: Sequence[pa.Schema]) -> bool:
     return bool(field.limits) and len(field.columns) == 1 and kinds.is_text(kinds.plain_type(kind))
 
 
-def _class_names(field: Field, source: Source, learn: bool) -> Names:
+def _class_names(field: Field, source: Source, weight: str | None, learn: bool) -> Names:
     if not learn:
         raise ValueError(f"{field.title} holds text, but the model has no class_names to match")
     (classes,) = field.limits
-    names = sorted(source.distinct(field.columns[0], classes))
+    names = sorted(source.distinct(field.columns[0], classes, weight))
     if len(names) > classes:
         raise ValueError(
             f"{field.title}: expected at most {classes} classes, one for each of the network's "
             f"outputs, got more: {', '.join(map(repr, names[:20]))}"
         )
     if not names:
-        raise ValueError(f"{field.title}: expected labels, but the training data is empty or null")
+        raise ValueError(
+            f"{field.title}: expected labels, but the training data is empty or null"
+            + f", or every weight in column {weight!r} is 0" * bool(weight)
+        )
     return tuple(names)
 
 

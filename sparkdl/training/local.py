@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
-from sparkdl.data import Shard
+from sparkdl.data import Field, Shard, convert, kinds
 from sparkdl.engine.cpu import usable_cores
 from sparkdl.exchange import Message, Rows
 from sparkdl.graph import Array
@@ -28,10 +28,12 @@ class LocalSource:
     def select(self, columns: Sequence[str]) -> None:
         pass
 
-    def distinct(self, column: str, most: int) -> list[str]:
+    def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         found: set[str] = set()
-        for batch in _batches(self._tables[0], [column]):
-            values = batch.column(column)
+        for batch in _batches(self._tables[0], [column, weight or column]):
+            values = kinds.plain(batch.column(column))
+            if weight:
+                values = _weighing_something(values, batch, weight)
             while "list" in str(values.type).partition("<")[0]:
                 values = values.flatten()
             found.update(pc.unique(values).drop_null().cast(pa.string()).to_pylist())
@@ -54,6 +56,16 @@ class LocalSource:
 
     def close(self) -> None:
         pass
+
+
+def _weighing_something(values: pa.Array, batch: pa.RecordBatch, weight: str) -> pa.Array:
+    """An invalid weight is not 0, so that its row is later blamed for the weight alone."""
+    (weights,), valid = convert(batch, [Field((weight,), (), "float64")], skip_invalid=True)
+    counted = ~valid
+    counted[valid] = weights != 0
+    if kinds.is_text(values.type):  # Arrow cannot filter views of text
+        values = values.cast(pa.large_string())
+    return values.filter(counted)
 
 
 def _batches(table: Any, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -56,9 +56,10 @@ class Source(Protocol):
     def select(self, columns: Sequence[str]) -> None:
         """Say which columns the fit will read, before asking for any of their values."""
 
-    def distinct(self, column: str, most: int) -> list[str]:
+    def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         """The text of a column's values in the training rows, or of its lists' elements, without
-        nulls and in no order. It stops at `most` + 1 of them."""
+        nulls and in no order. It stops at `most` + 1 of them. Rows that have 0 in the column
+        `weight` do not count."""
 
     def channel(
         self, assignment: Assignment, placement: Placement

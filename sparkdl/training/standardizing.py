@@ -6,40 +6,58 @@ import numpy as np
 
 from sparkdl.exchange import Message
 from sparkdl.graph import Array
+from sparkdl.model import centres
 from sparkdl.model.state import State
-from sparkdl.primitives.batch_norm import Standardize
 
 
-def moments_of(batch: Array) -> Array:
-    """Each channel's count, mean and summed squared deviations, as three rows."""
-    values = np.moveaxis(batch, 1, 0).reshape(batch.shape[1], -1).astype(np.float64)
-    # About the first value, so that a constant channel gets a deviation of exactly zero.
-    mean = values[:, 0] + (values - values[:, :1]).mean(axis=1)
-    squares = np.square(values - mean[:, None]).sum(axis=1)
-    return np.stack([np.full_like(mean, values.shape[1]), mean, squares])
+def moments_of(batch: Array, weight: Array | None) -> Array:
+    """Each channel's total weight, mean and deviation, as three rows."""
+    values = batch.reshape(*batch.shape[:2], -1).astype(np.float64)
+    weight = np.ones(len(values)) if weight is None else weight.astype(np.float64)
+    total = weight.sum() * values.shape[2]
+    shares = weight / total
+    # About a value of their own, so that a constant channel gets a deviation of exactly zero.
+    origin = values[weight.argmax(), :, 0].copy()
+    values -= origin[:, None]
+    mean = np.einsum("r,rcv->c", shares, values)
+    values -= mean[:, None]
+    # Scaled to 1 at most, since the square of a double may be too large or too small for one.
+    scale = np.maximum(values.max(axis=(0, 2)), -values.min(axis=(0, 2)))
+    values /= np.where(scale > 0, scale, 1)[:, None]
+    deviation = scale * np.sqrt(np.einsum("r,rcv->c", shares, np.square(values, out=values)))
+    return np.stack([np.full_like(mean, total), origin + mean, deviation])
 
 
 def pooled(a: Array | None, b: Array) -> Array:
     if a is None:
         return b
-    count, gap = a[0] + b[0], b[1] - a[1]
-    return np.stack([count, a[1] + gap * b[0] / count, a[2] + b[2] + gap**2 * a[0] * b[0] / count])
+    total, gap = a[0] + b[0], b[1] - a[1]
+    p, q = a[0, 0] / total[0], b[0, 0] / total[0]
+    within = np.hypot(a[2] * p**0.5, b[2] * q**0.5)
+    return np.stack([total, a[1] + gap * q, np.hypot(within, gap * (p * q) ** 0.5)])
+
+
+def unmeasured(state: State) -> list[centres.Layer]:
+    arrays = state.arrays()
+    free = {each.name for each in state.graph.parameters if not each.frozen}
+    layers = centres.layers_of(state.graph)
+    return [layer for layer in layers if layer.known in free and not arrays[layer.known]]
 
 
 def standardize(state: State, measure: Callable[[str], Sequence[Message]]) -> None:
     """Fill in each layer that has not been measured. `measure` asks all workers about a value."""
     arrays = state.arrays()
-    unknown = {each.name for each in state.graph.parameters if not each.frozen}
-    for node in state.graph.nodes:
-        if not isinstance(node.primitive, Standardize):
-            continue
-        value, mean, deviation, known = map(str, node.inputs)
-        if known in unknown and not arrays[known]:
-            moments = None
-            for reply in measure(value):
-                if reply.arrays:
-                    moments = pooled(moments, reply.arrays["moments"])
-            assert moments is not None
-            spread = np.sqrt(moments[2] / moments[0]).astype(state.layout.dtype)
-            arrays[mean][...], arrays[known][...] = moments[1], 1
-            arrays[deviation][...] = np.where(spread > 0, spread, 1)
+    while layer := next(iter(unmeasured(state)), None):
+        moments = None
+        for reply in measure(layer.value):
+            if reply.arrays:
+                moments = pooled(moments, reply.arrays["moments"])
+        assert moments is not None
+        mean, deviation = moments[1:].astype(state.layout.dtype)
+        for centre in state.description.centres:
+            if centre.mean == layer.mean:  # rounded, so that the two add up exactly
+                channels = list(centre.channels)
+                mean[channels] = (mean[channels] + np.array(centre.values)) - centre.values
+        arrays[layer.mean][...], arrays[layer.known][...] = mean, 1
+        varies = deviation >= np.finfo(deviation.dtype).tiny
+        arrays[layer.deviation][...] = np.where(varies, deviation, 1)

@@ -22,6 +22,7 @@ class Part:
     digests: tuple[str, ...]
     skipped: int
     first_skip: str | None
+    weightless: int
 
     @classmethod
     def of(cls, shards: Sequence[dict[str, Any]]) -> "Part":
@@ -30,6 +31,7 @@ class Part:
             tuple(shard["digest"] for shard in shards),
             sum(shard["skipped"] for shard in shards),
             next((shard["first_skip"] for shard in shards if shard["first_skip"]), None),
+            sum(shard["weightless"] for shard in shards),
         )
 
     @property
@@ -50,13 +52,16 @@ class Team:
         self.arithmetic: list[str] = []
         self._launched, self._exact = False, True
 
-    def start(self, names: Sequence[str] = PARTS) -> None:
-        """Wait until the workers have read their rows, and refuse a part that has none."""
+    def start(self, names: Sequence[str], weight: str | None) -> None:
+        """Wait until the workers have read their rows, and refuse a part that has none.
+        `weight` is the column of row weights."""
         self.ask(do="greet")
         for name, part in zip(names, self.parts, strict=False):
             skipped = (
                 f"{part.skipped:,} invalid {name} rows were skipped; the first: {part.first_skip}"
             )
+            if part.weightless and not part.rows:
+                raise without_weight(weight, name, part.weightless, skipped * bool(part.skipped))
             if not part.rows:
                 raise DataError(f"the {name} data is empty" + f": {skipped}" * bool(part.skipped))
             if part.skipped:
@@ -112,6 +117,13 @@ class Team:
             Record(figures | {"tasks": self.channel.tasks, "exact": self._exact})
         )
         self.on_recovery(self.recoveries[-1])
+
+
+def without_weight(column: str | None, part: str, rows: int, remark: str = "") -> DataError:
+    return DataError(
+        f"column {column!r}: expected a weight above 0 in some {part} row, got 0 in all {rows:,}"
+        + f"; {remark}" * bool(remark)
+    )
 
 
 def tally(replies: Sequence[Message]) -> Array:

@@ -1,12 +1,11 @@
 """What a network does with each value of its inputs, which tells how their columns are read."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparkdl.engine.eager import compute
-from sparkdl.graph import Array, Emitter, Graph, Node
+from sparkdl.graph import Array, Graph, Node
+from sparkdl.model.moves import numbered
 from sparkdl.primitives.comparison import Matches
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
 from sparkdl.primitives.recurrent import Recurrent
@@ -79,19 +78,15 @@ def _lengths_of(recurrent: Node) -> str | None:
 
 
 def _moved_into(graph: Graph, value: str) -> dict[int, Array]:
-    """Which of each input's values make up `value`. They are numbered, and the moves are run."""
-    nodes, sources = graph.ending_at(value).nodes, graph.sources(value)
+    """Which of each input's values make up `value`."""
+    part, sources = graph.ending_at(value), graph.sources(value)
     parameters = {each.name for each in graph.parameters}
-    if sources & parameters or not all(node.primitive.only_moves for node in nodes):
+    if sources & parameters or not all(node.primitive.only_moves for node in part.nodes):
         return {}
-    numbers, end = {}, 0
-    for i, each in enumerate(graph.inputs):
-        if each.name in sources:
-            numbers[i] = np.arange(end, end := end + math.prod(each.shape)).reshape(1, *each.shape)
-    emit = Emitter(np.float64, training=False)
-    values = {graph.inputs[i].name: emit.given(own) for i, own in numbers.items()}
-    for node in nodes:
-        values.update(zip(node.outputs, node.lower(emit, values)[0], strict=True))
-    arrived = compute(emit, values[value])
-    masks = {i: np.isin(own.ravel(), arrived) for i, own in numbers.items()}
+    numbers = numbered(part)
+    masks = {
+        i: np.isin(numbers[each.name].ravel(), numbers[value])
+        for i, each in enumerate(graph.inputs)
+        if each.name in sources
+    }
     return {i: mask for i, mask in masks.items() if mask.any()}

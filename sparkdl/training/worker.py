@@ -1,5 +1,6 @@
 """A worker: a shard and the kernels. Each answer depends on the request and the weights alone."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from sparkdl.training.assignment import Assignment, tables_of
 from sparkdl.training.batches import rows_taken
 
 ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
+_MEASURED_AT_ONCE = 2**20  # values, so that wide rows come few at a time
 
 
 class Answer(NamedTuple):
@@ -46,6 +48,7 @@ class Worker:
         self._runner = Runner(self._subject, threads)
         self._tables = tables_of(layout)
         self._fields, self._seed = assignment.fields, assignment.seed
+        self._weighted = self._fields[-1].role == "weight"
         self._rank, self._shards = rank, shards
         self._sizes: Sequence[int] = ()
 
@@ -54,6 +57,7 @@ class Worker:
         handler = {
             "greet": self._greet,
             "meet": self._meet,
+            "survey": self._survey,
             "weigh": self._weigh,
             "step": self._step,
             "evaluate": self._evaluate,
@@ -63,16 +67,17 @@ class Worker:
 
     def _greet(self) -> Answer:
         workspace = self._runner.workspace
-        shards = [
-            {"rows": s.rows, "digest": s.digest, "skipped": s.skipped, "first_skip": s.first_skip}
-            for s in self._shards
-        ]
+        figures = ("rows", "digest", "skipped", "first_skip", "weightless")
+        shards = [{name: getattr(shard, name) for name in figures} for shard in self._shards]
         arithmetic = f"{workspace.instruction_set} on {workspace.threads} threads"
         return Answer(Message({"shards": shards, "arithmetic": arithmetic}))
 
     def _meet(self, sizes: Sequence[int]) -> Answer:
         self._sizes = sizes
         return Answer(Message({}))
+
+    def _survey(self) -> Answer:
+        return Answer(Message({}, {str(i): each for i, each in self._shards[0].ranges.items()}))
 
     def _weigh(self, epoch: int, start: int, stop: int) -> Answer:
         """Each loss's denominator over this worker's part of a batch."""
@@ -112,14 +117,19 @@ class Worker:
         """The moments, by channel, of one of the graph's values over the training rows."""
         graph, shard = self._subject.graph.ending_at(value), self._shards[0]
         runner = Runner(replace(self._subject, graph=graph), self._runner.workspace.threads)
+        shapes = graph.shapes(rows=1)
+        computed = [math.prod(shapes[name]) for node in graph.nodes for name in node.outputs]
+        widest = max(field.size for field in self._fields)
+        at_once = min(max(1, _MEASURED_AT_ONCE // max([widest, *computed])), 4 * ROWS_AT_ONCE)
         moments = None
-        for start in range(0, shard.rows, 4 * ROWS_AT_ONCE):
-            rows = min(4 * ROWS_AT_ONCE, shard.rows - start)
+        for start in range(0, shard.rows, at_once):
+            rows = min(at_once, shard.rows - start)
             plan = runner.inference([(rows, *each.shape) for each in graph.inputs])
-            unused = [np.empty((rows, *f.shape), f.dtype) for f in self._fields[len(plan.inputs) :]]
-            shard.fill([*plan.inputs, *unused], start, start + rows)
+            rest = [np.empty((rows, *f.shape), f.dtype) for f in self._fields[len(plan.inputs) :]]
+            shard.fill([*plan.inputs, *rest], start, start + rows)
             plan.run()
-            moments = standardizing.pooled(moments, standardizing.moments_of(plan.outputs[0]))
+            own = standardizing.moments_of(plan.outputs[0], rest[-1] if self._weighted else None)
+            moments = standardizing.pooled(moments, own)
         return Answer(Message({}, {} if moments is None else {"moments": moments}))
 
     def _training_batch(self, epoch: int, start: int, stop: int) -> Step | None:
@@ -128,8 +138,8 @@ class Worker:
         return self._batch(self._shards[0], first, end, order) if end > first else None
 
     def _batch(self, shard: Shard, start: int, stop: int, order: tuple[int, ...] | None) -> Step:
-        losses, weighted = self._goal.losses, self._fields[-1].role == "weight"
-        plan = self._runner.step(stop - start, losses, weighted, training=order is not None)
+        training = order is not None
+        plan = self._runner.step(stop - start, self._goal.losses, self._weighted, training)
         shard.fill(plan.batch, start, stop, order)
         return plan
 

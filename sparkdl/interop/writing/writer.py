@@ -9,6 +9,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from sparkdl.graph import Array, Node, Primitive, Shape
 from sparkdl.interop import metadata
+from sparkdl.model import centres
 from sparkdl.model.state import State
 
 OPSET = 22  # the first whose poolings drop, as ours do, a window that starts in the padding
@@ -108,6 +109,10 @@ def proto_of(state: State) -> ModelProto:
         out.define(each.name, name, each.integer)
         for each, name in zip(graph.inputs, _names("input", graph.inputs, taken), strict=True)
     ]
+    centred = centres.broadcasting(state.description)
+    for i, centre in centred.items():
+        rest = out.op("Sub", inputs[i], out.constant(centre, np.float64))
+        out.define(graph.inputs[i].name, out.op("Cast", rest, to=TensorProto.FLOAT))
     for node in nodes:
         out.add(node)
     outputs = list(map(out.output, graph.outputs, _names("output", graph.outputs, taken)))
@@ -116,6 +121,8 @@ def proto_of(state: State) -> ModelProto:
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
     )
+    for i in centred:
+        model.graph.input[i].type.tensor_type.elem_type = TensorProto.DOUBLE
     used = {name for node in out.nodes for name in node.input}
     for name, array in state.arrays().items():
         if name in used:

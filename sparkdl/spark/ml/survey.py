@@ -15,10 +15,11 @@ from sparkdl import _checks
 from sparkdl.data import DataError, Field, check_schema, kinds
 from sparkdl.data.schema import column_type, fixed_width
 from sparkdl.graph import Shape
-from sparkdl.spark.frames import arrow_schema, check_frame
+from sparkdl.spark.frames import arrow_schema, check_frame, weight_in, without_weightless
 from sparkdl.spark.ml.screening import screened
 from sparkdl.spark.naming import key_columns, picked
 from sparkdl.spark.sampling import sampled_shapes
+from sparkdl.training.team import without_weight
 
 MOST_CLASSES = 10_000  # in a network that is sized from the data
 
@@ -28,23 +29,34 @@ _FOLD = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
 
 class Survey:
     """The first question keeps the columns on the executors' disks, so that the source is still
-    computed once. `indicator` names a column that is true in validation rows."""
+    computed once. `indicator` names a column that is true in validation rows. A row whose
+    `weight` is k counts k times."""
 
-    def __init__(self, data: DataFrame, columns: Sequence[str], indicator: str | None) -> None:
+    def __init__(
+        self, data: DataFrame, columns: Sequence[str], weight: str | None, indicator: str | None
+    ) -> None:
         check_frame("dataset", data, streaming=False)
-        self._used = list(dict.fromkeys([*columns, *filter(None, [indicator])]))
+        self._used = list(dict.fromkeys([*columns, *filter(None, [weight, indicator])]))
         self._schema = schema = arrow_schema(data)
         self.types = {name: column_type(schema, name) for name in self._used}
         if indicator and not pa.types.is_boolean(self.types[indicator]):
             _checks.refuse("validationIndicatorCol", "booleans", str(self.types[indicator]))
+        if weight:
+            check_schema(schema, [Field((weight,), (), "float32", "weight")])
         self._attributes = {each.name: each.metadata.get("ml_attr", {}) for each in data.schema}
-        self._data, self._indicator = data, indicator
+        self._data, self._weight, self._indicator = data, weight, indicator
         keys = key_columns(data, self._used)
         self._names = [*keys, *self._used]
         frame, selected = picked(data, keys, self._used)
         self._frame = frame.select(*selected).toDF(*(f"_{i}" for i in range(len(selected))))
         self._persisted = False
         self._skipping: Sequence[Field] = ()
+
+    def require_weight(self) -> None:
+        """Or the first question would find that there are no rows, and not why."""
+        none_counts = self._weight and self._counted(self._training()).isEmpty()
+        if none_counts and (rows := self._training().count()):
+            raise without_weight(self._weight, "training", rows)
 
     def require_numbers(self, groups: Sequence[Sequence[str]]) -> None:
         """Text counts as one value, so a network would refuse its size and not its type."""
@@ -70,13 +82,15 @@ class Survey:
         if all(map(all, widths)):
             return [(sum(group),) for group in widths]
         names = list(dict.fromkeys(name for group in groups for name in group))
-        return sampled_shapes(self._training().select(*map(self._column, names)), names, groups)
+        rows = self._counted(self._training()).select(*map(self._column, names))
+        return sampled_shapes(rows, names, groups)
 
     def rows(self) -> int:
-        return self._training().count()
+        return self._counted(self._training()).count()
 
     def class_names(self, label: str) -> list[str]:
-        found = self._labels(self._training(), label).dropna().distinct()
+        labels = self._labels(self._training(), label).select(self._column(label))
+        found = labels.dropna().distinct()
         names = sorted(row[0] for row in found.limit(MOST_CLASSES + 1).collect())
         _check_classes(label, len(names))
         return names
@@ -105,7 +119,11 @@ class Survey:
             return 1.0, 0.0
         value = self._finite(label)
         labels = self._labels(self._training(), label)
-        deviation, mean = labels.select(F.stddev_pop(value), F.avg(value)).collect()[0]
+        if self._weight:
+            weight = weight_in(labels, self._alias(self._weight))
+            deviation, mean = _weighted_moments(labels, value, weight)
+        else:
+            deviation, mean = labels.select(F.stddev_pop(value), F.avg(value)).collect()[0]
         if not deviation or not math.isfinite(deviation):
             return 1.0, float(f"{mean or 0:.6g}")
         digits = 1 - math.floor(math.log10(deviation))
@@ -134,9 +152,14 @@ class Survey:
         warnings.warn(f"in a fold, which is trained on all the same: {problem}", stacklevel=2)
 
     def _labels(self, rows: DataFrame, label: str) -> DataFrame:
+        """The rows that count, with the label and the weight among their columns."""
+        rows = self._counted(rows)
         if self._skipping:
-            return screened(rows, self._names, self._skipping, label)
-        return rows.select(self._column(label))
+            return screened(rows, self._names, self._skipping, [label, self._weight or label])
+        return rows
+
+    def _counted(self, rows: DataFrame) -> DataFrame:
+        return without_weightless(rows, self._alias(self._weight)) if self._weight else rows
 
     def _kept(self) -> DataFrame:
         # Spark knows a cache by its plan, so ours could be the caller's, which must stay.
@@ -150,8 +173,11 @@ class Survey:
             return self._kept()
         return self._kept().where(~self._column(self._indicator).eqNullSafe(True))
 
+    def _alias(self, name: str) -> str:
+        return f"_{self._names.index(name)}"
+
     def _column(self, name: str) -> Column:
-        return F.col(f"_{self._names.index(name)}")
+        return F.col(self._alias(name))
 
     def _is_scalar(self, name: str) -> bool:
         return kinds.is_number(self.types[name])
@@ -166,6 +192,18 @@ class Survey:
         if kinds.is_vector(self.types[name]):
             return int(self._attributes[name].get("num_attrs", 0))
         return fixed_width(self.types[name]) or 0
+
+
+def _weighted_moments(rows: DataFrame, value: Column, weight: Column) -> tuple[float, float]:
+    """The deviation and the mean. In two passes, since squares about zero would cancel."""
+    rows = rows.where(value.isNotNull() & (weight > 0) & (weight < math.inf))
+    sums = F.sum(weight), F.sum(weight * value), F.min(value), F.max(value)
+    total, weighted, least, largest = rows.select(*sums).collect()[0]
+    if least == largest:
+        return 0.0, least
+    mean = weighted / total
+    squares = rows.select(F.sum(weight * (value - mean) ** 2)).collect()[0][0]
+    return math.sqrt(squares / total), mean
 
 
 def _check_classes(label: str, count: int) -> None:
