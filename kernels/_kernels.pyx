@@ -35,6 +35,7 @@ cdef extern from "runtime/binding.h" namespace "sparkdl":
 
     vector[string] _instruction_sets "sparkdl::instruction_sets"() except +
     vector[string] _kernel_names "sparkdl::kernel_names"() except +
+    vector[string] _instruction_names "sparkdl::instruction_names"() except +
     Kernel* bind(const string&, const string&, Type, const NamedArguments&) except +
 
 
@@ -52,6 +53,11 @@ def instruction_sets():
 
 def kernel_names():
     return [name.decode() for name in _kernel_names()]
+
+
+def instruction_names():
+    """The instructions of a fused expression, in the order of their opcodes."""
+    return [name.decode() for name in _instruction_names()]
 
 
 cdef Type _type_of(dtype) except *:

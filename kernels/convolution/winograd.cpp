@@ -113,7 +113,7 @@ class Winograd final : public Kernel {
     Lookahead ahead(panels_ * points * (range.end - range.begin));
     ahead.want(source_.data, tiling_.elements({range.end, range.end + block_}, source_));
     ahead.want(target_.data, written);
-    if (p_.epilogue.gated) ahead.want(p_.epilogue.gate_of(target_.data), written);
+    if (const float* other = p_.epilogue.also_read(target_.data)) ahead.want(other, written);
     for (Index i = 0; i < panels_; ++i, weights += points * weights_stride_) {
       for (Index point = 0; point < points; ++point) {
         multiply_point(point, tiles, range.end - range.begin, {0, reads_}, weights, lanes_of(i),

@@ -2,7 +2,7 @@
 //
 // Each joins a large plane to a small one: small[i, j] meets large[i * sh + u, j * sw + v] through
 // tap (u, v). Phase 0 copies the plane that is read so that every tap finds it in whole vectors.
-#include "vector/map.h"
+#include "vector/operands.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -115,7 +115,10 @@ class Planes : public Kernel {
 
  private:
   static void add(T* to, Index step, Index count, Vec<T> v) {
-    if (step != 1) return scatter(to, step, count, v, true);
+    if (step != 1) {
+      for (Index lane = 0; lane < count; ++lane) to[lane * step] += v[lane];
+      return;
+    }
     for_vectors<T>(count, [&](Index, auto access) SPARKDL_LAMBDA {
       access.store(to, access.load(to) + v);
     });

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "runtime/instructions.h"
+
 // CMake writes this from its lists of instruction sets and of files in operators/.
 #include "catalogue.h"
 
@@ -58,6 +60,11 @@ std::vector<std::string> kernel_names() {
     for (const Entry* entry = family.entries; entry->name; ++entry) names.push_back(entry->name);
   }
   return names;
+}
+
+std::vector<std::string> instruction_names() {
+#define SPARKDL_NAME(name, ...) #name,
+  return {SPARKDL_INSTRUCTIONS(SPARKDL_NAME)};
 }
 
 Kernel* bind(const std::string& instruction_set, const std::string& name, Type type,

@@ -27,6 +27,9 @@ std::vector<std::string> instruction_sets();
 
 std::vector<std::string> kernel_names();
 
+// Those of a fused expression, in the order of their opcodes.
+std::vector<std::string> instruction_names();
+
 // The caller owns the result.
 Kernel* bind(const std::string& instruction_set, const std::string& name, Type type,
              const Arguments& arguments);

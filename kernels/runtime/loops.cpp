@@ -2,52 +2,58 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <vector>
 
 namespace sparkdl {
 
-Loops plan_loops(const Array* const* operands, int count) {
-  const Array& first = *operands[0];
-  for (int i = 1; i < count; ++i) {
-    const Array& other = *operands[i];
-    require(std::equal(first.shape, first.shape + first.rank, other.shape, other.shape + other.rank),
-            "the operands", "differ in shape");
-  }
+Loops::Loops(const Array& shape) : depth(shape.rank) {
+  std::fill(std::reverse_copy(shape.shape, shape.shape + depth, counts), counts + max_rank, 1);
+}
 
-  std::vector<Loop> axes;
-  for (int axis = 0; axis < first.rank; ++axis) {
-    Loop loop{first.shape[axis], {}};
-    for (int i = 0; i < count; ++i) loop.strides[i] = operands[i]->strides[axis];
-    if (loop.count != 1) axes.push_back(loop);
+void Loops::add(const Array& array, const char* name) {
+  require(array.rank == depth, name, "has the wrong rank");
+  Operand& operand = operands[operand_count++] = {array.data, {}};
+  for (int loop = 0, axis = depth - 1; loop < depth; ++loop, --axis) {
+    require(array.shape[axis] == counts[loop], name, "has the wrong shape");
+    if (counts[loop] > 1) operand.strides[loop] = array.strides[axis];
   }
+}
 
-  // Follow the first operand that is not broadcast: it is the one with the most memory to cross.
-  for (int i = 0; i < count; ++i) {
-    const auto broadcast = [i](const Loop& loop) { return loop.strides[i] == 0; };
-    if (std::any_of(axes.begin(), axes.end(), broadcast)) continue;
-    std::stable_sort(axes.begin(), axes.end(), [i](const Loop& a, const Loop& b) {
-      return std::abs(a.strides[i]) > std::abs(b.strides[i]);
-    });
-    break;
-  }
+void Loops::swap(int a, int b) {
+  std::swap(counts[a], counts[b]);
+  for (int i = 0; i < operand_count; ++i) std::swap(operands[i].strides[a], operands[i].strides[b]);
+}
 
-  std::vector<Loop> merged;
-  for (Loop loop : axes) {
-    bool continues = !merged.empty();
-    for (int i = 0; continues && i < count; ++i) {
-      continues = merged.back().strides[i] == loop.strides[i] * loop.count;
+void Loops::follow_memory() {
+  const Operand* const end = operands + operand_count;
+  const Operand* const leader = std::find_if<const Operand*>(operands, end, [&](const Operand& x) {
+    for (int loop = 0; loop < depth; ++loop) {
+      if (counts[loop] > 1 && x.strides[loop] == 0) return false;
     }
-    if (continues) {
-      loop.count *= merged.back().count;
-      merged.pop_back();
-    }
-    merged.push_back(loop);
+    return true;
+  });
+  if (leader == end) return;
+  const auto step = [&](int loop) { return std::abs(leader->strides[loop]); };
+  for (int sorted = 1; sorted < depth; ++sorted) {
+    for (int loop = sorted; loop > 0 && step(loop) < step(loop - 1); --loop) swap(loop, loop - 1);
   }
-  while (merged.size() < 2) merged.insert(merged.begin(), Loop{1, {}});
+}
 
-  Loops loops{static_cast<int>(merged.size()), {}};
-  std::copy(merged.begin(), merged.end(), loops.nest);
-  return loops;
+void Loops::merge(int first) {
+  int kept = first;
+  for (int loop = first; loop < depth; ++loop) {
+    if (counts[loop] == 1) continue;
+    const auto continues = [&](const Operand& x) {
+      return x.strides[loop] == x.strides[kept - 1] * counts[kept - 1];
+    };
+    if (kept > first && std::all_of(operands, operands + operand_count, continues)) {
+      counts[kept - 1] *= counts[loop];
+      counts[loop] = 1;
+      for (int i = 0; i < operand_count; ++i) operands[i].strides[loop] = 0;
+    } else {
+      swap(kept++, loop);
+    }
+  }
+  depth = kept;
 }
 
 }  // namespace sparkdl

@@ -5,19 +5,33 @@
 
 namespace sparkdl {
 
-constexpr int max_operands = 4;
+constexpr int max_operands = 28;
 
-struct Loop {
-  Index count;
-  Index strides[max_operands];
+// An array, with a stride for each loop.
+struct Operand {
+  void* data;
+  Index strides[max_rank];
 };
 
+// Loop 0 is the innermost. A loop of one turn has strides of zero, and so do those past `depth`.
 struct Loops {
-  int depth;  // at least 2
-  Loop nest[max_rank];
-};
+  // One loop for each axis of `shape`, the last axis innermost.
+  explicit Loops(const Array& shape);
 
-// Orders the axes as they lie in memory, outermost first, and merges those that can be one.
-Loops plan_loops(const Array* const* operands, int count);
+  // Adds an operand. All are added before the loops are changed.
+  void add(const Array& array, const char* name);
+
+  void swap(int a, int b);
+
+  // Orders the loops as the first operand that is not broadcast lies in memory.
+  void follow_memory();
+
+  // From loop `first` outwards, drops the loops of one turn and joins those that can be one.
+  void merge(int first = 0);
+
+  int depth, operand_count = 0;
+  Index counts[max_rank];
+  Operand operands[max_operands];
+};
 
 }  // namespace sparkdl

@@ -9,25 +9,47 @@ namespace sparkdl::SPARKDL_ISA {
 template <class T>
 struct Epilogue {
   const T* bias = nullptr;  // one a column
-  bool accumulate = false;  // add what the output holds
+  bool accumulate = false;  // add the addend, which at no distance is what the output holds
   bool relu = false;
-  bool gated = false;       // a relu's gradient: zero wherever the gate is not positive
-  Index gate_distance = 0;  // in bytes, from an element of the output to the gate's
+  bool gated = false;  // a relu's gradient: zero wherever the gate is not positive
+  T ceiling = __builtin_nan("");  // caps the relu, and closes the gate from there up; NaN is none
+  Index addend_distance = 0, gate_distance = 0;  // in bytes, from an element of the output
 
-  // From the optional arguments `bias`, `relu` and `gate`, which is as large as `out`.
+  // From the optional arguments `bias`, `addend`, `relu`, `gate` and `ceiling`.
   static Epilogue read(const Arguments& arguments, const char* out, Index columns) {
-    const T* const gate = optional<const T>(arguments, "gate", size_of(arguments, out));
-    return {optional<const T>(arguments, "bias", columns), false,
-            flag(arguments, "relu"), gate != nullptr,
-            reinterpret_cast<Index>(gate) - reinterpret_cast<Index>(arguments.array(out).data)};
+    return {optional<const T>(arguments, "bias", columns),
+            arguments.has("addend"),
+            flag(arguments, "relu"),
+            arguments.has("gate"),
+            T(number_or(arguments, "ceiling", __builtin_nan(""))),
+            distance(arguments, "addend", out),
+            distance(arguments, "gate", out)};
   }
 
+  // To an array that is laid out as `out`: with its shape and strides, or contiguous as it is.
+  static Index distance(const Arguments& arguments, const char* name, const char* out) {
+    if (!arguments.has(name)) return 0;
+    const Array &array = arguments.array(name), &output = arguments.array(out);
+    bool alike = array.rank == output.rank;
+    for (int axis = 0; alike && axis < array.rank; ++axis) {
+      alike = array.shape[axis] == output.shape[axis] &&
+              (array.shape[axis] == 1 || array.strides[axis] == output.strides[axis]);
+    }
+    if (!alike) {
+      require(is_dense(output), name, "does not have the output's shape and strides");
+      dense<const T>(arguments, name, size_of(output));
+    }
+    return reinterpret_cast<Index>(strided<const T>(arguments, name)) -
+           reinterpret_cast<Index>(output.data);
+  }
+
+  bool capped() const { return relu && ceiling == ceiling; }
   bool does_nothing() const { return !(bias || accumulate || relu || gated); }
 
   Epilogue from_column(Index column) const {
-    Epilogue moved = *this;
-    if (bias) moved.bias += column;
-    return moved;
+    Epilogue rest = *this;
+    if (bias) rest.bias += column;
+    return rest;
   }
 
   // Stores sums[r][v] at rows[r] + column + v * lanes, through `last` for a row's last vector.
@@ -49,9 +71,9 @@ struct Epilogue {
   each([&](Vec<T>& sum, [[maybe_unused]] T* row, [[maybe_unused]] Index i,               \
            [[maybe_unused]] auto access) SPARKDL_LAMBDA { statement; })
     if (bias) SPARKDL_STEP(sum += access.load(bias + i));
-    if (accumulate) SPARKDL_STEP(sum += access.load(row + i));
-    if (relu) SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum));
-    if (gated) SPARKDL_STEP(sum = relu_gradient(access.load(gate_of(row) + i), sum));
+    if (accumulate) SPARKDL_STEP(sum += access.load(addend_of(row) + i));
+    if (relu) SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum); sum = ceiling < sum ? splat(ceiling) : sum);
+    if (gated) SPARKDL_STEP(sum = through_gate(access.load(gate_of(row) + i), sum));
     SPARKDL_STEP(access.store(row + i, sum));
 #undef SPARKDL_STEP
   }
@@ -62,8 +84,21 @@ struct Epilogue {
     finish(sums, {row}, column, access);
   }
 
-  SPARKDL_INLINE const T* gate_of(const T* out) const {
-    return reinterpret_cast<const T*>(reinterpret_cast<Index>(out) + gate_distance);
+  SPARKDL_INLINE const T* addend_of(const T* out) const { return moved(out, addend_distance); }
+  SPARKDL_INLINE const T* gate_of(const T* out) const { return moved(out, gate_distance); }
+
+  // The array beside the output that is most worth asking for ahead, or null.
+  const T* also_read(const T* out) const {
+    return gated ? gate_of(out) : addend_distance ? addend_of(out) : nullptr;
+  }
+
+ private:
+  static SPARKDL_INLINE const T* moved(const T* out, Index bytes) {
+    return reinterpret_cast<const T*>(reinterpret_cast<Index>(out) + bytes);
+  }
+
+  SPARKDL_INLINE Vec<T> through_gate(Vec<T> gate, Vec<T> sum) const {
+    return ((gate <= 0) | (gate >= ceiling)) ? Vec<T>{} : sum;
   }
 };
 

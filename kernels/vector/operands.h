@@ -37,6 +37,14 @@ inline Index size_of(const Arguments& arguments, const char* name) {
   return size_of(arguments.array(name));
 }
 
+inline bool is_dense(const Array& array) {
+  Index stride = 1;
+  for (int axis = array.rank - 1; axis >= 0; stride *= array.shape[axis--]) {
+    if (array.shape[axis] != 1 && array.strides[axis] != stride) return false;
+  }
+  return true;
+}
+
 // The shape of an array that must have `rank` axes, none of them empty.
 inline const Index* shape_of(const Arguments& arguments, const char* name, int rank) {
   const Array& array = arguments.array(name);
@@ -58,10 +66,7 @@ template <class T>
 T* dense(const Arguments& arguments, const char* name, Index size) {
   const Array& array = arguments.array(name);
   require(size_of(array) == size, name, "has the wrong size");
-  Index stride = 1;
-  for (int axis = array.rank - 1; axis >= 0; stride *= array.shape[axis--]) {
-    require(array.shape[axis] == 1 || array.strides[axis] == stride, name, "is not contiguous");
-  }
+  require(is_dense(array), name, "is not contiguous");
   return strided<T>(arguments, name);
 }
 
@@ -105,6 +110,7 @@ class Table {
   const T* begin() const { return data_; }
   const T* end() const { return data_ + size_; }
   const T& operator[](Index i) const { return data_[i]; }
+  T& operator[](Index i) { return data_[i]; }
 
  private:
   T* data_ = nullptr;

@@ -1,29 +1,8 @@
 // Squares of a vector's width are turned in registers, and what is left in smaller squares.
 #include "vector/transpose.h"
 
-#if defined(__clang__)
-#define SPARKDL_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SPARKDL_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
-#endif
-
 namespace sparkdl::SPARKDL_ISA {
 namespace {
-
-// Count<3> derives from Count<0, 0, 1, 2>.
-template <int Left, int... Lane>
-struct Count : Count<Left - 1, Left - 1, Lane...> {};
-template <int... Lane>
-struct Count<0, Lane...> {};
-
-// Swaps the odd runs of `Run` lanes in `a` with the even ones in `b`.
-template <int Run, class V, int... Lane>
-SPARKDL_INLINE void swap_runs(V& a, V& b, Count<0, Lane...>) {
-  constexpr int side = sizeof...(Lane);
-  const V low = SPARKDL_SHUFFLE(a, b, (Lane & Run ? side + Lane - Run : Lane)...);
-  b = SPARKDL_SHUFFLE(a, b, (Lane & Run ? side + Lane : Lane + Run)...);
-  a = low;
-}
 
 template <int Run, int Side, class V>
 SPARKDL_INLINE void turn(V (&square)[Side]) {

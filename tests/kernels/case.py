@@ -14,6 +14,7 @@ class Call:
 
     Float arrays are converted to the type under test, keeping their strides, unless they are named
     in `float64`. An expected array that is not among the arguments is passed full of NaN.
+    One array under two names is passed as the same memory.
     `gradients` maps an output to (function, point): it is that scalar function's gradient there.
     `any_size` names the arrays whose first axis no other argument fixes.
     """

@@ -35,7 +35,12 @@ void serve(const std::string& name) {
   std::list<std::vector<char>> memories;
   for (int left = next<int>(); left > 0; --left) {
     const auto argument = next<std::string>();
-    if (next<std::string>() == "array") {
+    const auto kind = next<std::string>();
+    if (kind == "same") {
+      arguments.arrays[argument] = arguments.arrays.at(next<std::string>());
+      continue;
+    }
+    if (kind == "array") {
       arguments.arrays[argument] = read_array(memories.emplace_back());
       continue;
     }

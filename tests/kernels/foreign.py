@@ -32,9 +32,12 @@ class _Program:
 
     def run(self, scratch):
         self._send(self._kernel, self._type, scratch[0], self._threads, len(self._arguments))
-        memories = []
+        memories, names = [], {}
         for name, value in self._arguments.items():
-            if isinstance(value, np.ndarray):
+            if id(value) in names:
+                self._send(name, "same", names[id(value)])
+            elif isinstance(value, np.ndarray):
+                names[id(value)] = name
                 memories.append(self._send_array(name, value))
             else:
                 self._send(name, "numbers", np.size(value), *map(float, np.ravel(value)))

@@ -31,11 +31,13 @@ class Guarded:
 def place(call, dtype):
     """The call's arguments as the kernel takes them, and the memory under each array."""
     blanks = {name: np.full(np.shape(value), np.nan) for name, value in call.expected.items()}
-    arguments, memory = blanks | call.arguments, {}
+    arguments, memory, copies = blanks | call.arguments, {}, {}
     for name, value in arguments.items():
         if isinstance(value, np.ndarray):
             converts = value.dtype.kind == "f" and name not in call.float64
-            guarded = Guarded(value, dtype if converts else value.dtype)
+            if id(value) not in copies:
+                copies[id(value)] = value, Guarded(value, dtype if converts else value.dtype)
+            _, guarded = copies[id(value)]
             arguments[name], memory[name] = guarded.view, guarded.memory
     return arguments, memory
 

@@ -84,7 +84,7 @@ def test_every_gradient_kernel_meets_finite_differences():
 def spoiled(call, name, array):
     """Forms of one array that a kernel must refuse."""
     yield array.astype(np.float64 if array.dtype == np.float32 else np.float32)
-    if name not in call.any_size:
+    if array.ndim and name not in call.any_size:
         yield np.zeros((len(array) + 8, *array.shape[1:]), array.dtype)
         yield array[:0]
     if name in call.expected:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.kernels.case import Call, case, coin, normal, pick, width
+from tests.kernels.case import Call, case, coin, maybe, normal, pick, width
 from tests.kernels.cases.max_pool import pool, unpool
 from tests.kernels.windows import Window
 
@@ -75,21 +75,28 @@ def depthwise(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
 
 
-def finish(rng, sums):
+def finish(rng, sums, written, lay_out=np.array):
     """A random epilogue's arguments, and what it makes of the sums."""
-    arguments = {"relu": coin(rng)}
+    arguments = {"relu": coin(rng), "ceiling": maybe(rng, 2), written: lay_out(sums * np.nan)}
+    ceiling = arguments["ceiling"] or np.inf
     if coin(rng):
         arguments["bias"] = normal(rng, sums.shape[-1])
         sums = sums + arguments["bias"]
     if coin(rng):
-        arguments["gate"] = normal(rng, *sums.shape).round()
-        sums = sums * (arguments["gate"] > 0)
-    return arguments, np.maximum(sums, 0) if arguments["relu"] else sums
+        arguments["addend"] = lay_out(normal(rng, *sums.shape))
+        sums = sums + arguments["addend"]
+    if arguments["relu"]:
+        sums = np.clip(sums, 0, ceiling)
+    if coin(rng):
+        gate = arguments["gate"] = lay_out((normal(rng, *sums.shape) + 0.5).round())
+        sums = sums * ((gate > 0) & (gate < ceiling))
+    arguments[written] = arguments.get(pick(rng, "addend", "gate", written), arguments[written])
+    return arguments, sums
 
 
 def forward(rng, problem):
     p = problem(rng)
-    epilogue, y = finish(rng, p.forward(p.x, p.weight))
+    epilogue, y = finish(rng, p.forward(p.x, p.weight), "y")
     return Call({"x": p.x, "weight": p.weight} | p.geometry | epilogue, {"y": y})
 
 
@@ -97,7 +104,7 @@ def backward(rng, problem):
     p = problem(rng)
     arguments = {"y": p.y, "weight": p.weight} | p.geometry
     if coin(rng):
-        epilogue, x = finish(rng, p.backward())
+        epilogue, x = finish(rng, p.backward(), "x")
         return Call(arguments | epilogue, {"x": x})
     gradients = {"x": (lambda x: np.vdot(p.forward(x, p.weight), p.y), p.x)}
     return Call(arguments, {"x": p.backward()}, gradients)

@@ -16,6 +16,15 @@ def forward(rng):
     return Call({"x": x, "log": log}, {"y": softmax(x, log)})
 
 
+@case("softmax")
+@np.errstate(invalid="ignore")
+def masked(rng):
+    """A row that is -inf throughout gives NaN."""
+    x, log = normal(rng, 3, width(rng)), coin(rng)
+    x[rng.random(x.shape) < [[0], [0.5], [1]]] = -np.inf
+    return Call({"x": x, "log": log}, {"y": softmax(x, log)})
+
+
 @case("softmax_backward")
 def backward(rng):
     (x, dy), log = normal(rng, 2, between(rng, 1, 9), width(rng)), coin(rng)
