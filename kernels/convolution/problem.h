@@ -52,7 +52,7 @@ struct Problem {
   }
 
   void put_pooling_last(const Arguments& arguments) {
-    require(!backward() && !epilogue.gated && !epilogue.accumulate && !epilogue.capped(), "pooled",
+    require(!backward() && !epilogue.gated && !epilogue.accumulate && !epilogue.capped, "pooled",
             "does not go with a gate, an addend, a ceiling, or backward");
     const Index size = window.images * window.output_size();
     if (direction == Direction::forward) winner = optional<T>(arguments, "winner", size);

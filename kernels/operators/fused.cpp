@@ -1,6 +1,6 @@
 // An elementwise expression whose results are stored or reduced. vector/interpreter.h gives the
-// arguments. A reduced output has strides of zero along the axes that it reduces, which are the same
-// for all, and `scales` has a factor for each output that is a sum.
+// arguments. A reduced output has strides of zero along the axes that it reduces, which are the
+// same for all, and `scales` has a factor for each output that is a sum.
 #include "vector/interpreter.h"
 
 namespace sparkdl::SPARKDL_ISA {
@@ -25,7 +25,8 @@ class Fused final : public Kernel {
       const Reduction kind = reduction_of(arguments, i);
       const bool scaled = kind == Reduction::sum && arguments.has("scales");
       if (kind == Reduction::store) continue;
-      reductions_.append() = {loops.operands[i], i, kind, scaled ? arguments.number("scales", i) : 1};
+      reductions_.append() = {loops.operands[i], i, kind,
+                              scaled ? arguments.number("scales", i) : 1};
     }
 
     // A piece is long enough that its totals cost little beside it.
@@ -104,7 +105,8 @@ class Fused final : public Kernel {
     }
     for (const Reduced& reduced : reductions_) {
       const T* values = interpreter_.result(frame, reduced.output);
-      if (count > 1) reduce_block(reduced.kind, staged, values, outer, count, inner), values = staged;
+      if (count > 1)
+        reduce_block(reduced.kind, staged, values, outer, count, inner), values = staged;
       if (length_ > 1) accumulate(reduced.kind, totals, values, outer * inner, first);
       else write(reduced, kept(block), values, staged);
       totals += width_;

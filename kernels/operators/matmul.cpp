@@ -28,7 +28,8 @@ class MatMul final : public Kernel {
         b_step_(from_last(arguments.array("b").strides, arguments, 1)),
         method_(choose(loops.counts[1], loops.counts[0])),
         pass_(method_ == Method::tiles ? block_depth : 4 * block_depth),
-        grid_(loops, method_ == Method::one_row && b_step_ != 1 ? 512 : block_columns, block_rows, 1),
+        grid_(loops, method_ == Method::one_row && b_step_ != 1 ? 512 : block_columns, block_rows,
+              1),
         blocks_(grid_.count()),
         pieces_(max(min(depth_ / shortest_piece, most_pieces / blocks_), 1)),
         epilogue_(Epilogue<T>::read(arguments, "out", loops.counts[0])),
@@ -43,7 +44,8 @@ class MatMul final : public Kernel {
       count_by(a_depth_, min(depth_, pass_), a_step_);
       count_by(out_rows_, rows, out_.strides[1]);
     }
-    packed_size_ = round_up(packed_size<T>(min(depth_, pass_), method_ == Method::tiles ? columns : 1), 16);
+    packed_size_ =
+        round_up(packed_size<T>(min(depth_, pass_), method_ == Method::tiles ? columns : 1), 16);
     items[0] = blocks_ * pieces_;
     grain[0] = max((1 << 16) / (grid_.first().size() * depth_), 1);
     if (pieces_ > 1) items[1] = blocks_, shared_bytes = items[0] * area_ * sizeof(double);
@@ -61,8 +63,9 @@ class MatMul final : public Kernel {
 
   void run(int phase, Range range, Scratch scratch) const override {
     T *const packed = static_cast<T*>(scratch.own), *const sums = packed + packed_size_;
-    double *const own = reinterpret_cast<double*>(sums + area_),
-           *const shared = static_cast<double*>(scratch.shared);
+    double *const own = reinterpret_cast<double*>(sums + area_), *const shared =
+                                                                     static_cast<double*>(
+                                                                         scratch.shared);
     typename Interpreter<T>::Frame frame;
     if (expression_) expression_->start(frame, own + area_);
     Block block = grid_.first();
@@ -117,8 +120,8 @@ class MatMul final : public Kernel {
     Lookahead ahead(rows * ceil_div(columns, panel_width<T>));
     if (next) look_ahead(ahead, *next, next == &block ? k + pass_ : 0);
     pack(packed, grid_.corner<T>(b_, block) + k * b_step_, depth, b_step_, columns, b_.strides[0]);
-    multiply<T>({grid_.corner<T>(a_, block) + k * a_step_, a_rows_.begin(), a_depth_.begin(), packed,
-                 sums, sum_rows, rows, depth, columns, epilogue, &ahead});
+    multiply<T>({grid_.corner<T>(a_, block) + k * a_step_, a_rows_.begin(), a_depth_.begin(),
+                 packed, sums, sum_rows, rows, depth, columns, epilogue, &ahead});
   }
 
   void look_ahead(Lookahead& ahead, const Block& block, Index k) const {
@@ -147,8 +150,11 @@ class MatMul final : public Kernel {
       // The first pass takes the addend, which may be the memory that it overwrites.
       epilogue.accumulate = k > 0 || epilogue_.accumulate;
       epilogue.addend_distance = k > 0 ? 0 : epilogue_.addend_distance;
-      multiply_pass(block, k, !last ? &block : followed ? &following : nullptr, packed,
-                    grid_.corner<T>(out_, block), out_rows_.begin(), epilogue);
+      multiply_pass(block, k,
+                    !last      ? &block
+                    : followed ? &following
+                               : nullptr,
+                    packed, grid_.corner<T>(out_, block), out_rows_.begin(), epilogue);
     }
   }
 
@@ -156,12 +162,14 @@ class MatMul final : public Kernel {
   void sum_staged(const Block& block, Range part, T* packed, T* sums, double* totals) const {
     const Index columns = block.extent[0], rows = block.extent[1];
     Index sum_rows[block_rows];
-    for (Index row = 0; method_ == Method::tiles && row < rows; ++row) sum_rows[row] = row * columns;
+    for (Index row = 0; method_ == Method::tiles && row < rows; ++row)
+      sum_rows[row] = row * columns;
     for (Index start = part.begin; start < part.end; start += longest_run) {
       for (Index k = start; k < min(start + longest_run, part.end); k += pass_) {
         if (method_ != Method::tiles) multiply_thin(block, k, packed, sums, k > start);
-        else multiply_pass(block, k, k + pass_ < depth_ ? &block : nullptr, packed, sums, sum_rows,
-                           {nullptr, k > start});
+        else
+          multiply_pass(block, k, k + pass_ < depth_ ? &block : nullptr, packed, sums, sum_rows,
+                        {nullptr, k > start});
       }
       accumulate(Reduction::sum, totals, sums, block.size(), start == part.begin);
     }
@@ -178,9 +186,11 @@ class MatMul final : public Kernel {
       return packed;
     };
     if (method_ == Method::one_row) {
-      multiply_vector(sums, contiguous(a, a_step_), b, depth, b_step_, block.size(), b_.strides[0], add);
+      multiply_vector(sums, contiguous(a, a_step_), b, depth, b_step_, block.size(), b_.strides[0],
+                      add);
     } else {
-      multiply_vector(sums, contiguous(b, b_step_), a, depth, a_step_, block.size(), a_.strides[1], add);
+      multiply_vector(sums, contiguous(b, b_step_), a, depth, a_step_, block.size(), a_.strides[1],
+                      add);
     }
   }
 
@@ -188,7 +198,8 @@ class MatMul final : public Kernel {
     for (Index i = 0, size = block.size(); i < size; ++i) sums[i] = totals[i];
     const Epilogue<T> epilogue = epilogue_.from_column(block.start[0]);
     T* out = grid_.corner<T>(out_, block);
-    for (Index row = 0; row < block.extent[1]; ++row, sums += block.extent[0], out += out_.strides[1]) {
+    for (Index row = 0; row < block.extent[1];
+         ++row, sums += block.extent[0], out += out_.strides[1]) {
       for_vectors<T>(block.extent[0], [&](Index i, auto access) SPARKDL_LAMBDA {
         epilogue.finish(access.load(sums + i), out, i, access);
       });
@@ -225,7 +236,8 @@ Kernel* matmul(const Arguments& arguments) {
   require(out.rank >= 2, "out", "must have two axes or more");
   const int last = out.rank - 1;
   const Index depth = shape_of(arguments, "a", out.rank)[last];
-  require(shape_of(arguments, "b", out.rank)[last - 1] == depth, "b", "has the wrong number of rows");
+  require(shape_of(arguments, "b", out.rank)[last - 1] == depth, "b",
+          "has the wrong number of rows");
   require(out.shape[last] == 1 || out.strides[last] == 1, "out", "must have contiguous rows");
 
   Loops loops(out);

@@ -39,7 +39,8 @@ void copy_plane(T* to, const Index* to_strides, const T* from, const Index* from
   const Index from_step = from_strides[0], from_row = from_strides[1];
   if (to_step == 1 && from_step == 1) {
     copy_rows(to, to_row, from, from_row, rows, columns, spare,
-              [](const T* row, Index i, auto access) SPARKDL_LAMBDA { return access.load(row + i); });
+              [](const T* row, Index i, auto access)
+                  SPARKDL_LAMBDA { return access.load(row + i); });
   } else if (to_step == 1 && from_step == 0) {
     copy_rows(to, to_row, from, from_row, rows, columns, spare,
               [](const T* row, Index, auto) SPARKDL_LAMBDA { return splat(*row); });

@@ -74,7 +74,8 @@ class Grid {
   SPARKDL_INLINE Index offset(const Operand& operand, const Block& block) const {
     Index sum = 0;
     _Pragma("GCC unroll 1")
-    for (int loop = 0; loop < depth_; ++loop) sum += opaque(block.start[loop] * operand.strides[loop]);
+    for (int loop = 0; loop < depth_; ++loop)
+      sum += opaque(block.start[loop] * operand.strides[loop]);
     return sum;
   }
 

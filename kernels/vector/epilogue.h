@@ -11,8 +11,9 @@ struct Epilogue {
   const T* bias = nullptr;  // one a column
   bool accumulate = false;  // add the addend, which at no distance is what the output holds
   bool relu = false;
-  bool gated = false;  // a relu's gradient: zero wherever the gate is not positive
-  T ceiling = __builtin_nan("");  // caps the relu, and closes the gate from there up; NaN is none
+  bool gated = false;   // a relu's gradient: zero wherever the gate is not positive
+  bool capped = false;  // the relu stops at the ceiling, and the gate closes from there up
+  T ceiling = 0;
   Index addend_distance = 0, gate_distance = 0;  // in bytes, from an element of the output
 
   // From the optional arguments `bias`, `addend`, `relu`, `gate` and `ceiling`.
@@ -21,7 +22,8 @@ struct Epilogue {
             arguments.has("addend"),
             flag(arguments, "relu"),
             arguments.has("gate"),
-            T(number_or(arguments, "ceiling", __builtin_nan(""))),
+            arguments.has("ceiling"),
+            T(number_or(arguments, "ceiling", 0)),
             distance(arguments, "addend", out),
             distance(arguments, "gate", out)};
   }
@@ -43,7 +45,6 @@ struct Epilogue {
            reinterpret_cast<Index>(output.data);
   }
 
-  bool capped() const { return relu && ceiling == ceiling; }
   bool does_nothing() const { return !(bias || accumulate || relu || gated); }
 
   Epilogue from_column(Index column) const {
@@ -67,13 +68,17 @@ struct Epilogue {
         step(sums[r][Vectors - 1], rows[r], column + (Vectors - 1) * lanes<T>, last);
       }
     };
-#define SPARKDL_STEP(statement)                                                          \
-  each([&](Vec<T>& sum, [[maybe_unused]] T* row, [[maybe_unused]] Index i,               \
+#define SPARKDL_STEP(statement)                                            \
+  each([&](Vec<T>& sum, [[maybe_unused]] T* row, [[maybe_unused]] Index i, \
            [[maybe_unused]] auto access) SPARKDL_LAMBDA { statement; })
     if (bias) SPARKDL_STEP(sum += access.load(bias + i));
     if (accumulate) SPARKDL_STEP(sum += access.load(addend_of(row) + i));
-    if (relu) SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum); sum = ceiling < sum ? splat(ceiling) : sum);
-    if (gated) SPARKDL_STEP(sum = through_gate(access.load(gate_of(row) + i), sum));
+    if (relu) SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum));
+    if (gated) SPARKDL_STEP(sum = relu_gradient(access.load(gate_of(row) + i), sum));
+    if (__builtin_expect(capped, false)) {
+      if (relu) SPARKDL_STEP(sum = sum > ceiling ? splat(ceiling) : sum);
+      if (gated) SPARKDL_STEP(sum = access.load(gate_of(row) + i) >= ceiling ? Vec<T>{} : sum);
+    }
     SPARKDL_STEP(access.store(row + i, sum));
 #undef SPARKDL_STEP
   }
@@ -95,10 +100,6 @@ struct Epilogue {
  private:
   static SPARKDL_INLINE const T* moved(const T* out, Index bytes) {
     return reinterpret_cast<const T*>(reinterpret_cast<Index>(out) + bytes);
-  }
-
-  SPARKDL_INLINE Vec<T> through_gate(Vec<T> gate, Vec<T> sum) const {
-    return ((gate <= 0) | (gate >= ceiling)) ? Vec<T>{} : sum;
   }
 };
 

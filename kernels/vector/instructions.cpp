@@ -22,13 +22,13 @@ void loop(T* out, const T* a, const T* b, const T* c, Index count, unsigned unif
   for (Index i = 0; i < count; i += lanes<T>) apply(i, Partial<T>{min(lanes<T>, count - i)});
 }
 
-#define SPARKDL_FUNCTION(name, operands, value)                                        \
-  struct name##_function {                                                             \
-    static constexpr int arity = operands;                                             \
-    template <class T, class V>                                                        \
-    static SPARKDL_INLINE V of(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {      \
-      return value;                                                                    \
-    }                                                                                  \
+#define SPARKDL_FUNCTION(name, operands, value)                                   \
+  struct name##_function {                                                        \
+    static constexpr int arity = operands;                                        \
+    template <class T, class V>                                                   \
+    static SPARKDL_INLINE V of(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) { \
+      return value;                                                               \
+    }                                                                             \
   };
 SPARKDL_INSTRUCTIONS(SPARKDL_FUNCTION)
 SPARKDL_FUNCTION(copy, 1, a)

@@ -3,9 +3,9 @@
 namespace sparkdl::SPARKDL_ISA {
 namespace {
 
-constexpr const char* input_names[max_inputs + 1] = {
-    "in0", "in1",  "in2",  "in3",  "in4",  "in5",  "in6",  "in7", "in8",
-    "in9", "in10", "in11", "in12", "in13", "in14", "in15", "in16"};
+constexpr const char* input_names[max_inputs + 1] = {"in0",  "in1",  "in2",  "in3",  "in4",  "in5",
+                                                     "in6",  "in7",  "in8",  "in9",  "in10", "in11",
+                                                     "in12", "in13", "in14", "in15", "in16"};
 constexpr const char* output_names[max_outputs + 1] = {"out0", "out1", "out2", "out3", "out4",
                                                        "out5", "out6", "out7", "out8"};
 
@@ -21,7 +21,7 @@ Index count_numbers(const Arguments& arguments, const char* name, Index most) {
   return count;
 }
 
-constexpr Index cache_line = 64;
+constexpr Index cache_line = 64, cached_bytes = 512 << 10;
 
 template <class T>
 SPARKDL_INLINE void spread(T* group, T value) {
@@ -123,13 +123,20 @@ Interpreter<T>::Interpreter(const Arguments& arguments, const Loops& loops, cons
   const Index slots = code.slot_count();
   for (Index i = 0; i < outputs_; ++i) {
     Index slot = integer(arguments, "results", i, 0, slots - 1);
-    if (slot < code.first_result && !(arrays_[i].access == Access::none && lasts(outputs_ + slot))) {
+    if (slot < code.first_result &&
+        !(arrays_[i].access == Access::none && lasts(outputs_ + slot))) {
       slot = code.append({instruction<T>(copy_opcode), {slot}});
     }
     code.results[i] = slot, code.last_read[slot] = Code::at_the_end;
   }
   allocate(code);
   lay_out_scratch();
+
+  // Only an array's first reader would keep the memory busy, and the other steps would not.
+  const Index bytes = grid.first().size() * sizeof(T);
+  if (steps_.size() > 1 && grid.count() * bytes * arrays_.size() > cached_bytes) {
+    lookahead_ = round_up(ceil_div(bytes, steps_.size()), cache_line);
+  }
 }
 
 template <class T>
@@ -178,7 +185,8 @@ void Interpreter<T>::allocate(const Code& code) {
     }
     const Index slot = code.first_result + now;
     Index output = 0;
-    while (output < outputs_ && !(code.results[output] == slot && may_write(arrays_[output], now))) {
+    while (output < outputs_ &&
+           !(code.results[output] == slot && may_write(arrays_[output], now))) {
       ++output;
     }
     step.out = places[now] = output < outputs_ ? output
@@ -203,7 +211,8 @@ void Interpreter<T>::lay_out_scratch() {
     homes_.append() = scratch_bytes_;
     if (place < outputs_) continue;
     if (is_uniform(place)) scratch_bytes_ += group_size<T> * sizeof(T);
-    else if (place >= arrays_.size() || arrays_[place].access == Access::copied) scratch_bytes_ += whole;
+    else if (place >= arrays_.size() || arrays_[place].access == Access::copied)
+      scratch_bytes_ += whole;
   }
 }
 
@@ -211,6 +220,7 @@ template <class T>
 void Interpreter<T>::start(Frame& frame, void* scratch) const {
   frame.places = static_cast<T**>(scratch);
   frame.extent[0] = frame.extent[1] = frame.extent[2] = 0;
+  for (Index i = 0; i < arrays_.size(); ++i) frame.offsets[i] = 0;
   for (Index place = 0; place < place_count_; ++place) {
     frame.places[place] = reinterpret_cast<T*>(static_cast<char*>(scratch) + homes_[place]);
   }
@@ -219,29 +229,11 @@ void Interpreter<T>::start(Frame& frame, void* scratch) const {
   }
 }
 
-// A broadcast input that shows the next block the same elements is left in its register.
-template <class T>
-SPARKDL_INLINE void Interpreter<T>::read_inputs(Frame& frame, const Block& block,
-                                                bool reshaped) const {
-  for (Index i = 0; i < inputs_; ++i) {
-    const Bound& input = arrays_[input_place(i)];
-    const Index offset = grid_.offset(input, block);
-    T *const from = static_cast<T*>(input.data) + offset, *&place = frame.places[input_place(i)];
-    if (input.access == Access::in_place) {
-      place = from;
-    } else if (reshaped || offset != frame.offsets[i]) {
-      frame.offsets[i] = offset;
-      if (input.access == Access::uniform) spread(place, *from);
-      else copy_block(place, Packed(block.extent).strides, from, input.strides, block.extent, true);
-    }
-  }
-}
-
 template <class T>
 void Interpreter<T>::draw(Frame& frame, const Block& block, bool reshaped) const {
   using Word = std::uint32_t;
-  Word* const offsets = reinterpret_cast<Word*>(reinterpret_cast<char*>(frame.places) +
-                                                homes_[place_count_]);
+  Word* const offsets =
+      reinterpret_cast<Word*>(reinterpret_cast<char*>(frame.places) + homes_[place_count_]);
   if (reshaped) {
     const Index* const strides = positions_.strides;
     const Index columns = block.extent[0];
@@ -268,12 +260,33 @@ void Interpreter<T>::run(Frame& frame, const Block& block) const {
     frame.extent[loop] = block.extent[loop];
   }
   T** const places = frame.places;
-  for (Index i = 0; i < outputs_; ++i) places[i] = grid_.corner<T>(arrays_[i], block);
-  read_inputs(frame, block, reshaped);
+  Index ahead[max_outputs + max_inputs],
+      streams = 0;  // the addresses of the next block, at a guess
+  for (Index i = 0; i < arrays_.size(); ++i) {
+    const Bound& array = arrays_[i];
+    const Index offset = grid_.offset(array, block), moved = offset - frame.offsets[i];
+    T* const corner = static_cast<T*>(array.data) + offset;
+    frame.offsets[i] = offset;
+    if (array.access == Access::in_place && moved) {
+      ahead[streams++] = reinterpret_cast<Index>(corner) + moved * Index{sizeof(T)};
+    }
+    if (array.access == Access::in_place || i < outputs_) places[i] = corner;
+    else if (!moved && !reshaped) continue;  // a broadcast input is still in its register
+    else if (array.access == Access::uniform) spread(places[i], *corner);
+    else
+      copy_block(places[i], Packed(block.extent).strides, corner, array.strides, block.extent,
+                 true);
+  }
   if (key_) draw(frame, block, reshaped);
 
   const Index size = block.size();
+  Index asked = 0;
   for (const Step& step : steps_) {
+    for (const Index end = min(asked + lookahead_, size * sizeof(T)); asked < end;
+         asked += cache_line) {
+      for (Index i = 0; i < streams; ++i)
+        __builtin_prefetch(reinterpret_cast<char*>(ahead[i] + asked), 0, 2);
+    }
     step.loop(places[step.out], places[step.in[0]], places[step.in[1]], places[step.in[2]], size,
               step.uniform);
   }

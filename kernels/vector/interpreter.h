@@ -3,7 +3,8 @@
 // The arguments:
 // - `in0`... and `out0`...: arrays of one shape and any strides. An output may be an input.
 // - `constants` and `streams`: numbers. With streams comes `key`, one int64 that each run reads.
-// - `code`: an opcode and three slots for each instruction. The slots are the inputs, the constants,
+// - `code`: an opcode and three slots for each instruction. The slots are the inputs, the
+// constants,
 //   uniform noise for each stream, and then the result of each instruction.
 // - `results`: the slot of each output.
 // - `reductions`: a `Reduction` for each output. The interpreter writes only those to be stored.
@@ -23,7 +24,8 @@ constexpr int max_instructions = 256, max_constants = 1024, max_streams = 256;
 constexpr Index block_capacity = 1024;
 
 inline Reduction reduction_of(const Arguments& arguments, Index output) {
-  return Reduction(arguments.has("reductions") ? integer(arguments, "reductions", output, 0, 3) : 0);
+  return Reduction(arguments.has("reductions") ? integer(arguments, "reductions", output, 0, 3)
+                                               : 0);
 }
 
 template <class T>
@@ -39,9 +41,9 @@ class Interpreter {
 
   // What one thread keeps from block to block.
   struct Frame {
-    T** places;                 // where each operand and register is
-    Index extent[block_rank];   // of the last block
-    Index offsets[max_inputs];  // of the last block in each input
+    T** places;                               // where each operand and register is
+    Index extent[block_rank];                 // of the last block
+    Index offsets[max_outputs + max_inputs];  // of the last block in each array
   };
 
   void start(Frame& frame, void* scratch) const;
@@ -75,7 +77,6 @@ class Interpreter {
   struct Code;
   void allocate(const Code& code);
   void lay_out_scratch();
-  void read_inputs(Frame& frame, const Block& block, bool reshaped) const;
   void draw(Frame& frame, const Block& block, bool reshaped) const;
 
   // The places are the outputs, then the slots before the first instruction's, then the registers.
@@ -94,7 +95,8 @@ class Interpreter {
   const std::int64_t* key_ = nullptr;
   Operand positions_{};
   Index place_count_, scratch_bytes_;
-  Table<int> homes_;  // in bytes into the scratch: each place's, and then the positions'
+  Index lookahead_ = 0;  // bytes of each array to ask for before each step
+  Table<int> homes_;     // in bytes into the scratch: each place's, and then the positions'
 };
 
 }  // namespace sparkdl::SPARKDL_ISA

@@ -27,7 +27,8 @@ SPARKDL_INLINE V each_lane(V x, Function function) {
 template <class V, class Function>
 SPARKDL_INLINE V each_lane(V x, V y, Function function) {
   SPARKDL_UNROLL
-  for (unsigned lane = 0; lane < sizeof(V) / sizeof(x[0]); ++lane) x[lane] = function(x[lane], y[lane]);
+  for (unsigned lane = 0; lane < sizeof(V) / sizeof(x[0]); ++lane)
+    x[lane] = function(x[lane], y[lane]);
   return x;
 }
 
@@ -210,7 +211,8 @@ SPARKDL_INLINE Floats sine(Floats x) {
   const Wide wide = SPARKDL_WIDEN(large ? Floats{} : x);
   const Wide n = wide * 0.6366197723675814 + rounder - rounder;
   const Floats r = SPARKDL_NARROW(wide - n * high - n * low), z = r * r;
-  const Floats odd = r + r * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880))));
+  const Floats odd =
+      r + r * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880))));
   Floats even = splat(-1.0f / 3628800);
   constexpr float terms[] = {1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1};
   for (float term : terms) even = even * z + term;
@@ -265,9 +267,9 @@ SPARKDL_INLINE Floats fmod(Floats a, Floats b) {
   return copysign(rest < 0 ? rest + abs(b) : rest, a);
 }
 
-#define SPARKDL_BY_LANE(name)                                                          \
-  inline Doubles name(Doubles x) {                                                     \
-    return each_lane(x, [](double v) { return __builtin_##name(v); });                 \
+#define SPARKDL_BY_LANE(name)                                          \
+  inline Doubles name(Doubles x) {                                     \
+    return each_lane(x, [](double v) { return __builtin_##name(v); }); \
   }
 SPARKDL_BY_LANE(sqrt)
 SPARKDL_BY_LANE(exp)

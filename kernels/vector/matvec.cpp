@@ -47,7 +47,8 @@ void multiply_vector(T* y, const T* x, const T* matrix, Index depth, Index depth
   if (!add) fill_zero(y, round_up(count, lanes<T>));
   if (depth_stride == 1) return dot_rows(y, x, matrix, depth, count, stride);
   Index k = 0;
-  for (; k + 8 <= depth; k += 8) add_rows<8>(y, x + k, matrix + k * depth_stride, depth_stride, count);
+  for (; k + 8 <= depth; k += 8)
+    add_rows<8>(y, x + k, matrix + k * depth_stride, depth_stride, count);
   for (; k < depth; ++k) add_rows<1>(y, x + k, matrix + k * depth_stride, depth_stride, count);
 }
 

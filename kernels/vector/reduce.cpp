@@ -29,8 +29,9 @@ SPARKDL_INLINE void with_combine(Reduction reduction, Body body) {
 template <int Count, class T, class Access, class F>
 SPARKDL_INLINE Vec<T> tree(const T* from, Index stride, Access access, F combine) {
   if constexpr (Count == 1) return access.load(from);
-  else return combine(tree<Count / 2>(from, stride, access, combine),
-                      tree<Count / 2>(from + Count / 2 * stride, stride, access, combine));
+  else
+    return combine(tree<Count / 2>(from, stride, access, combine),
+                   tree<Count / 2>(from + Count / 2 * stride, stride, access, combine));
 }
 
 // `count` vectors, `stride` apart. Small trees keep the chain of roundings, and of waits, short.
@@ -100,12 +101,15 @@ void accumulate(Reduction reduction, double* totals, const T* values, Index coun
   }
   with_combine(reduction, [&](auto combine) SPARKDL_LAMBDA {
     Index i = 0;
-    _Pragma("GCC unroll 2")
-    for (; i + lanes<double> <= count; i += lanes<double>) {
-      Doubles wide;
+    for (; i + lanes<T> <= count; i += lanes<T>) {
+      using All = typename VectorOf<double, lanes<T> * sizeof(double)>::type;
+      const All all = __builtin_convertvector(load(values + i), All);
       SPARKDL_UNROLL
-      for (int lane = 0; lane < lanes<double>; ++lane) wide[lane] = values[i + lane];
-      store(totals + i, combine(load(totals + i), wide));
+      for (Index part = 0; part < lanes<T>; part += lanes<double>) {
+        Doubles some;
+        __builtin_memcpy(&some, reinterpret_cast<const double*>(&all) + part, sizeof some);
+        store(totals + i + part, combine(load(totals + i + part), some));
+      }
     }
     _Pragma("GCC unroll 1")
     for (; i < count; ++i) totals[i] = combine(totals[i], double{values[i]});

@@ -9,7 +9,8 @@ enum class Reduction { store, sum, max, min };
 
 // out[i][k] = the reduction over j of from[i][j][k], for a shape of (outer, count, inner).
 template <class T>
-void reduce_block(Reduction reduction, T* out, const T* from, Index outer, Index count, Index inner);
+void reduce_block(Reduction reduction, T* out, const T* from, Index outer, Index count,
+                  Index inner);
 
 // Takes `values` into `totals`, which with `first` hold nothing yet.
 template <class T>

@@ -77,7 +77,8 @@ def depthwise(rng):
 
 def finish(rng, sums, written, lay_out=np.array):
     """A random epilogue's arguments, and what it makes of the sums."""
-    arguments = {"relu": coin(rng), "ceiling": maybe(rng, 2), written: lay_out(sums * np.nan)}
+    top = np.ceil(0.6 * np.abs(sums).max() + 0.5)
+    arguments = {"relu": coin(rng), "ceiling": maybe(rng, top), written: lay_out(sums * np.nan)}
     ceiling = arguments["ceiling"] or np.inf
     if coin(rng):
         arguments["bias"] = normal(rng, sums.shape[-1])
@@ -88,7 +89,7 @@ def finish(rng, sums, written, lay_out=np.array):
     if arguments["relu"]:
         sums = np.clip(sums, 0, ceiling)
     if coin(rng):
-        gate = arguments["gate"] = lay_out((normal(rng, *sums.shape) + 0.5).round())
+        gate = arguments["gate"] = lay_out((normal(rng, *sums.shape) + 0.5).round() * top / 2)
         sums = sums * ((gate > 0) & (gate < ceiling))
     arguments[written] = arguments.get(pick(rng, "addend", "gate", written), arguments[written])
     return arguments, sums
