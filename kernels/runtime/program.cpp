@@ -4,8 +4,8 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/crew.h"
 #include "runtime/float_mode.h"
+#include "runtime/thread_pool.h"
 
 namespace sparkdl {
 namespace {

@@ -1,4 +1,4 @@
-// The threads that help a caller with its work.
+// A pool of threads that help a caller with its work.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-#include "runtime/crew.h"
+#include "runtime/thread_pool.h"
 
 #include <unistd.h>
 
@@ -61,32 +61,32 @@ class Helper : public std::enable_shared_from_this<Helper> {
   std::atomic<State> state_{gone};
 };
 
-struct Crew {
+struct ThreadPool {
   const pid_t process = getpid();  // a forked child has none of the threads
   std::vector<std::shared_ptr<Helper>> helpers;
 };
 
 // Left by the last caller for the next, so that callers who take turns share their helpers.
-std::atomic<Crew*> spare{nullptr};
+std::atomic<ThreadPool*> spare{nullptr};
 
-std::unique_ptr<Crew> hire(Index count) {
-  std::unique_ptr<Crew> crew(spare.exchange(nullptr));
-  if (!crew || crew->process != getpid()) crew = std::make_unique<Crew>();
-  for (Index have = crew->helpers.size(); have < count; ++have) {
-    crew->helpers.push_back(std::make_shared<Helper>(have + 1));
+std::unique_ptr<ThreadPool> acquire_pool(Index count) {
+  std::unique_ptr<ThreadPool> pool(spare.exchange(nullptr));
+  if (!pool || pool->process != getpid()) pool = std::make_unique<ThreadPool>();
+  for (Index have = pool->helpers.size(); have < count; ++have) {
+    pool->helpers.push_back(std::make_shared<Helper>(have + 1));
   }
-  return crew;
+  return pool;
 }
 
 }  // namespace
 
 void run_with_helpers(Index threads, const Work& work) {
   if (threads == 1) return work(0);
-  std::unique_ptr<Crew> crew = hire(threads - 1);
-  for (Index i = 0; i < threads - 1; ++i) crew->helpers[i]->offer(work);
+  std::unique_ptr<ThreadPool> pool = acquire_pool(threads - 1);
+  for (Index i = 0; i < threads - 1; ++i) pool->helpers[i]->offer(work);
   work(0);
-  for (Index i = 0; i < threads - 1; ++i) crew->helpers[i]->withdraw();
-  delete spare.exchange(crew.release());
+  for (Index i = 0; i < threads - 1; ++i) pool->helpers[i]->withdraw();
+  delete spare.exchange(pool.release());
 }
 
 }  // namespace sparkdl
