@@ -6,30 +6,40 @@
 
 namespace sparkdl::SPARKDL_ISA {
 
-// Sums into one row of channels a tap, and a last row for the bias.
+// Sums into one row of channels a tap, and a last row for the bias. A slab is some of the channels.
 template <class T>
 class DepthwiseGradient : public WeightGradient<T> {
  protected:
   using WeightGradient<T>::p_;
 
   // A method adds the scratch that it needs to `own_bytes`.
-  explicit DepthwiseGradient(const Problem<T>& problem)
-      : WeightGradient<T>(problem), size_(round_up((p_.taps + 1) * p_.groups, lanes<T>)) {
-    this->divide(1, p_.window.images);
-    this->own_bytes = size_ * sizeof(T);
+  explicit DepthwiseGradient(const Problem<T>& problem) : WeightGradient<T>(problem) {
+    const Index pixels = p_.window.height.output * p_.window.width.output;
+    this->share_batch(p_.window.images, ceil_div(share_pixels, pixels), 1);
+    Index slabs = 1;
+    while (slabs < vectors() && this->wants_more(slabs)) ++slabs;
+    this->use_slabs(slabs, size(), 0);
   }
 
-  virtual void add_images(Range images, T* sums, T* scratch) const = 0;
+  virtual void add_images(Range images, Range channels, T* sums, RunningSums<T>& running,
+                          T* scratch) const = 0;
 
  private:
-  void sum_slab(Index, Range images, T* sums, T* weight, T* bias) const final {
-    fill_zero(sums, size_);
-    add_images(images, sums, sums + size_);
-    transpose(weight, p_.taps, sums, p_.groups, p_.groups, p_.taps);
-    if (bias) __builtin_memcpy(bias, sums + p_.taps * p_.groups, p_.groups * sizeof(T));
-  }
+  static constexpr Index share_pixels = 384;
 
-  const Index size_;
+  Index vectors() const { return ceil_div(p_.groups, lanes<T>); }
+  Index size() const { return (p_.taps + 1) * p_.groups; }
+
+  void sum_slab(Index slab, Range images, T* sums, RunningSums<T>& running, T* weight,
+                T* bias) const final {
+    const Range own = piece(vectors(), slab, this->slabs());
+    const Index first = own.begin * lanes<T>, count = min(own.end * lanes<T>, p_.groups) - first;
+    fill_zero(sums, size());
+    add_images(images, {first, first + count}, sums, running, this->after(sums));
+    running.finish();
+    transpose(weight + first * p_.taps, p_.taps, sums + first, p_.groups, count, p_.taps);
+    if (bias) __builtin_memcpy(bias + first, sums + p_.taps * p_.groups + first, count * sizeof(T));
+  }
 };
 
 // Null unless the window is 3 x 3, of stride 1 or 2.

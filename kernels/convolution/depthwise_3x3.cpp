@@ -162,7 +162,8 @@ class SlideGradient final : public DepthwiseGradient<float> {
   }
 
  private:
-  void add_images(Range images, float* sums, float* zeros) const override {
+  void add_images(Range images, Range own, float* sums, RunningSums<float>& running,
+                  float* zeros) const override {
     const Axis height = p_.window.height, width = p_.window.width;
     const Index channels = p_.groups, pitch = width.input * channels;
     fill_zero(zeros, pitch);
@@ -172,24 +173,29 @@ class SlideGradient final : public DepthwiseGradient<float> {
       const Rows<3> rows(image, height.input, width.input, channels, top, 1, zeros);
       const float* const y = p_.y + row * width.output * channels;
       const float *next_x = image + (top + 3) * pitch, *next_y = y + width.output * channels;
-      for_vectors<float>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
-        V products[10] = {};  // the last is the bias's
-        for (Index j = 0, x = -width.padding; j < width.output; ++j, x += Stride) {
-          const V gradient = access.load(y + j * channels + c);
-          products[9] += gradient;
-          SPARKDL_UNROLL
-          for (int tap = 0; tap < 3; ++tap) {
-            rows.column(x + tap, c, access,
-                        [&](int i, V v) SPARKDL_LAMBDA { products[3 * i + tap] += v * gradient; });
+      for (Index first = 0; first < width.output; first += short_sum) {
+        const Index end = min(first + short_sum, width.output);
+        running.next_round();
+        for_vectors<float>(own, [&](Index c, auto access) SPARKDL_LAMBDA {
+          V products[10] = {};  // the last is the bias's
+          for (Index j = first, x = first * Stride - width.padding; j < end; ++j, x += Stride) {
+            const V gradient = access.load(y + j * channels + c);
+            products[9] += gradient;
+            SPARKDL_UNROLL
+            for (int tap = 0; tap < 3; ++tap) {
+              rows.column(x + tap, c, access, [&](int i, V v) SPARKDL_LAMBDA {
+                products[3 * i + tap] += v * gradient;
+              });
+            }
+            look_ahead<Stride * Stride>(next_x), look_ahead<1>(next_y);
           }
-          look_ahead<Stride * Stride>(next_x), look_ahead<1>(next_y);
-        }
-        float* to = sums + c;
-        SPARKDL_UNROLL
-        for (int tap = 0; tap < 10; ++tap, to = opaque(to + channels)) {
-          access.store(to, access.load(to) + products[tap]);
-        }
-      });
+          float* to = sums + c;
+          SPARKDL_UNROLL
+          for (int tap = 0; tap < 10; ++tap, to = opaque(to + channels)) {
+            access.store(to, access.load(to) + products[tap]);
+          }
+        });
+      }
     }
   }
 };

@@ -14,24 +14,25 @@ namespace {
 template <class T>
 class DirectGradient final : public WeightGradient<T> {
   using WeightGradient<T>::p_;
-  static constexpr Index block_pixels = 256, slab_bytes = 256 << 10;
+  static constexpr Index block_pixels = 256, share_pixels = 768, slab_bytes = 256 << 10;
 
  public:
   explicit DirectGradient(const Problem<T>& problem)
       : WeightGradient<T>(problem),
-        sweep_(p_.window, false, p_.threads),
+        sweep_(p_.window, false),
         width_(min(panel_width<T>, round_up(p_.outputs, lanes<T>))),
         group_panels_(ceil_div(p_.outputs, width_)),
         panels_(p_.groups * group_panels_),
         panel_size_((p_.filter() + 1) * width_),
-        slabs_(min(panels_, ceil_div(panels_ * panel_size_ * sizeof(T), slab_bytes))),
         unpooled_size_(p_.pooled ? round_up(sweep_.chunk * sweep_.target_size, lanes<T>) : 0) {
     sweep_.passes[0].spread_taps(filter_, p_.inputs);
     count_by(sum_rows_, p_.filter(), width_);
-    this->divide(slabs_, p_.window.images);
+    Index slabs = min(panels_, ceil_div(panels_ * panel_size_ * sizeof(T), slab_bytes));
+    this->share_batch(p_.window.images, ceil_div(share_pixels, sweep_.passes[0].pixels), slabs);
+    while (slabs < panels_ && this->wants_more(slabs)) ++slabs;
     const Index staged = staged_channels(p_.taps) * p_.taps * width_;
     const Index rest = max(block_pixels * width_ + unpooled_size_ + sweep_.halo_size, staged);
-    this->own_bytes = (ceil_div(panels_, slabs_) * panel_size_ + rest) * sizeof(T);
+    this->use_slabs(slabs, ceil_div(panels_, slabs) * panel_size_, rest);
   }
 
  private:
@@ -44,11 +45,12 @@ class DirectGradient final : public WeightGradient<T> {
     return {group, group * p_.outputs + first, min(width_, p_.outputs - first)};
   }
 
-  void sum_slab(Index slab, Range images, T* sums, T* weight, T* bias) const override {
-    const Range panels = piece(panels_, slab, slabs_);
+  void sum_slab(Index slab, Range images, T* sums, RunningSums<T>& running, T* weight,
+                T* bias) const override {
+    const Range panels = piece(panels_, slab, this->slabs());
     const Index count = panels.end - panels.begin, outputs = p_.window.outputs;
     const Pass& pass = sweep_.passes[0];
-    T *const packed = sums + count * panel_size_, *const unpooled = packed + block_pixels * width_;
+    T *const packed = this->after(sums), *const unpooled = packed + block_pixels * width_;
     fill_zero(sums, count * panel_size_);
     const auto add_chunk = [&](Index first, Index chunk, const T* padded) {
       const Index pixels = chunk * pass.pixels, blocks = ceil_div(pixels, block_pixels);
@@ -57,8 +59,9 @@ class DirectGradient final : public WeightGradient<T> {
       Lookahead ahead(blocks * count * filter_.size());
       ahead.want(p_.x, sweep_.next_source({first, first + chunk}, block));
       if (p_.pooled) unpool(first, chunk, unpooled, ahead);
-      else if (slabs_ == 1) ahead.want(y, {block * outputs, (block + pixels) * outputs});
+      else if (count == panels_) ahead.want(y, {block * outputs, (block + pixels) * outputs});
       for (Index start = 0; start < pixels; start += block) {
+        running.next_round();
         for (Index i = 0; i < count; ++i) {
           add_block(panel(panels.begin + i), {start, min(start + block, pixels)}, padded, y, packed,
                     sums + i * panel_size_, ahead);
@@ -66,6 +69,7 @@ class DirectGradient final : public WeightGradient<T> {
       }
     };
     sweep_.for_chunks(images, p_.x, unpooled + unpooled_size_, add_chunk);
+    running.finish();
     for (Index i = 0; i < count; ++i) {
       unpack(panel(panels.begin + i), sums + i * panel_size_, packed, weight, bias);
     }
@@ -133,7 +137,7 @@ class DirectGradient final : public WeightGradient<T> {
   }
 
   const Sweep<T> sweep_;
-  const Index width_, group_panels_, panels_, panel_size_, slabs_, unpooled_size_;
+  const Index width_, group_panels_, panels_, panel_size_, unpooled_size_;
   Table<Index> filter_, sum_rows_;
 };
 

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "convolution/problem.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 
-// The weights are cut into slabs whose sums fit in cache, and an item of phase 0 is one slab. If
-// the slabs do not divide among the threads, the batch is cut into shares too. All shares but the
-// first then go to copies of the gradient, which phase 1 adds in order.
+// The batch is cut into shares and the weights into slabs, and an item of phase 0 is one slab of one
+// share. All shares but the first go to copies of the gradient, which phase 1 adds in order.
+//
+// The shares decide how each sum is rounded, so they depend on the shapes alone. The slabs only
+// decide who works it out, so a method may cut them finer for more threads.
 template <class T>
 class WeightGradient : public Kernel {
  public:
@@ -18,32 +21,45 @@ class WeightGradient : public Kernel {
       const Index share = item / slabs_;
       T* const weight = share ? copies + (share - 1) * copy_size() : p_.weight;
       T* const bias = share && p_.bias_gradient ? weight + weights() : p_.bias_gradient;
-      sum_slab(item % slabs_, piece(batch_, share, shares_), static_cast<T*>(scratch.own), weight,
-               bias);
+      double* const totals = static_cast<double*>(scratch.own);
+      T* const sums = reinterpret_cast<T*>(totals + sums_size_);
+      RunningSums<T> running(sums, {0, sums_size_}, totals);
+      sum_slab(item % slabs_, piece(batch_, share, shares_), sums, running, weight, bias);
     }
   }
 
  protected:
   explicit WeightGradient(const Problem<T>& problem) : p_(problem) {}
 
-  // `batch` counts the images, or their tiles.
-  void divide(Index slabs, Index batch) {
-    slabs_ = slabs, batch_ = batch, shares_ = 1;
-    while (shares_ < batch && shares_ * slabs % p_.threads && shares_ * slabs < 4 * p_.threads) {
-      ++shares_;
+  // `batch` counts images or tiles, of which `least` are enough work to pay for a share's copy.
+  // `slabs` is how many the cache asks for. Past eight items, a share must pay four times over.
+  void share_batch(Index batch, Index least, Index slabs) {
+    batch_ = batch, shares_ = 1;
+    for (; shares_ * slabs < 64; shares_ *= 2) {
+      if (batch < 2 * shares_ * least * (shares_ * slabs < 8 ? 1 : 4)) break;
     }
-    // Small copies cost little, and with more of them a fast thread can help a slow one.
-    while (p_.threads > 1 && shares_ * slabs < 4 * p_.threads && 2 * shares_ <= batch &&
-           2 * shares_ * copy_size() <= p_.window.images * p_.window.output_size() / 4) {
-      shares_ *= 2;
-    }
-    items[0] = shares_ * slabs;
     items[1] = shares_ > 1 ? p_.window.outputs : 0;
     shared_bytes = checked_product(shares_ - 1, copy_size()) * sizeof(T);
   }
 
+  // Whether so few slabs would leave a thread idle for long.
+  bool wants_more(Index slabs) const {
+    return shares_ * slabs % p_.threads && shares_ * slabs < 2 * p_.threads;
+  }
+
+  // A slab has `sums` running sums at most, followed by `rest` elements of other scratch.
+  void use_slabs(Index slabs, Index sums, Index rest) {
+    slabs_ = slabs, sums_size_ = round_up(sums, 16);
+    items[0] = shares_ * slabs;
+    own_bytes = sums_size_ * sizeof(double) + (sums_size_ + rest) * sizeof(T);
+  }
+
+  Index slabs() const { return slabs_; }
+  T* after(T* sums) const { return sums + sums_size_; }
+
   // Writes the slab's part of `weight`, and of `bias` unless that is null.
-  virtual void sum_slab(Index slab, Range share, T* own, T* weight, T* bias) const = 0;
+  virtual void sum_slab(Index slab, Range share, T* sums, RunningSums<T>& running, T* weight,
+                        T* bias) const = 0;
 
   const Problem<T> p_;
 
@@ -63,7 +79,7 @@ class WeightGradient : public Kernel {
     }
   }
 
-  Index slabs_, batch_, shares_;
+  Index slabs_, batch_, shares_, sums_size_;
 };
 
 }  // namespace sparkdl::SPARKDL_ISA

@@ -9,7 +9,8 @@ namespace {
 
 // Tiles and weights are transformed, each point's tiles are multiplied by that point's weights, and
 // the products are transformed back. Phase 0 transforms all the weights or all the tiles, whichever
-// is less, and phase 1 the other a block at a time.
+// is less, and phase 1 the other a block at a time. The weights also go first if their panels are
+// too few for the threads. Either way the channels are summed in the same runs, and so round alike.
 template <int Taps>
 class Winograd final : public Kernel {
   static constexpr int side = tile_side + Taps - 1, points = side * side;
@@ -30,8 +31,10 @@ class Winograd final : public Kernel {
         phases_(source_.stride * source_.stride),
         panels_(ceil_div(target_.all_lanes(), panel)),
         widest_(min(panel, target_.all_lanes())),
+        run_(tiling_.count() <= target_.all_lanes() ? min(source_.channels, 64 / phases_)
+                                                    : source_.channels),
         few_tiles_(tiling_.count() <= target_.all_lanes() && panels_ >= p_.threads),
-        reads_(few_tiles_ ? min(source_.channels, 64 / phases_) : source_.channels),
+        reads_(few_tiles_ ? run_ : source_.channels),
         weights_stride_(staggered(phases_ * reads_ * widest_)),
         block_(few_tiles_                            ? tiling_.count()
                : weights_stride_ * panels_ > 1 << 13 ? 48
@@ -110,16 +113,21 @@ class Winograd final : public Kernel {
 
   void run_block(Range range, const float* tiles, const float* weights, float* products) const {
     const Range written = tiling_.elements(range, target_);
-    Lookahead ahead(panels_ * points * (range.end - range.begin));
+    Lookahead ahead(panels_ * ceil_div(reads_, run_) * points * (range.end - range.begin));
     ahead.want(source_.data, tiling_.elements({range.end, range.end + block_}, source_));
     ahead.want(target_.data, written);
     if (p_.epilogue.gated) ahead.want(p_.epilogue.gate_of(target_.data), written);
     for (Index i = 0; i < panels_; ++i, weights += points * weights_stride_) {
-      for (Index point = 0; point < points; ++point) {
-        multiply_point(point, tiles, range.end - range.begin, {0, reads_}, weights, lanes_of(i),
-                       products, &ahead);
+      const Range columns = lanes_of(i);
+      for (Index first = 0; first < reads_; first += run_) {
+        const Range reads{first, min(first + run_, reads_)};
+        const float* const rows = weights + first * phases_ * (columns.end - columns.begin);
+        for (Index point = 0; point < points; ++point) {
+          multiply_point(point, tiles, range.end - range.begin, reads, rows, columns, products,
+                         &ahead);
+        }
       }
-      finish(range, lanes_of(i), products);
+      finish(range, columns, products);
     }
   }
 
@@ -234,6 +242,7 @@ class Winograd final : public Kernel {
   const Tiling tiling_;
   const Index phases_;           // of the source
   const Index panels_, widest_;  // of the target's lanes
+  const Index run_;              // source channels that one product sums
   const bool few_tiles_;
   const Index reads_;            // source channels whose weights are transformed at a time
   const Index weights_stride_;   // from point to point

@@ -10,7 +10,7 @@ namespace {
 template <int Taps>
 class WinogradGradient final : public WeightGradient<float> {
   static constexpr int side = tile_side + Taps - 1, points = side * side;
-  static constexpr Index panel = panel_width<float>, slab = 128;
+  static constexpr Index panel = panel_width<float>, slab = 128, share_tiles = 256;
   using Transforms = ToomCook<side>;
 
  public:
@@ -19,40 +19,47 @@ class WinogradGradient final : public WeightGradient<float> {
         x_(Phases::of_input(p_)),
         y_(Phases::of_output(p_)),
         tiling_(p_.window.images, y_.height, y_.width),
-        rows_(min(slab, x_.all_lanes())),
-        columns_(min(slab, y_.all_lanes())),
-        across_(ceil_div(y_.all_lanes(), slab)),
-        block_(rows_ * columns_ < slab * slab ? 32 : 64),
-        x_stride_(staggered(block_ * rows_)),
-        y_stride_(staggered(block_ * min(panel, columns_))),
-        sum_stride_(staggered(rows_ * columns_)),
+        block_(min(x_.all_lanes(), y_.all_lanes()) < slab ? 32 : 64),
         zeros_size_(round_up(max(x_.width * x_.channels, y_.width * y_.channels), cache_line)) {
+    share_batch(tiling_.count(), share_tiles, count_slabs());
+    while (wants_more(count_slabs())) {
+      if (columns_ > panel && columns_ >= rows_) columns_ = round_up(columns_ / 2, panel);
+      else if (rows_ > cache_line) rows_ = round_up(rows_ / 2, cache_line);
+      else break;
+    }
+    x_stride_ = staggered(block_ * rows_), y_stride_ = staggered(block_ * min(panel, columns_));
+    sum_stride_ = staggered(rows_ * columns_);
     count_by(x_rows_, rows_, 1);
     count_by(x_depth_, block_, rows_);
     count_by(sum_rows_, rows_, columns_);
-    divide(ceil_div(x_.all_lanes(), slab) * across_, tiling_.count());
-    own_bytes = (zeros_size_ + points * (x_stride_ + y_stride_ + sum_stride_)) * sizeof(float);
+    use_slabs(count_slabs(), points * sum_stride_ + columns_,
+              zeros_size_ + points * (x_stride_ + y_stride_));
   }
 
  private:
-  void sum_slab(Index number, Range tiles, float* zeros, float* weight,
+  Index across() const { return ceil_div(y_.all_lanes(), columns_); }
+  Index count_slabs() const { return ceil_div(x_.all_lanes(), rows_) * across(); }
+
+  // The sums are a matrix for each point, and then a row for the bias.
+  void sum_slab(Index number, Range tiles, float* sums, RunningSums<float>& running, float* weight,
                 float* bias) const override {
-    const Index row = number / across_ * slab, column = number % across_ * slab;
-    const Range rows{row, min(row + slab, x_.all_lanes())};
-    const Range columns{column, min(column + slab, y_.all_lanes())};
+    const Index row = number / across() * rows_, column = number % across() * columns_;
+    const Range rows{row, min(row + rows_, x_.all_lanes())};
+    const Range columns{column, min(column + columns_, y_.all_lanes())};
     if (row > 0) bias = nullptr;
+    float *const totals = sums + points * sum_stride_, *const zeros = after(sums);
     float *const xs = zeros + zeros_size_, *const ys = xs + points * x_stride_;
-    float* const sums = ys + points * y_stride_;
+    fill_zero(totals, columns_);
     fill_zero(zeros, zeros_size_);
-    alignas(64) float totals[slab] = {};
     for (Index first = tiles.begin; first < tiles.end; first += block_) {
+      running.next_round();
       const Range some{first, min(first + block_, tiles.end)};
       transform_tiles<typename Transforms::Differences>(x_, tiling_, some, rows, zeros, xs,
                                                         x_stride_, rows_);
       const Range next{some.end, some.end + block_};
       Lookahead ahead(ceil_div(columns.end - column, panel) * points * (rows.end - row));
       if (rows_ == x_.all_lanes()) ahead.want(x_.data, tiling_.elements(next, x_));
-      if (across_ == 1) ahead.want(y_.data, tiling_.elements(next, y_));
+      if (columns_ == y_.all_lanes()) ahead.want(y_.data, tiling_.elements(next, y_));
       for_panels<float>(columns.end - columns.begin, [&](Index start, Index width, Index) {
         const Index lane = columns.begin + start;
         transform_tiles<typename Transforms::template Evaluate<tile_side>>(
@@ -73,6 +80,7 @@ class WinogradGradient final : public WeightGradient<float> {
         }
       });
     }
+    running.finish();
     const Index outputs = min(columns.end, p_.outputs) - columns.begin;
     write_taps(sums, rows, outputs, weight + columns.begin * p_.filter());
     if (bias) __builtin_memcpy(bias + columns.begin, totals, outputs * sizeof(float));
@@ -148,11 +156,10 @@ class WinogradGradient final : public WeightGradient<float> {
 
   const Phases x_, y_;
   const Tiling tiling_;
-  const Index rows_, columns_;  // of the largest slab
-  const Index across_;          // slabs
-  const Index block_;           // tiles at a time: more if the sums are beyond the cache
-  const Index x_stride_, y_stride_, sum_stride_;  // from point to point
+  const Index block_;  // tiles at a time: more if the sums are beyond the cache
   const Index zeros_size_;
+  Index rows_ = min(slab, x_.all_lanes()), columns_ = min(slab, y_.all_lanes());  // of a slab
+  Index x_stride_, y_stride_, sum_stride_;  // from point to point
   Table<Index> x_rows_, x_depth_, sum_rows_;
 };
 

@@ -74,7 +74,7 @@ class SweptGradient final : public DepthwiseGradient<T> {
 
  public:
   explicit SweptGradient(const Problem<T>& problem)
-      : DepthwiseGradient<T>(problem), sweep_(p_.window, false, p_.threads) {
+      : DepthwiseGradient<T>(problem), sweep_(p_.window, false) {
     this->own_bytes += sweep_.halo_size * sizeof(T);
   }
 
@@ -82,13 +82,15 @@ class SweptGradient final : public DepthwiseGradient<T> {
   static constexpr int tile_taps = 9;
   static constexpr Index block_pixels = 64;
 
-  void add_images(Range images, T* sums, T* halo) const override {
+  void add_images(Range images, Range own, T* sums, RunningSums<T>& running,
+                  T* halo) const override {
     const Pass& pass = sweep_.passes[0];
     const auto add_chunk = [&](Index first, Index count, const T* padded) {
       const Index pixels = count * pass.pixels;
       for (Index pixel = 0; pixel < pixels; pixel += block_pixels) {
+        running.next_round();
         for (Index tap = 0; tap < pass.taps.size(); tap += tile_taps) {
-          add_tile({pixel, min(pixel + block_pixels, pixels)}, tap, padded,
+          add_tile({pixel, min(pixel + block_pixels, pixels)}, own, tap, padded,
                    p_.y + first * p_.window.output_size(), sums);
         }
       }
@@ -96,7 +98,7 @@ class SweptGradient final : public DepthwiseGradient<T> {
     sweep_.for_chunks(images, p_.x, halo, add_chunk);
   }
 
-  SPARKDL_INLINE void add_tile(Range pixels, Index first_tap, const T* padded, const T* y,
+  SPARKDL_INLINE void add_tile(Range pixels, Range own, Index first_tap, const T* padded, const T* y,
                                T* sums) const {
     const Pass& pass = sweep_.passes[0];
     const Index channels = p_.groups, taps = pass.taps.size();
@@ -106,7 +108,7 @@ class SweptGradient final : public DepthwiseGradient<T> {
     for (int t = 0; t < tile_taps; ++t) {
       from[t] = opaque(padded + pass.taps[min(first_tap + t, taps - 1)]);
     }
-    for_vectors<T>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
+    for_vectors<T>(own, [&](Index c, auto access) SPARKDL_LAMBDA {
       Vec<T> products[tile_taps] = {}, total{};
       for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
         const Vec<T> gradient = access.load(y + pixel * channels + c);

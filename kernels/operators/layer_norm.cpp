@@ -1,5 +1,6 @@
 // Normalises each row of a matrix. `stats` holds each row's mean and 1 / sqrt(variance + epsilon).
 #include "vector/operands.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -7,11 +8,7 @@ namespace {
 // The mean of `term(i, access)` over a row.
 template <class T, class Term>
 SPARKDL_INLINE T mean_of(Index width, Term term) {
-  Vec<T> sums{};
-  for_vectors<T>(width, [&](Index i, auto access) SPARKDL_LAMBDA {
-    sums += access.keep(term(i, access));
-  });
-  return sum_lanes<T>(sums) / width;
+  return sum_elements<T>({0, width}, term) / width;
 }
 
 template <class T>
@@ -78,10 +75,14 @@ class LayerNormBackward final : public Kernel {
         dbias_(optional<T>(arguments, "dbias", width_)) {
     items[0] = dx_ ? rows_ : 0;
     items[1] = dweight_ || dbias_ ? ceil_div(width_, lanes<T>) : 0;
+    shared_bytes = 2 * width_ * sizeof(double);
   }
 
-  void run(int phase, Range range, Scratch) const override {
-    if (phase == 1) return sum_columns({range.begin * lanes<T>, min(range.end * lanes<T>, width_)});
+  void run(int phase, Range range, Scratch scratch) const override {
+    if (phase == 1) {
+      return sum_columns({range.begin * lanes<T>, min(range.end * lanes<T>, width_)},
+                         static_cast<double*>(scratch.shared));
+    }
     for (Index row = range.begin; row < range.end; ++row) differentiate(row);
   }
 
@@ -107,9 +108,11 @@ class LayerNormBackward final : public Kernel {
   }
 
   // A band of rows at a time, which stays in cache while each of its columns is summed.
-  void sum_columns(Range columns) const {
+  void sum_columns(Range columns, double* totals) const {
     constexpr Index band = 32;
+    RunningSums<T> weights(dweight_, columns, totals), biases(dbias_, columns, totals + width_);
     for (Index first = 0; first < rows_; first += band) {
+      weights.next_round(), biases.next_round();
       for_vectors<T>(columns, [&](Index i, auto access) SPARKDL_LAMBDA {
         Vec<T> dweight{}, dbias{};
         for (Index row = first; row < min(first + band, rows_); ++row) {
@@ -122,6 +125,7 @@ class LayerNormBackward final : public Kernel {
         add(dweight_, dweight), add(dbias_, dbias);
       });
     }
+    weights.finish(), biases.finish();
   }
 
   const Index rows_, width_;

@@ -3,6 +3,7 @@
 //     weight[g][i] = sum of gates[step][row][g] * x[step][row][i]
 //     bias[g] = sum of gates[step][row][g]
 #include "vector/sequences.h"
+#include "vector/sums.h"
 #include "vector/tile.h"
 
 namespace sparkdl::SPARKDL_ISA {
@@ -23,23 +24,32 @@ class WeightGradient final : public Kernel {
     count_by(weight_rows_, outputs_, inputs_);
     items[0] = grain[0] = ceil_div(outputs_, lanes<T>);
     own_bytes = packed_size<T>(block, inputs_) * sizeof(T);
+    const bool is_long = batch_.steps * batch_.rows > block * short_sum;
+    shared_bytes = is_long ? checked_product(outputs_, inputs_ + 1) * sizeof(double) : 0;
   }
 
   void run(int, Range vectors, Scratch scratch) const override {
     const Range own{vectors.begin * lanes<T>, min(vectors.end * lanes<T>, outputs_)};
     if (weight_) fill_zero(weight_ + own.begin * inputs_, (own.end - own.begin) * inputs_);
     if (bias_) fill_zero(bias_ + own.begin, own.end - own.begin);
+    double* const totals = static_cast<double*>(scratch.shared);
+    RunningSums<T> biases(bias_, own, totals);
+    RunningSums<T> weights(weight_, {own.begin * inputs_, own.end * inputs_}, totals + outputs_);
     Index gates[block], x[block], count = 0;
+    const auto add_block = [&] {
+      biases.next_round(), weights.next_round();
+      add(own, gates, x, count, static_cast<T*>(scratch.own));
+      count = 0;
+    };
     for (Index step = 0; step < batch_.steps; ++step) {
       for (Index row = 0; row < batch_.rows; ++row) {
         if (!batch_.has(step, row)) continue;
         gates[count] = gates_.offset(step, row), x[count] = x_.offset(step, row);
-        if (++count < block) continue;
-        add(own, gates, x, count, static_cast<T*>(scratch.own));
-        count = 0;
+        if (++count == block) add_block();
       }
     }
-    if (count) add(own, gates, x, count, static_cast<T*>(scratch.own));
+    if (count) add_block();
+    biases.finish(), weights.finish();
   }
 
  private:

@@ -4,6 +4,7 @@
 //
 // Average pooling and upsampling are such maps, and their gradients are the transposed ones.
 #include "vector/operands.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -32,6 +33,7 @@ struct Terms {
   }
 
   Index outputs() const { return starts.size() - 1; }
+  Index count(Index output) const { return starts[output + 1] - starts[output]; }
   const Term* of(Index output) const { return terms.begin() + starts[output]; }
 };
 
@@ -47,9 +49,10 @@ class Resample final : public Kernel {
     for (Index image = images.begin; image < images.end; ++image) {
       const T* const x = x_ + image * input_size_;
       for (Index i = 0; i < height; ++i) {
-        const bool one_row = rows_.of(i + 1) - rows_.of(i) == 1;
+        const Index rows = rows_.count(i);
         for (Index j = 0; j < width; ++j, y += channels) {
-          if (one_row && columns_.of(j + 1) - columns_.of(j) == 1) {
+          const Index terms = rows * columns_.count(j);
+          if (terms == 1) {
             // Nearest upsampling, and the gradient of windows that do not overlap.
             const T* const from = x + rows_.of(i)->offset + columns_.of(j)->offset;
             const T weight = rows_.of(i)->weight * columns_.of(j)->weight;
@@ -58,12 +61,8 @@ class Resample final : public Kernel {
             });
             continue;
           }
-          Index c = 0;
-          for (; c + 4 * lanes<T> <= channels; c += 4 * lanes<T>) mix<4>(i, j, x + c, y + c, Whole<T>{});
-          for (; c + 2 * lanes<T> <= channels; c += 2 * lanes<T>) mix<2>(i, j, x + c, y + c, Whole<T>{});
-          for_vectors<T>({c, channels}, [&](Index rest, auto access) SPARKDL_LAMBDA {
-            mix<1>(i, j, x + rest, y + rest, access);
-          });
+          if (terms <= short_sum) mix_channels<false>(i, j, x, y);
+          else mix_long(i, j, x, y);
         }
       }
     }
@@ -80,19 +79,45 @@ class Resample final : public Kernel {
     items[0] = in[0];
   }
 
-  template <int Vectors, class Access>
+  template <bool Long>
+  SPARKDL_INLINE void mix_channels(Index i, Index j, const T* x, T* y) const {
+    const Index channels = channels_;
+    Index c = 0;
+    for (; c + 4 * lanes<T> <= channels; c += 4 * lanes<T>) {
+      mix<Long, 4>(i, j, x + c, y + c, Whole<T>{});
+    }
+    for (; c + 2 * lanes<T> <= channels; c += 2 * lanes<T>) {
+      mix<Long, 2>(i, j, x + c, y + c, Whole<T>{});
+    }
+    for_vectors<T>({c, channels}, [&](Index rest, auto access) SPARKDL_LAMBDA {
+      mix<Long, 1>(i, j, x + rest, y + rest, access);
+    });
+  }
+
+  __attribute__((noinline)) void mix_long(Index i, Index j, const T* x, T* y) const {
+    mix_channels<true>(i, j, x, y);
+  }
+
+  template <bool Long, int Vectors, class Access>
   SPARKDL_INLINE void mix(Index i, Index j, const T* x, T* y, Access access) const {
     Vec<T> sums[Vectors] = {};
+    LaneTotals<T> totals[Vectors];
+    Index terms = 0;
     for (auto* row = rows_.of(i); row != rows_.of(i + 1); ++row) {
       for (auto* column = columns_.of(j); column != columns_.of(j + 1); ++column) {
         const T* const from = x + row->offset + column->offset;
         const T weight = row->weight * column->weight;
         SPARKDL_UNROLL
         for (int v = 0; v < Vectors; ++v) sums[v] += access.load(from + v * lanes<T>) * weight;
+        if (!Long || ++terms % short_sum) continue;
+        SPARKDL_UNROLL
+        for (int v = 0; v < Vectors; ++v) totals[v].add(sums[v]), sums[v] = Vec<T>{};
       }
     }
     SPARKDL_UNROLL
-    for (int v = 0; v < Vectors; ++v) access.store(y + v * lanes<T>, sums[v]);
+    for (int v = 0; v < Vectors; ++v) {
+      access.store(y + v * lanes<T>, Long ? totals[v].rounded() + sums[v] : sums[v]);
+    }
   }
 
   const Index channels_, input_size_;

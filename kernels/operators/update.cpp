@@ -5,6 +5,7 @@
 // caller can still refuse a step that is not finite.
 #include "vector/operands.h"
 #include "vector/optimizers.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -13,12 +14,12 @@ namespace {
 // that flushed squares may count, is done again by the caller's `element(i)`, in float64.
 template <class T, class Term, class Single>
 SPARKDL_INLINE double block_squares(Range elements, Term term, Single element) {
-  Vec<T> squares{}, magnitudes{};
-  for_vectors<T>(elements, [&](Index i, auto access) SPARKDL_LAMBDA {
+  Vec<T> magnitudes{};
+  double sum = sum_elements<T>(elements, [&](Index i, auto access) SPARKDL_LAMBDA {
     const Vec<T> value = access.keep(term(i, access));
-    squares += value * value, magnitudes += abs(value);
+    magnitudes += abs(value);
+    return value * value;
   });
-  double sum = sum_lanes<T>(squares);
   const bool underflows = sum < 1e-27 && sum_lanes<T>(magnitudes) > 0;
   if (!__builtin_isinf(sum) && !underflows) return sum;
   sum = 0;

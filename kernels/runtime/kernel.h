@@ -35,7 +35,7 @@ class Arguments {
   virtual const Array& array(const char* name) const = 0;
   virtual Index count(const char* name) const = 0;
   virtual double number(const char* name, Index position = 0) const = 0;
-  virtual Index threads() const = 0;
+  virtual Index threads() const = 0;  // for sharing out work, never for ordering a sum
 };
 
 // Throws std::invalid_argument, "<name> <complaint>", unless the condition holds.
@@ -56,6 +56,7 @@ struct Scratch {
 
 // An operation bound to its arrays. The constructor checks every size and plans; `run` allocates
 // nothing and cannot fail. Phases run in order, and the items of one phase in any order.
+// No bit of a result may depend on the number of threads, or on how items are cut into ranges.
 class Kernel {
  public:
   Kernel();

@@ -13,7 +13,7 @@ class Program {
   void append(const Kernel* kernel);
   Index scratch_bytes(Index threads) const;
 
-  // How a phase is cut into ranges depends on `threads` alone, so a result never depends on timing.
+  // The results are the same for any number of threads.
   void run(void* scratch, Index threads) const;
 
  private:

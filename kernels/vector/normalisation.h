@@ -37,8 +37,8 @@ struct Bounds {
   }
 };
 
-// Both directions have three phases: two sums a channel for each thread's share of the rows, then
-// each channel's coefficients, then a pass that applies them.
+// Both directions have three phases: two sums a channel for each share of the rows, then each
+// channel's coefficients, then a pass that applies them. The shares depend on the rows alone.
 template <class T>
 class ThreePhases : public Kernel {
  protected:
@@ -49,11 +49,14 @@ class ThreePhases : public Kernel {
         weight_(optional<const T>(arguments, "weight", channels_)),
         bounds_{T(flag(arguments, "relu") ? 0 : __builtin_nan("")),
                 T(number_or(arguments, "ceiling", __builtin_nan("")))} {
-    items[0] = min(arguments.threads(), rows_), items[1] = 1, items[2] = rows_;
+    // Phase 1 adds the shares on one thread, so past eight of them each has eight blocks or more.
+    items[0] = min(blocks(), 8 * min(max(blocks() / 64, 1), 8)), items[1] = 1, items[2] = rows_;
     grain[2] = ceil_div(4 * flat_block, channels_);
     shared_bytes = (2 * items[0] + 2) * channels_ * sizeof(double);
     own_bytes = 3 * round_up(channels_, lanes<T>) * sizeof(T);
   }
+
+  Index blocks() const { return ceil_div(rows_, block_rows); }
 
   T scale(Index channel, T reciprocal) const {
     return weight_ ? weight_[channel] * reciprocal : reciprocal;
@@ -81,11 +84,11 @@ class ThreePhases : public Kernel {
     T *const firsts = static_cast<T*>(scratch.own), *const seconds =
                                                         firsts + round_up(channels, lanes<T>);
     for (Index share = shares.begin; share < shares.end; ++share) {
-      const Range rows = piece(rows_, share, items[0]);
+      const Range own = piece(blocks(), share, items[0]);
       double* const kept = sums(scratch, share);
       fill_zero(kept, 2 * channels);
-      for (Index row = rows.begin; row < rows.end; row += block_rows) {
-        const Range block{row, min(row + block_rows, rows.end)};
+      for (Index row = own.begin * block_rows; row < own.end * block_rows; row += block_rows) {
+        const Range block{row, min(row + block_rows, rows_)};
         const auto add_rows = [&](Index start, int count) SPARKDL_LAMBDA {
           for_vectors<T>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
             Vec<T> first{}, second{};

@@ -61,7 +61,8 @@ struct Pass {
 template <class T>
 class Sweep {
  public:
-  Sweep(const Window& window, bool backward, Index threads)
+  // A chunk is one of `parts` even parts of the batch at most.
+  Sweep(const Window& window, bool backward, Index parts = 1)
       : images(window.images),
         source_channels(backward ? window.outputs : window.inputs),
         target_channels(backward ? window.inputs : window.outputs),
@@ -74,7 +75,7 @@ class Sweep {
     constexpr Index cached_bytes = 96 << 10, enough_pixels = 192;
     const Index fitting = cached_bytes / sizeof(T) / max(halo_image_, target_size);
     const Index needed = ceil_div(enough_pixels, y_.pixels(0) * x_.pixels(0));
-    chunk = min(max(fitting, needed), ceil_div(images, threads));
+    chunk = min(max(fitting, needed), ceil_div(images, parts));
     halo_size = halo_image_ == source_size ? 0 : checked_product(chunk, halo_image_);
     passes.reserve(y_.passes() * x_.passes());
     for (Index py = 0; py < y_.passes(); ++py) {
@@ -85,7 +86,7 @@ class Sweep {
   // Calls `body(first, count, padded)` for each chunk of the images in `range`.
   template <class Body>
   SPARKDL_INLINE void for_chunks(Range range, const T* source, T* halo, Body body) const {
-    fill_zero(halo, halo_size);
+    fill_zero(halo, min(halo_size, (range.end - range.begin) * halo_image_));
     for (Index first = range.begin; first < range.end; first += chunk) {
       const Index count = min(chunk, range.end - first);
       const T* const start = source + first * source_size;

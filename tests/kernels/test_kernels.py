@@ -50,11 +50,14 @@ def test_matches_its_reference(machine, kernel):
 
 
 @each_kernel
-def test_threads_give_the_same_bits_each_time(machine, kernel):
-    isa = machine.instruction_sets()[0]
+def test_the_bits_do_not_depend_on_the_threads(machine, kernel):
     for label, call in calls(kernel):
-        first, second = (run(machine, kernel, call, isa, np.float32, 3) for _ in range(2))
-        np.testing.assert_equal(first, second, label)
+        for isa in machine.instruction_sets():
+            alone = run(machine, kernel, call, isa, "float32", 1)
+            for threads in (2, 3, 8):
+                for name, result in run(machine, kernel, call, isa, "float32", threads).items():
+                    same = result.tobytes() == alone[name].tobytes()
+                    assert same, f"{name} ({label}, {isa}, {threads} threads)"
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,20 @@ def native_threads():
 
 @pytest.mark.parametrize("threads", [2, 3, 7])
 def test_each_element_is_worked_on_once(threads):
+    """A step of SGD leaves the new weight in place of the gradient, so a second would show."""
     for size in np.geomspace(1, 2_000_000, 60).astype(int):
-        ones, total = np.ones(size, np.float32), np.zeros(size, np.float32)
+        weight, gradient = np.full(size, 3, np.float32), np.ones(size, np.float32)
         program = _kernels.Program(_kernels.instruction_sets()[0], "float32", threads)
-        program.add("copy", a=ones, out=total, accumulate=True)
+        program.add(
+            "sgd",
+            weight=weight,
+            gradient=gradient,
+            settings=(0, 0, 0, 0),
+            step=np.array([1, 1, 1, np.inf]),
+            finite=np.ones(1, np.int64),
+        )
         program.run(np.empty(program.scratch_bytes, np.uint8))
-        assert np.array_equal(total, ones), size
+        assert (gradient == 2).all(), size
 
 
 def test_a_program_may_come_before_while_or_after_its_helpers_end():

@@ -8,9 +8,9 @@ from tests.kernels.windows import Window
 
 
 class Problem:
-    def __init__(self, rng, window, groups, inputs, outputs):
+    def __init__(self, rng, window, groups, inputs, outputs, images=None):
         self.window, self.groups = window, groups
-        images = pick(rng, 1, 2, 3, 7)
+        images = images or pick(rng, 1, 2, 3, 7)
         self.x = normal(rng, images, *window.input, groups * inputs)
         self.y = normal(rng, images, *window.output, groups * outputs)
         self.weight = normal(rng, groups * outputs, inputs, *window.size)
@@ -73,6 +73,17 @@ def winograd(rng):
 
 def depthwise(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
+
+
+def long_batch(rng):
+    """Enough images for a weight's gradient to be summed in shares, by either method."""
+    window = Window.square(rng, *pick(rng, (3, 1, 1), (4, 2, 1), (1, 1, 0)), largest=9)
+    return Problem(rng, window, 1, pick(rng, 3, 16, 24), pick(rng, 2, 16, 24), pick(rng, 70, 300))
+
+
+def long_depthwise_batch(rng):
+    window = Window.square(rng, *pick(rng, (3, 1, 1), (3, 2, 1), (2, 1, 0)), largest=9)
+    return Problem(rng, window, width(rng), 1, 1, pick(rng, 30, 100))
 
 
 def finish(rng, sums):
@@ -150,3 +161,5 @@ for direction in (forward, backward, weight_gradient):
     case(f"depthwise_{direction.__name__}", problem=depthwise)(direction)
     for kind in (grouped, common, narrow, winograd):
         case(f"conv_{direction.__name__}", problem=kind)(direction)
+case("conv_weight_gradient", problem=long_batch)(weight_gradient)
+case("depthwise_weight_gradient", problem=long_depthwise_batch)(weight_gradient)
