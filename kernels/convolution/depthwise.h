@@ -25,7 +25,7 @@ class DepthwiseGradient : public WeightGradient<T> {
                           T* scratch) const = 0;
 
  private:
-  static constexpr Index share_pixels = 384;
+  static constexpr Index share_pixels = 768;
 
   Index vectors() const { return ceil_div(p_.groups, lanes<T>); }
   Index size() const { return (p_.taps + 1) * p_.groups; }

@@ -14,22 +14,20 @@ namespace {
 template <class T>
 class DirectGradient final : public WeightGradient<T> {
   using WeightGradient<T>::p_;
-  static constexpr Index block_pixels = 256, share_pixels = 768, slab_bytes = 256 << 10;
+  static constexpr Index block_pixels = 256, share_pixels = 1024, slab_bytes = 256 << 10;
 
  public:
   explicit DirectGradient(const Problem<T>& problem)
       : WeightGradient<T>(problem),
         sweep_(p_.window, false),
-        width_(min(panel_width<T>, round_up(p_.outputs, lanes<T>))),
-        group_panels_(ceil_div(p_.outputs, width_)),
-        panels_(p_.groups * group_panels_),
-        panel_size_((p_.filter() + 1) * width_),
         unpooled_size_(p_.pooled ? round_up(sweep_.chunk * sweep_.target_size, lanes<T>) : 0) {
     sweep_.passes[0].spread_taps(filter_, p_.inputs);
-    count_by(sum_rows_, p_.filter(), width_);
+    cut_panels(min(panel_width<T>, round_up(p_.outputs, lanes<T>)));
     Index slabs = min(panels_, ceil_div(panels_ * panel_size_ * sizeof(T), slab_bytes));
     this->share_batch(p_.window.images, ceil_div(share_pixels, sweep_.passes[0].pixels), slabs);
+    while (width_ > lanes<T> && this->starves(panels_)) cut_panels(round_up(width_ / 2, lanes<T>));
     while (slabs < panels_ && this->wants_more(slabs)) ++slabs;
+    count_by(sum_rows_, p_.filter(), width_);
     const Index staged = staged_channels(p_.taps) * p_.taps * width_;
     const Index rest = max(block_pixels * width_ + unpooled_size_ + sweep_.halo_size, staged);
     this->use_slabs(slabs, ceil_div(panels_, slabs) * panel_size_, rest);
@@ -39,6 +37,11 @@ class DirectGradient final : public WeightGradient<T> {
   struct Panel {
     Index group, output, count;
   };
+
+  void cut_panels(Index width) {
+    width_ = width, group_panels_ = ceil_div(p_.outputs, width);
+    panels_ = p_.groups * group_panels_, panel_size_ = (p_.filter() + 1) * width;
+  }
 
   Panel panel(Index number) const {
     const Index group = number / group_panels_, first = number % group_panels_ * width_;
@@ -137,7 +140,8 @@ class DirectGradient final : public WeightGradient<T> {
   }
 
   const Sweep<T> sweep_;
-  const Index width_, group_panels_, panels_, panel_size_, unpooled_size_;
+  const Index unpooled_size_;
+  Index width_, group_panels_, panels_, panel_size_;
   Table<Index> filter_, sum_rows_;
 };
 

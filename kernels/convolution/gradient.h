@@ -6,7 +6,7 @@
 
 namespace sparkdl::SPARKDL_ISA {
 
-// The batch is cut into shares and the weights into slabs, and an item of phase 0 is one slab of one
+// The batch is cut into shares and the weights into slabs. An item of phase 0 is one slab of one
 // share. All shares but the first go to copies of the gradient, which phase 1 adds in order.
 //
 // The shares decide how each sum is rounded, so they depend on the shapes alone. The slabs only
@@ -32,17 +32,18 @@ class WeightGradient : public Kernel {
   explicit WeightGradient(const Problem<T>& problem) : p_(problem) {}
 
   // `batch` counts images or tiles, of which `least` are enough work to pay for a share's copy.
-  // `slabs` is how many the cache asks for. Past eight items, a share must pay four times over.
+  // `slabs` is how many the cache asks for. Past eight items, a share must pay eight times over.
   void share_batch(Index batch, Index least, Index slabs) {
     batch_ = batch, shares_ = 1;
     for (; shares_ * slabs < 64; shares_ *= 2) {
-      if (batch < 2 * shares_ * least * (shares_ * slabs < 8 ? 1 : 4)) break;
+      if (batch < 2 * shares_ * least * (shares_ * slabs < 8 ? 1 : 8)) break;
     }
     items[1] = shares_ > 1 ? p_.window.outputs : 0;
     shared_bytes = checked_product(shares_ - 1, copy_size()) * sizeof(T);
   }
 
-  // Whether so few slabs would leave a thread idle for long.
+  // Whether so few slabs would leave a thread with no work, or idle for long.
+  bool starves(Index slabs) const { return shares_ * slabs < p_.threads; }
   bool wants_more(Index slabs) const {
     return shares_ * slabs % p_.threads && shares_ * slabs < 2 * p_.threads;
   }

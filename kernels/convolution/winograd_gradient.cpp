@@ -10,7 +10,7 @@ namespace {
 template <int Taps>
 class WinogradGradient final : public WeightGradient<float> {
   static constexpr int side = tile_side + Taps - 1, points = side * side;
-  static constexpr Index panel = panel_width<float>, slab = 128, share_tiles = 256;
+  static constexpr Index panel = panel_width<float>, slab = 128, share_tiles = 384;
   using Transforms = ToomCook<side>;
 
  public:

@@ -98,8 +98,8 @@ class SweptGradient final : public DepthwiseGradient<T> {
     sweep_.for_chunks(images, p_.x, halo, add_chunk);
   }
 
-  SPARKDL_INLINE void add_tile(Range pixels, Range own, Index first_tap, const T* padded, const T* y,
-                               T* sums) const {
+  SPARKDL_INLINE void add_tile(Range pixels, Range own, Index first_tap, const T* padded,
+                               const T* y, T* sums) const {
     const Pass& pass = sweep_.passes[0];
     const Index channels = p_.groups, taps = pass.taps.size();
     const Index* const sources = pass.sources.begin();

@@ -100,9 +100,9 @@ class Embedding final : public Kernel {
 // Adds the gradient `y` to the rows of `table` that it came from.
 //
 // A row that takes very many terms would lose their low bits, and counting each id's repeats would
-// cost as much as the sums. So after every `short_sum` terms one of them is picked, and its row's sum
-// so far is set aside. However the ids repeat, a row then starts afresh about every `short_sum` of
-// its own terms. The sums set aside are the terms of the next level, which is added in the same way.
+// cost as much as the sums. So after every `short_sum` terms one of them is picked, and its row's
+// sum so far is set aside. However the ids repeat, a row then starts afresh about every `short_sum`
+// of its own terms. The sums set aside are the terms of the next level, which is added likewise.
 template <class T>
 class EmbeddingBackward final : public Kernel {
  public:

@@ -10,8 +10,8 @@
 namespace sparkdl::SPARKDL_ISA {
 namespace {
 
-// Sums the squares of `term(i, access)` over one block. A sum that overflows float32, or is so small
-// that flushed squares may count, is done again by the caller's `element(i)`, in float64.
+// Sums the squares of `term(i, access)` over one block. A sum that overflows float32, or is so
+// small that flushed squares may count, is done again by the caller's `element(i)`, in float64.
 template <class T, class Term, class Single>
 SPARKDL_INLINE double block_squares(Range elements, Term term, Single element) {
   Vec<T> magnitudes{};
