@@ -18,7 +18,7 @@ class BatchNorm final : public ThreePhases<T> {
         bias_(optional<const T>(arguments, "bias", channels_)),
         mean_(optional<const T>(arguments, "mean", channels_)),
         variance_(mean_ ? dense<const T>(arguments, "variance", channels_) : nullptr),
-        residual_(optional<const T>(arguments, "residual", rows_ * channels_)),
+        addend_(optional<const T>(arguments, "addend", rows_ * channels_)),
         y_(dense<T>(arguments, "y", rows_ * channels_)),
         stats_(dense<T>(arguments, "stats", 2 * channels_)),
         shift_(optional<T>(arguments, "shift", channels_)),
@@ -81,20 +81,20 @@ class BatchNorm final : public ThreePhases<T> {
   void normalise(Range rows, const T* scale) const {
     const Index channels = channels_;
     const T *const mean = stats_, *const shift = scale + channels;
-    const T *const x = x_, *const residual = residual_;
+    const T *const x = x_, *const addend = addend_;
     T* const y = y_;
     const Bounds<T> bounds = this->bounds_;
     for (Index row = rows.begin * channels; row < rows.end * channels; row += channels) {
       for_vectors<T>(channels, [&](Index c, auto access) SPARKDL_LAMBDA {
         const Vec<T> centred = stream(x + row + c, access) - access.load(mean + c);
         Vec<T> result = centred * access.load(scale + c) + access.load(shift + c);
-        if (residual) result += stream(residual + row + c, access);
+        if (addend) result += stream(addend + row + c, access);
         access.store(y + row + c, bounds.apply(result));
       });
     }
   }
 
-  const T *const bias_, *const mean_, *const variance_, *const residual_;
+  const T *const bias_, *const mean_, *const variance_, *const addend_;
   T *const y_, *const stats_, *const shift_;
   double* const moments_;
   const double epsilon_;
