@@ -3,6 +3,7 @@
 // Each joins a large plane to a small one: small[i, j] meets large[i * sh + u, j * sw + v] through
 // tap (u, v). Phase 0 copies the plane that is read so that every tap finds it in whole vectors.
 #include "vector/operands.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -220,6 +221,7 @@ class KernelGradient final : public Planes<T> {
  public:
   explicit KernelGradient(const Arguments& arguments)
       : Base(arguments, "x", "dy", "out", false),
+        patch_rows_(max(patch_vectors / ceil_div(small_.columns, lanes<T>), 1)),
         dy_(dense<const T>(arguments, "dy", small_.elements())) {
     this->plan_deal();
     this->items[1] = ceil_div(offsets_.size(), tile);
@@ -234,24 +236,38 @@ class KernelGradient final : public Planes<T> {
       const T* from[tile];
       SPARKDL_UNROLL
       for (int t = 0; t < tile; ++t) from[t] = dealt + offsets_[first + min(t, count - 1)];
-      Vec<T> sums[tile] = {};
-      for (Index i = 0; i < small_.rows; ++i) {
-        for_vectors<T>(small_.columns, [&](Index j, auto access) SPARKDL_LAMBDA {
-          const Vec<T> gradient = access.load(dy_ + i * small_.columns + j);
-          SPARKDL_UNROLL
-          for (int t = 0; t < tile; ++t) {
-            sums[t] += access.keep(load(from[t] + i * from_row + j)) * gradient;
-          }
-        });
+      double totals[tile] = {};
+      for (Index top = 0; top < small_.rows; top += patch_rows_) {
+        for (Index left = 0; left < small_.columns; left += patch_columns) {
+          add_patch(totals, from, from_row, {top, min(top + patch_rows_, small_.rows)},
+                    {left, min(left + patch_columns, small_.columns)});
+        }
       }
-      SPARKDL_UNROLL
-      for (int t = 0; t < tile; ++t) {
-        if (t < count) this->out_[first + t] += this->alpha_ * sum_lanes<T>(sums[t]);
-      }
+      for (Index t = 0; t < count; ++t) this->out_[first + t] += this->alpha_ * totals[t];
     }
   }
 
  private:
+  // A patch is the part of dy that is summed in T.
+  static constexpr Index patch_vectors = 2 * short_sum, patch_columns = patch_vectors * lanes<T>;
+
+  SPARKDL_INLINE void add_patch(double* totals, const T* const* from, Index from_row, Range rows,
+                                Range columns) const {
+    Vec<T> sums[tile] = {};
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      for_vectors<T>(columns, [&](Index j, auto access) SPARKDL_LAMBDA {
+        const Vec<T> gradient = access.load(dy_ + i * small_.columns + j);
+        SPARKDL_UNROLL
+        for (int t = 0; t < tile; ++t) {
+          sums[t] += access.keep(load(from[t] + i * from_row + j)) * gradient;
+        }
+      });
+    }
+    SPARKDL_UNROLL
+    for (int t = 0; t < tile; ++t) totals[t] += sum_lanes<T>(sums[t]);
+  }
+
+  const Index patch_rows_;
   const T* const dy_;
 };
 

@@ -1,9 +1,30 @@
 // Softmax, or with `log` its logarithm, along each row of a matrix.
 #include "vector/math.h"
 #include "vector/operands.h"
+#include "vector/sums.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
+
+// A row's largest element, and the sum of exp(element - largest): what a softmax divides by.
+template <class T>
+struct Normaliser {
+  T largest, sum;
+
+  SPARKDL_INLINE Normaliser(const T* row, Index count) : largest(row[0]) {
+    Vec<T> best = splat(largest);
+    for_vectors<T>(count, [&](Index i, auto access) SPARKDL_LAMBDA {
+      const Vec<T> v = access.keep(access.load(row + i), largest);
+      best = v > best ? v : best;
+    });
+    largest = fold_lanes(best, [](auto a, auto b) SPARKDL_LAMBDA { return a > b ? a : b; });
+    sum = sum_elements<T>({0, count}, [&](Index i, auto access) SPARKDL_LAMBDA {
+      return exp(access.keep(access.load(row + i) - largest));
+    });
+  }
+
+  T log_sum() const { return sizeof(T) == 4 ? __builtin_logf(sum) : __builtin_log(sum); }
+};
 
 template <class T>
 class Softmax final : public Kernel {
@@ -48,11 +69,9 @@ class SoftmaxBackward final : public Kernel {
 
   void run(int, Range rows, Scratch) const override {
     for (Index row = rows.begin * width_; row < rows.end * width_; row += width_) {
-      Vec<T> sums{};
-      for_vectors<T>({row, row + width_}, [&](Index i, auto access) SPARKDL_LAMBDA {
-        sums += log_ ? access.load(dy_ + i) : access.load(dy_ + i) * access.load(y_ + i);
+      const T sum = sum_elements<T>({row, row + width_}, [&](Index i, auto access) SPARKDL_LAMBDA {
+        return log_ ? access.load(dy_ + i) : access.load(dy_ + i) * access.load(y_ + i);
       });
-      const T sum = sum_lanes<T>(sums);
       for_vectors<T>({row, row + width_}, [&](Index i, auto access) SPARKDL_LAMBDA {
         const Vec<T> y = access.load(y_ + i), dy = access.load(dy_ + i);
         access.store(dx_ + i, log_ ? dy - exp(y) * sum : y * (dy - sum));

@@ -311,25 +311,4 @@ SPARKDL_INLINE V sigmoid(V x) {
   return 1 / (1 + exp(-x));
 }
 
-// A row's largest element, and the sum of exp(element - largest): what a softmax divides by.
-template <class T>
-struct Normaliser {
-  T largest, sum;
-
-  SPARKDL_INLINE Normaliser(const T* row, Index count) : largest(row[0]) {
-    Vec<T> best = splat(largest), total{};
-    for_vectors<T>(count, [&](Index i, auto access) SPARKDL_LAMBDA {
-      const Vec<T> v = access.keep(access.load(row + i), largest);
-      best = v > best ? v : best;
-    });
-    largest = fold_lanes(best, [](auto a, auto b) SPARKDL_LAMBDA { return a > b ? a : b; });
-    for_vectors<T>(count, [&](Index i, auto access) SPARKDL_LAMBDA {
-      total += access.keep(exp(access.keep(access.load(row + i) - largest)));
-    });
-    sum = sum_lanes<T>(total);
-  }
-
-  T log_sum() const { return sizeof(T) == 4 ? __builtin_logf(sum) : __builtin_log(sum); }
-};
-
 }  // namespace sparkdl::SPARKDL_ISA

@@ -125,3 +125,25 @@ def test_a_recurrent_layers_parameters_over_many_steps(check):
     arguments |= {"weight": zeros(outputs, 3), "bias": zeros(outputs)}
     terms = steps * rows
     check("recurrent_weight_gradient", arguments, weight=terms * TENTH**2, bias=terms * TENTH)
+
+
+def test_softmax_over_a_long_row(check):
+    x = np.tile(np.float32([0, -2.3, -2.3]), (1, 1_000_000))
+    exponentials = np.exp(x, dtype=float)
+    check("softmax", {"x": x, "y": zeros(*x.shape)}, y=exponentials / exponentials.sum())
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_softmaxs_gradient_over_a_long_row(check, log):
+    dy = np.tile(np.float32([0.1, 0.1, 1.3]), (1, 1 << 20))
+    y = np.full_like(dy, -np.log(dy.size) if log else 1 / dy.size)
+    p, total = np.exp(y, dtype=float) if log else y.astype(float), dy.sum(dtype=float)
+    arguments = {"y": y, "dy": dy, "dx": zeros(*dy.shape), "log": log}
+    check("softmax_backward", arguments, dx=(dy - p * total) * (1 if log else p))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2048, 2048), (1, 1_000_000), (1_000_000, 1)])
+def test_a_planes_kernel_gradient_over_many_pixels(check, rows, columns):
+    arguments = {"x": tenths(rows + 1, columns + 1), "dy": tenths(rows, columns)}
+    arguments |= {"out": zeros(2, 2), "stride": (1, 1), "alpha": 1}
+    check("plane_kernel_gradient", arguments, out=rows * columns * TENTH**2)
