@@ -6,7 +6,7 @@ namespace {
 
 // Writes whichever of `dx`, `dweight` and `dbias` are given. `fixed` says that the statistics did
 // not come from the batch. To undo forward's activation it takes either `shift`, from which it
-// works the output out again, or after an addend `y`, and then it also writes `daddend`.
+// works the output out again, or `y` if there was an addend, and then it also writes `daddend`.
 template <class T>
 class BatchNormBackward final : public ThreePhases<T> {
   using Base = ThreePhases<T>;

@@ -63,9 +63,8 @@ class MatMul final : public Kernel {
 
   void run(int phase, Range range, Scratch scratch) const override {
     T *const packed = static_cast<T*>(scratch.own), *const sums = packed + packed_size_;
-    double *const own = reinterpret_cast<double*>(sums + area_), *const shared =
-                                                                     static_cast<double*>(
-                                                                         scratch.shared);
+    double* const own = reinterpret_cast<double*>(sums + area_);
+    double* const shared = static_cast<double*>(scratch.shared);
     typename Interpreter<T>::Frame frame;
     if (expression_) expression_->start(frame, own + area_);
     Block block = grid_.first();
@@ -239,6 +238,9 @@ Kernel* matmul(const Arguments& arguments) {
   require(shape_of(arguments, "b", out.rank)[last - 1] == depth, "b",
           "has the wrong number of rows");
   require(out.shape[last] == 1 || out.strides[last] == 1, "out", "must have contiguous rows");
+  for (int axis = 0; axis < last; ++axis) {
+    require(out.shape[axis] == 1 || out.strides[axis] != 0, "out", "cannot be broadcast");
+  }
 
   Loops loops(out);
   if (arguments.has("results")) Interpreter<T>::add_operands(loops, arguments);

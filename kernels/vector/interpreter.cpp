@@ -260,8 +260,8 @@ void Interpreter<T>::run(Frame& frame, const Block& block) const {
     frame.extent[loop] = block.extent[loop];
   }
   T** const places = frame.places;
-  Index ahead[max_outputs + max_inputs],
-      streams = 0;  // the addresses of the next block, at a guess
+  Index ahead[max_outputs + max_inputs];  // the addresses of the next block, at a guess
+  Index streams = 0;
   for (Index i = 0; i < arrays_.size(); ++i) {
     const Bound& array = arrays_[i];
     const Index offset = grid_.offset(array, block), moved = offset - frame.offsets[i];

@@ -4,8 +4,7 @@
 // - `in0`... and `out0`...: arrays of one shape and any strides. An output may be an input.
 // - `constants` and `streams`: numbers. With streams comes `key`, one int64 that each run reads.
 // - `code`: an opcode and three slots for each instruction. The slots are the inputs, the
-// constants,
-//   uniform noise for each stream, and then the result of each instruction.
+//   constants, uniform noise for each stream, and then the result of each instruction.
 // - `results`: the slot of each output.
 // - `reductions`: a `Reduction` for each output. The interpreter writes only those to be stored.
 #pragma once

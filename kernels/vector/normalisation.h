@@ -81,8 +81,8 @@ class ThreePhases : public Kernel {
   template <class Terms, class Merge>
   SPARKDL_INLINE void sum_shares(Range shares, Scratch scratch, Terms terms, Merge merge) const {
     const Index channels = channels_;
-    T *const firsts = static_cast<T*>(scratch.own), *const seconds =
-                                                        firsts + round_up(channels, lanes<T>);
+    T* const firsts = static_cast<T*>(scratch.own);
+    T* const seconds = firsts + round_up(channels, lanes<T>);
     for (Index share = shares.begin; share < shares.end; ++share) {
       const Range own = piece(blocks(), share, items[0]);
       double* const kept = sums(scratch, share);

@@ -11,26 +11,8 @@ from tests.kernels.expressions import INSTRUCTIONS, OPCODES
 from tests.kernels.harness import run
 from tests.kernels.test_kernels import calls
 
-MAGNITUDES = [
-    0,
-    1e-42,
-    1e-30,
-    1e-8,
-    0.3,
-    0.5,
-    1,
-    1.5,
-    2,
-    2.5,
-    3,
-    6,
-    7,
-    88.5,
-    104,
-    1e7,
-    3e38,
-    np.inf,
-]
+SMALL = [0, 1e-42, 1e-30, 1e-8, 0.3, 0.5]
+MAGNITUDES = [*SMALL, 1, 1.5, 2, 2.5, 3, 6, 7, 88.5, 104, 1e7, 3e38, np.inf]
 EDGES = rounded([np.nan, *MAGNITUDES, *np.negative(MAGNITUDES)])
 ULPS = dict.fromkeys(["exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "sigmoid"], 3)
 ULPS |= {"erf": 4, "normal_cdf": 4, "pow": 1}
@@ -46,6 +28,11 @@ def operands(arity):
     spread = np.hstack([10**power * rng.choice([-1, 1], power.shape) for power in powers])
     right_angles = np.broadcast_to(np.arange(1, 300) ** 2 * np.pi / 2, (arity, 299))
     return rounded(np.hstack([edges, spread, spread.round(), right_angles]))
+
+
+def flushed(values, dtype):
+    """A subnormal number counts as zero, though an instruction that only selects may pass it on."""
+    return np.where(np.abs(values) < np.finfo(dtype).tiny, np.copysign(0, values), values)
 
 
 def stored(machine, isa, dtype, shape, **arguments):
@@ -64,7 +51,12 @@ def test_instruction_matches_its_reference(machine, name, dtype):
     arity, function = INSTRUCTIONS[name]
     values = operands(arity)
     # What floor_divide gives for a large quotient depends on the type that it is computed in.
-    expected = function(*values.astype(dtype if name == "floor_divide" else float)).astype(dtype)
+    read = flushed(values, dtype).astype(dtype if name == "floor_divide" else float)
+    expected = flushed(function(*read).astype(dtype), dtype)
+    if name in ("remainder", "floor_divide"):  # a subnormal rest makes the division exact
+        rest = np.fmod(*read)
+        exact = 0 if name == "remainder" else np.rint(np.divide(*read))
+        expected = np.where((rest != 0) & (flushed(rest, dtype) == 0), exact, expected)
     # normal_cdf is as accurate as 1 + erf, and sigmoid may give 0 for a subnormal number.
     least = {"normal_cdf": 1, "sigmoid": np.finfo(dtype).tiny / np.finfo(dtype).eps}.get(name, 0)
     allowed = ULPS.get(name, 0) * np.spacing(np.maximum(np.abs(expected), least))
@@ -72,6 +64,7 @@ def test_instruction_matches_its_reference(machine, name, dtype):
     code = [OPCODES[name], *range(arity), *[0] * (3 - arity)]
     for isa in machine.instruction_sets():
         result = stored(machine, isa, dtype, expected.shape, **inputs, code=code, results=[arity])
+        result = flushed(result, dtype)
         right = (result == expected) | (np.abs(result - expected) <= allowed)
         right &= (np.signbit(result) == np.signbit(expected)) | (name in EITHER_ZERO)
         wrong = ~np.where(np.isnan(expected), np.isnan(result), right)
@@ -176,3 +169,10 @@ def test_refuses_a_wrong_expression(isa, change, complaint):
         execute(
             "fused", isa, **{"in0": x, "out0": x, "code": [0, 0, 0, 0], "results": [1]} | change
         )
+
+
+def test_a_product_refuses_a_broadcast_output(isa):
+    a = np.ones((2, 3, 3), np.float32)
+    out = np.lib.stride_tricks.as_strided(np.ones((3, 3), np.float32), a.shape, (0, 12, 4))
+    with pytest.raises(ValueError, match="out cannot be broadcast"):
+        execute("matmul", isa, a=a, b=a, out=out)
