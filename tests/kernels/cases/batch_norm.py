@@ -11,7 +11,7 @@ class Problem:
         self.x = rounded(normal(rng, rows, channels) + offset)
         self.weight, self.bias = (maybe(rng, normal(rng, channels)) for _ in range(2))
         self.fixed = maybe(rng, (rounded(normal(rng, channels) + offset), positive(rng, channels)))
-        self.residual = maybe(rng, normal(rng, rows, channels))
+        self.addend = maybe(rng, normal(rng, rows, channels))
         self.bounds = pick(rng, {}, {"relu": True}, {"relu": True, "ceiling": 0.75})
 
     def stats(self, x):
@@ -28,7 +28,7 @@ class Problem:
 
     def output(self):
         y = self.linear(self.x, self.weight, self.bias)
-        y = y if self.residual is None else y + self.residual
+        y = y if self.addend is None else y + self.addend
         return y.clip(0, self.bounds.get("ceiling")) if self.bounds else y
 
 
@@ -37,7 +37,7 @@ def forward(rng):
     offset = pick(rng, 0, 1000)
     p = Problem(rng, offset)
     arguments = {"x": p.x, "weight": p.weight, "bias": p.bias, "epsilon": EPSILON}
-    arguments |= p.bounds | {"residual": p.residual}
+    arguments |= p.bounds | {"addend": p.addend}
     expected = {"y": p.output(), "stats": p.stats(p.x)}
     if not offset:  # or it also holds what rounding took from the mean
         expected["shift"] = p.shift()
@@ -70,8 +70,8 @@ def backward(rng):
     expected.pop(left_out, None)
     gradients.pop(left_out, None)
     arguments = {"x": p.x, "dy": dy, "stats": stats, "weight": p.weight, "fixed": bool(p.fixed)}
-    if p.bounds and p.residual is None:
+    if p.bounds and p.addend is None:
         arguments["shift"] = p.shift()
     elif p.bounds:
-        arguments["y"], expected["dresidual"] = y, g
+        arguments["y"], expected["daddend"] = y, g
     return Call(arguments | p.bounds, expected, gradients)

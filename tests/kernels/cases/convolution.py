@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tests.kernels.case import Call, case, coin, normal, pick, width
+from tests.kernels.case import Call, case, coin, maybe, normal, pick, width
 from tests.kernels.cases.max_pool import pool, unpool
 from tests.kernels.windows import Window
 
 
 class Problem:
-    def __init__(self, rng, window, groups, inputs, outputs):
+    def __init__(self, rng, window, groups, inputs, outputs, images=None):
         self.window, self.groups = window, groups
-        images = pick(rng, 1, 2, 3, 7)
+        images = images or pick(rng, 1, 2, 3, 7)
         self.x = normal(rng, images, *window.input, groups * inputs)
         self.y = normal(rng, images, *window.output, groups * outputs)
         self.weight = normal(rng, groups * outputs, inputs, *window.size)
@@ -75,21 +75,40 @@ def depthwise(rng):
     return Problem(rng, pick(rng, common_window, Window.random)(rng), width(rng), 1, 1)
 
 
-def finish(rng, sums):
+def long_batch(rng):
+    """Enough images for a weight's gradient to be summed in shares, by either method."""
+    window = Window.square(rng, *pick(rng, (3, 1, 1), (4, 2, 1), (1, 1, 0)), largest=9)
+    return Problem(rng, window, 1, pick(rng, 3, 16, 24), pick(rng, 2, 16, 24), pick(rng, 70, 300))
+
+
+def long_depthwise_batch(rng):
+    window = Window.square(rng, *pick(rng, (3, 1, 1), (3, 2, 1), (2, 1, 0)), largest=9)
+    return Problem(rng, window, width(rng), 1, 1, pick(rng, 30, 100))
+
+
+def finish(rng, sums, written, lay_out=np.array):
     """A random epilogue's arguments, and what it makes of the sums."""
-    arguments = {"relu": coin(rng)}
+    top = np.ceil(0.6 * np.abs(sums).max() + 0.5)
+    arguments = {"relu": coin(rng), "ceiling": maybe(rng, top), written: lay_out(sums * np.nan)}
+    ceiling = arguments["ceiling"] or np.inf
     if coin(rng):
         arguments["bias"] = normal(rng, sums.shape[-1])
         sums = sums + arguments["bias"]
     if coin(rng):
-        arguments["gate"] = normal(rng, *sums.shape).round()
-        sums = sums * (arguments["gate"] > 0)
-    return arguments, np.maximum(sums, 0) if arguments["relu"] else sums
+        arguments["addend"] = lay_out(normal(rng, *sums.shape))
+        sums = sums + arguments["addend"]
+    if arguments["relu"]:
+        sums = np.clip(sums, 0, ceiling)
+    if coin(rng):
+        gate = arguments["gate"] = lay_out((normal(rng, *sums.shape) + 0.5).round() * top / 2)
+        sums = sums * ((gate > 0) & (gate < ceiling))
+    arguments[written] = arguments.get(pick(rng, "addend", "gate", written), arguments[written])
+    return arguments, sums
 
 
 def forward(rng, problem):
     p = problem(rng)
-    epilogue, y = finish(rng, p.forward(p.x, p.weight))
+    epilogue, y = finish(rng, p.forward(p.x, p.weight), "y")
     return Call({"x": p.x, "weight": p.weight} | p.geometry | epilogue, {"y": y})
 
 
@@ -97,7 +116,7 @@ def backward(rng, problem):
     p = problem(rng)
     arguments = {"y": p.y, "weight": p.weight} | p.geometry
     if coin(rng):
-        epilogue, x = finish(rng, p.backward())
+        epilogue, x = finish(rng, p.backward(), "x")
         return Call(arguments | epilogue, {"x": x})
     gradients = {"x": (lambda x: np.vdot(p.forward(x, p.weight), p.y), p.x)}
     return Call(arguments, {"x": p.backward()}, gradients)
@@ -150,3 +169,5 @@ for direction in (forward, backward, weight_gradient):
     case(f"depthwise_{direction.__name__}", problem=depthwise)(direction)
     for kind in (grouped, common, narrow, winograd):
         case(f"conv_{direction.__name__}", problem=kind)(direction)
+case("conv_weight_gradient", problem=long_batch)(weight_gradient)
+case("depthwise_weight_gradient", problem=long_depthwise_batch)(weight_gradient)
