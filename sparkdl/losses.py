@@ -1,7 +1,7 @@
 """Losses. Each is a mean over the global batch: a sum, and a denominator that workers add up."""
 
 import json
-import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Literal
@@ -9,8 +9,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from sparkdl import _checks
-from sparkdl.graph import Array, Emitter, Shape, View
-from sparkdl.primitives.registered import REGISTRY, construct, identify, read_only, store
+from sparkdl.graph import Array, Shape
+from sparkdl.language import Tensor, apply
+from sparkdl.language.conditions import where
+from sparkdl.language.making import arange
+from sparkdl.primitives.registered import REGISTRY, RegisteredLoss, construct, identify
 
 __all__ = [
     "BCEWithLogitsLoss",
@@ -51,26 +54,13 @@ class Loss(metaclass=_checks.Checked):
     def _denominator(self, target: Array, weight: Array | None) -> float:
         return len(target) if weight is None else float(weight.sum(dtype=np.float64))
 
-    def _lower(
-        self, emit: Emitter, output: View, target: View, weight: View | None, sums: View
-    ) -> View | None:
-        source = type(self).__name__
+    def _rows(self, output: Tensor, target: Tensor) -> Tensor:
+        """Each row's part of the sum."""
+        return apply(RegisteredLoss(*identify(self)), output, target)
 
-        def run(output: Array, target: Array, weight: Array | None, sums: Array, dx: Any) -> None:
-            given, rows = (read_only(output), read_only(target)), np.empty(len(output))
-            store(rows, self.compute(*given), f"{source}.compute")
-            sums[:] = (
-                rows.sum() if weight is None else rows @ weight,
-                self._denominator(target, weight),
-            )
-            if dx is not None:
-                store(dx, self.gradient(*given), f"{source}.gradient")
-                if weight is not None:
-                    dx.T[...] *= weight
 
-        dx = emit.gradient(output)
-        emit.call(run, output=output, target=target, weight=weight, sums=sums, dx=dx)
-        return dx
+def _summed(losses: Tensor) -> Tensor:
+    return losses.sum(range(1, losses.ndim)) if losses.ndim > 1 else losses
 
 
 def _weights(name: str, values: Any) -> tuple[float, ...]:
@@ -104,35 +94,19 @@ class _ClassLoss(Loss):
             counted *= np.take(self.weight, labels, mode="clip")
         return float(counted.sum() if weight is None else counted.sum(axis=1) @ weight)
 
-    def _form(self) -> dict[str, float]:
-        return {"log_probabilities": True}
+    def _rows(self, output: Tensor, target: Tensor) -> Tensor:
+        return self._of_log_probabilities(output, target, 0.0)
 
-    def _lower(
-        self, emit: Emitter, output: View, target: View, weight: View | None, sums: View
-    ) -> View | None:
-        rows, classes = output.shape[:2]
-        order = (0, *range(2, output.rank), 1)
-
-        def flat(view: View) -> View:
-            return emit.dense(view, order).permute(order).reshape(rows, -1, classes)
-
-        def hide(labels: Array, out: Array) -> None:
-            out[...] = np.where(labels == self.ignore_index, -1, labels)
-
-        if 0 <= self.ignore_index < classes:  # the kernel skips only labels that are no class
-            emit.call(hide, labels=target, out=(target := emit.like(target)))
-        dx = emit.new(output.shape, order) if output.tracked else None
-        emit.call(
-            "class_loss",
-            x=flat(output),
-            dx=dx and flat(dx),
-            target=target,
-            class_weight=emit.constant(self.weight or np.ones(classes)),
-            row_weight=weight,
-            sums=sums,
-            **self._form(),
-        )
-        return dx
+    def _of_log_probabilities(self, x: Tensor, target: Tensor, smoothing: float) -> Tensor:
+        """Labels are compared as floats, so that all of this is one pass over `x`."""
+        label, across = target.float().unsqueeze(1), (-1, *[1] * (x.ndim - 2))
+        classes = arange(x.shape[1], dtype="float").reshape(across)
+        weighted = -x if self.weight is None else x * -np.reshape(self.weight, across)
+        counted = label != self.ignore_index
+        own = where(classes == where(counted, label, -1.0), weighted, 0.0)
+        if smoothing:
+            own = own * (1 - smoothing) + where(counted, weighted, 0.0) * (smoothing / x.shape[1])
+        return _summed(own)
 
 
 @dataclass(frozen=True)
@@ -152,67 +126,50 @@ class CrossEntropyLoss(_ClassLoss):
         smoothing = _checks.number("label_smoothing", self.label_smoothing, 0, 1)
         object.__setattr__(self, "label_smoothing", smoothing)
 
-    def _form(self) -> dict[str, float]:
-        return {"smoothing": self.label_smoothing}
+    def _rows(self, output: Tensor, target: Tensor) -> Tensor:
+        return self._of_log_probabilities(output.log_softmax(1), target, self.label_smoothing)
 
 
 class _ElementLoss(Loss):
     """A row's loss is the mean over its elements."""
 
-    _kernel: ClassVar[str]
+    @abstractmethod
+    def _elements(self, x: Tensor, target: Tensor) -> Tensor: ...
 
-    def _parameter(self, output: Shape) -> Array | None:
-        return None
-
-    def _target(self, output: Shape) -> tuple[Shape, bool]:
-        self._parameter(output)
-        return output, False
-
-    def _lower(
-        self, emit: Emitter, output: View, target: View, weight: View | None, sums: View
-    ) -> View | None:
-        flat = (output.shape[0], 1, math.prod(output.shape[1:]))
-        dx = emit.new(output.shape) if output.tracked else None
-        parameter = self._parameter(output.shape[1:])
-        emit.call(
-            self._kernel,
-            x=emit.dense(output).reshape(*flat),
-            dx=dx,
-            target=target,
-            parameter=None if parameter is None else emit.constant(parameter),
-            row_weight=weight,
-            sums=sums,
-        )
-        return dx
+    def _rows(self, output: Tensor, target: Tensor) -> Tensor:
+        losses = self._elements(output, target)
+        return losses.mean(range(1, losses.ndim)) if losses.ndim > 1 else losses
 
 
 @dataclass(frozen=True)
 class MSELoss(_ElementLoss):
     """(x - target) ** 2"""
 
-    _kernel = "mse_loss"
+    def _elements(self, x: Tensor, target: Tensor) -> Tensor:
+        return (x - target).square()
 
 
 @dataclass(frozen=True)
 class L1Loss(_ElementLoss):
     """|x - target|"""
 
-    _kernel = "l1_loss"
+    def _elements(self, x: Tensor, target: Tensor) -> Tensor:
+        return (x - target).abs()
 
 
 @dataclass(frozen=True, kw_only=True)
 class HuberLoss(_ElementLoss):
     """e ** 2 / 2 for an error e within `delta`, and delta * (|e| - delta / 2) beyond."""
 
-    _kernel = "huber_loss"
-
     delta: float = 1.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", _checks.number("delta", self.delta, above=0))
 
-    def _parameter(self, output: Shape) -> Array:
-        return np.broadcast_to(self.delta, output)
+    def _elements(self, x: Tensor, target: Tensor) -> Tensor:
+        error = (x - target).abs()
+        within = error.clamp(max=self.delta)
+        return within * (error - within * 0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,18 +180,24 @@ class BCEWithLogitsLoss(_ElementLoss):
     """
 
     task = "binary"
-    _kernel = "bce_with_logits_loss"
 
     pos_weight: float | Sequence[float] = 1.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pos_weight", _weights("pos_weight", self.pos_weight))
 
-    def _parameter(self, output: Shape) -> Array:
-        values, shape = np.array(self.pos_weight), output or (1,)
-        if len(values) not in (1, shape[0]):
-            _checks.refuse("pos_weight", f"one number or {shape[0]}", self.pos_weight)
-        return np.broadcast_to(values, shape[::-1]).T
+    def _target(self, output: Shape) -> tuple[Shape, bool]:
+        classes = output[0] if output else 1
+        if np.size(self.pos_weight) not in (1, classes):
+            _checks.refuse("pos_weight", f"one number or {classes}", self.pos_weight)
+        return output, False
+
+    def _elements(self, x: Tensor, target: Tensor) -> Tensor:
+        weights = np.reshape(self.pos_weight, (-1, *[1] * (x.ndim - 2)))
+        positive = target * (weights.item() if weights.size == 1 else weights)
+        below = x < 0.0
+        soft = where(below, x, -x).exp().log1p()  # cannot overflow
+        return positive * (soft - where(below, x, 0.0)) + (1 - target) * (soft + where(below, 0.0, x))
 
 
 BUILT_IN: dict[str, type[Any]] = {

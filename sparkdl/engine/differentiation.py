@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sparkdl.engine.backward import Gradients
 from sparkdl.engine.binding import Workspace
-from sparkdl.engine.plan import Plan, Subject
+from sparkdl.engine.compiler import BoundGraph, NetworkCompiler
+from sparkdl.engine.plan import Plan
 from sparkdl.graph import Array, Buffer, Call, Shape, View
 
 WORTH_BINDING = 2**19  # bytes: a smaller array is copied sooner than its calls are bound again
@@ -13,13 +15,23 @@ WORTH_BINDING = 2**19  # bytes: a smaller array is copied sooner than its calls 
 
 class Differentiation(Plan):
     def __init__(
-        self, subject: Subject, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
+        self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
     ) -> None:
-        emit, self._inputs, tape = subject.record(shapes, training=True, track_inputs=track_inputs)
-        self._outputs = [emit.dense(output) for output in tape.outputs]
-        turn = len(emit.calls)
-        self._seeds = [emit.kept(output.shape) for output in self._outputs]
-        self._gradients = [each and emit.dense(each) for each in tape.backward(self._seeds)]
+        compiler = NetworkCompiler(bound, shapes, training=True, track_inputs=track_inputs)
+        builder, emit, outputs = compiler.builder, compiler.emit, compiler.outputs
+        seeds, turn = [compiler.input("float", y.shape) for y in outputs], len(builder.nodes)
+        gradients = Gradients(builder, zip(outputs, seeds, strict=True))
+        of_inputs = [gradients.of(x) for x in compiler.inputs]
+        of_parameters = compiler.parameter_gradients(gradients)
+        wanted = [*outputs, *builder.moments, *of_inputs, *of_parameters.values()]
+        forward, backward = compiler.schedule(wanted, turn)
+
+        compiler.lower(forward)
+        self._outputs, turn = [*map(compiler.dense, outputs)], len(emit.calls)
+        compiler.lower(backward)
+        self._gradients = [each and compiler.dense(each) for each in of_inputs]
+        compiler.store(of_parameters)
+        self._inputs, self._seeds = ([*map(compiler.view, x)] for x in (compiler.inputs, seeds))
         self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]
         self.given = [*self._inputs, *self._seeds]
         self.output_shapes = [output.shape for output in self._outputs]
@@ -30,7 +42,7 @@ class Differentiation(Plan):
         results = [*self._outputs, *filter(None, self._gradients)]
         pinned = self._remembered and self._remembered | inputs
         loose = {view.buffer for view in self.given + results if _is_worth_binding(view)} - pinned
-        binding = self._bind(emit, workspace, [], results, loose)
+        binding = self._bind(compiler, workspace, results, loose)
         self._forward = binding.compile(self.forward_calls)
         self._backward = binding.compile(self.backward_calls)
 

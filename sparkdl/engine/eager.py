@@ -1,39 +1,56 @@
-"""Running a few calls at once on the caller's arrays, for the functions of `ops`."""
+"""Running a function of tensors at once, on the caller's arrays."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparkdl.engine.binding import Binding, Workspace
+from sparkdl.engine.compiler import Compiler
 from sparkdl.engine.cpu import usable_cores
+from sparkdl.engine.specialize import Specializer
 from sparkdl.graph import Array, Emitter, Shape, View
+from sparkdl.language import Tensor
+
+_Compiled = tuple[Emitter, list[View], View]
 
 
-def compute(emit: Emitter, result: View) -> Array:
-    """Run what `emit` recorded, and return `result` in memory of its own."""
-    return _run(emit, {}, emit.dense(result))
+def compute(function: Callable[..., Tensor], *arrays: Array) -> Array:
+    """`function(*tensors)` in float64, for arrays of that or of int64."""
+    types = [(array.dtype, array.shape) for array in arrays]
+    return _run(_compiled(function, np.float64, types, ()), arrays)
 
 
-def evaluate(lower: Callable[..., View], arrays: Sequence[Array], *settings: Hashable) -> Array:
-    """`lower(emit, *operands, *settings)` on arrays of one dtype. Its calls are kept for the next
-    time, but no memory is."""
-    shapes = tuple(array.shape for array in arrays)
-    emit, operands, result = _recorded(lower, arrays[0].dtype, shapes, settings)
-    return _run(emit, dict(zip(operands, arrays, strict=True)), result)
+def evaluate(function: Callable[..., Tensor], arrays: Sequence[Array], *settings: Hashable) -> Array:
+    """`function(*tensors, *settings)` on floats of one dtype. Its calls are kept for the next time,
+    but no memory is."""
+    types = tuple((array.dtype, array.shape) for array in arrays)
+    return _run(_remembered(function, arrays[0].dtype, types, settings), arrays)
 
 
-@lru_cache(maxsize=64)
-def _recorded(
-    lower: Callable[..., View], dtype: np.dtype[Any], shapes: Sequence[Shape], settings: Any
-) -> tuple[Emitter, list[View], View]:
-    emit = Emitter(dtype, training=False)
-    operands = [emit.kept(shape) for shape in shapes]
-    return emit, operands, emit.dense(lower(emit, *operands, *settings))
+def _compiled(
+    function: Callable[..., Tensor],
+    precision: DTypeLike,
+    types: Sequence[tuple[np.dtype[Any], Shape]],
+    settings: Sequence[Hashable],
+) -> _Compiled:
+    compiler = Compiler(Specializer(precision=np.dtype(precision).name), precision)
+    operands = [compiler.input("float" if x.kind == "f" else "int64", shape) for x, shape in types]
+    with compiler.builder.active():
+        result = function(*map(Tensor, operands), *settings)._value()
+    compiler.lower(*compiler.schedule([result]))
+    return compiler.emit, [*map(compiler.view, operands)], compiler.dense(result)
 
 
-def _run(emit: Emitter, given: dict[View, Array], result: View) -> Array:
-    loose = [view.buffer for view in (*given, result)]
-    binding = Binding(emit, Workspace(usable_cores()), loose=loose)
+_remembered = lru_cache(maxsize=64)(_compiled)
+
+
+def _run(compiled: _Compiled, arrays: Sequence[Array]) -> Array:
+    emit, operands, result = compiled
+    whole = result.buffer.array is None and result.size == result.buffer.size
+    loose = [view.buffer for view in operands + [result] * whole]
+    binding = Binding(emit, Workspace(usable_cores()), [result], loose)
+    given = dict(zip(operands, arrays, strict=True))
     return binding.exchange(partial(binding.run_once, emit.calls), given, [result])[0]

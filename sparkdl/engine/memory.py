@@ -1,55 +1,74 @@
 """The memory plan: buffers that are never alive together share a place in one arena."""
 
+from bisect import bisect, insort
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from sparkdl._memory import ALIGNMENT
 from sparkdl.graph import Buffer, Call
 
 
-@dataclass
-class _Life:
-    """A place that is in use from call `first` to call `last`, by each of `buffers` in turn."""
-
-    first: int
-    last: int
-    bytes: int
-    buffers: list[Buffer] = field(default_factory=list)
-    offset: int = 0
-
-
 def place(calls: Sequence[Call], results: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
     """Each lent buffer's offset, and the arena's size. `results` are read after the last call."""
-    placed: list[_Life] = []
-    for life in sorted(_lives(calls, results), key=lambda life: -life.bytes):
-        rivals = [
-            other for other in placed if other.first <= life.last and life.first <= other.last
-        ]
-        for other in sorted(rivals, key=lambda other: other.offset):
-            if life.offset + life.bytes <= other.offset:
-                break
-            life.offset = max(life.offset, other.offset + other.bytes)
-        placed.append(life)
-    offsets = {buffer: life.offset for life in placed for buffer in life.buffers}
-    return offsets, max((life.offset + life.bytes for life in placed), default=0)
-
-
-def _lives(calls: Sequence[Call], results: Iterable[Buffer]) -> list[_Life]:
-    first: dict[Buffer, int] = {}
-    last: dict[Buffer, int] = {}
-    for i, buffers in enumerate([*(call.buffers() for call in calls), results]):
+    uses = [
+        [buffer for buffer in buffers if buffer.array is None and not buffer.kept]
+        for buffers in [*(call.buffers() for call in calls), results]
+    ]
+    last = {buffer: i for i, buffers in enumerate(uses) for buffer in buffers}
+    offsets: dict[Buffer, int] = {}
+    alive: set[Buffer] = set()
+    arena = _Arena()
+    for i, buffers in enumerate(uses):
         for buffer in buffers:
-            if buffer.array is None and not buffer.kept:
-                first.setdefault(buffer, i)
-                last[buffer] = i
-    lives: list[_Life] = []
-    life_of: dict[Buffer, _Life] = {}
-    for buffer, start in first.items():
-        life = life_of.get(buffer.replaces) if buffer.replaces else None
-        if life is None or life.last != start or life.buffers[-1] is not buffer.replaces:
-            life = _Life(start, start, -(-buffer.bytes // ALIGNMENT) * ALIGNMENT)
-            lives.append(life)
-        life.last = last[buffer]
-        life.buffers.append(buffer)
-        life_of[buffer] = life
-    return lives
+            if buffer in offsets:
+                continue
+            for ending in buffer.replaces:
+                if ending in alive and last[ending] == i:
+                    offsets[buffer] = offsets[ending]
+                    alive.remove(ending)
+                    break
+            else:
+                offsets[buffer] = arena.take(_padded(buffer))
+            alive.add(buffer)
+        for buffer in buffers:
+            if last[buffer] == i and buffer in alive:
+                alive.remove(buffer)
+                arena.give_back(offsets[buffer], _padded(buffer))
+    return offsets, arena.size
+
+
+def _padded(buffer: Buffer) -> int:
+    return -(-buffer.bytes // ALIGNMENT) * ALIGNMENT
+
+
+class _Arena:
+    """Hands out the smallest gap that fits, and grows when none does."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._gaps: list[tuple[int, int]] = []  # (bytes, start), sorted
+        self._ends: dict[int, int] = {}  # of each gap, by its start
+        self._starts: dict[int, int] = {}  # and the reverse
+
+    def take(self, size: int) -> int:
+        i = bisect(self._gaps, (size, -1))
+        start = self._gaps[i][1] if i < len(self._gaps) else self._starts.get(self.size, self.size)
+        end = self._close(start) if start in self._ends else start
+        if start + size < end:
+            self._open(start + size, end)
+        self.size = max(self.size, start + size)
+        return start
+
+    def give_back(self, start: int, size: int) -> None:
+        end = self._close(start + size) if start + size in self._ends else start + size
+        if start in self._starts:
+            self._close(start := self._starts[start])
+        self._open(start, end)
+
+    def _open(self, start: int, end: int) -> None:
+        insort(self._gaps, (end - start, start))
+        self._ends[start], self._starts[end] = end, start
+
+    def _close(self, start: int) -> int:
+        end = self._ends.pop(start)
+        del self._starts[end], self._gaps[bisect(self._gaps, (end - start, start)) - 1]
+        return end

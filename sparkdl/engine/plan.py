@@ -1,51 +1,29 @@
 """A graph made ready to run at fixed shapes: fill its inputs, run it, read its results."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Protocol
 
 import numpy as np
 
+from sparkdl.engine.backward import Gradients
 from sparkdl.engine.binding import Binding, Workspace
-from sparkdl.engine.layout import Layout
-from sparkdl.engine.tape import Tape
-from sparkdl.graph import Array, Buffer, Emitter, Graph, Shape, View
+from sparkdl.engine.compiler import BoundGraph, NetworkCompiler
+from sparkdl.engine.statistics import running_statistics
+from sparkdl.graph import Array, Buffer, Graph, Input, Shape, Value, View
+from sparkdl.language import Tensor
+from sparkdl.language.making import ones_like
+from sparkdl.primitives.embedding import TableLookup
 
 
-class Objective(Protocol):
-    """What the engine needs of a loss."""
+class Criterion(Protocol):
+    """What the engine needs of a fit's losses."""
 
-    def _target(self, output: Shape) -> tuple[Shape, bool]:
-        """A row's label's shape, and whether it is an integer, given a row's output's."""
+    def labels(self, outputs: Sequence[Shape]) -> Sequence[Input]:
+        """The labels that it takes, given the shape of a row of each output."""
 
-    def _lower(
-        self, emit: Emitter, output: View, target: View, weight: View | None, sums: View
-    ) -> View | None:
-        """Emit the summed loss and its denominator. Returns the gradient, if it is tracked."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A graph, and the memory that its plans are bound to."""
-
-    graph: Graph
-    layout: Layout
-    weights: Array
-    gradient: Array | None
-
-    def record(
-        self, shapes: Sequence[Shape], training: bool, track_inputs: bool = False
-    ) -> tuple[Emitter, list[View], Tape]:
-        emit = Emitter(self.layout.dtype, training)
-        inputs = [
-            emit.kept(shape, np.int64)
-            if each.integer
-            else replace(emit.kept(shape), tracked=track_inputs)
-            for each, shape in zip(self.graph.inputs, shapes, strict=True)
-        ]
-        gradient = self.gradient if training else None
-        return emit, inputs, Tape(emit, self.graph, self.layout, inputs, self.weights, gradient)
+    def row_losses(self, outputs: Sequence[Tensor], labels: Sequence[Tensor]) -> Sequence[Tensor]:
+        """For each loss, a number for each row."""
 
 
 class Plan:
@@ -53,17 +31,18 @@ class Plan:
 
     def _bind(
         self,
-        emit: Emitter,
+        compiler: NetworkCompiler,
         workspace: Workspace,
-        inputs: list[View],
         results: Sequence[View],
         loose: Iterable[Buffer] = (),
     ) -> Binding:
-        self.binding = binding = Binding(emit, workspace, results, loose)
-        self.inputs = [binding.array(view) for view in inputs]
-        self.key = binding.array(emit.key)
-        self.places = emit.moments
-        self._moments = [binding.array(place.sums) for place in emit.moments]
+        self.binding = binding = Binding(compiler.emit, workspace, results, loose)
+        self.key = binding.array(compiler.emit.key)
+        self.statistics = running_statistics(compiler.graph) if compiler.builder.training else []
+        self._moments = [
+            binding.array(compiler.view(value)) if value else np.zeros(each.moments)
+            for each, value in zip(self.statistics, compiler.builder.moments, strict=True)
+        ]
         return binding
 
     def moments(self) -> Array:
@@ -72,55 +51,77 @@ class Plan:
 
 
 class Inference(Plan):
-    def __init__(self, subject: Subject, workspace: Workspace, shapes: Sequence[Shape]) -> None:
-        emit, inputs, tape = subject.record(shapes, training=False)
-        outputs = [emit.dense(output) for output in tape.outputs]
-        binding = self._bind(emit, workspace, inputs, outputs)
+    def __init__(self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape]) -> None:
+        compiler = NetworkCompiler(bound, shapes, training=False)
+        compiler.lower(*compiler.schedule(compiler.outputs))
+        outputs = [compiler.dense(output) for output in compiler.outputs]
+        binding = self._bind(compiler, workspace, outputs)
+        self.inputs = [binding.array(compiler.view(value)) for value in compiler.inputs]
         self.outputs = [binding.array(view) for view in outputs]
-        self.run = binding.compile(emit.calls)
+        self.calls = compiler.emit.calls
+        self.run = binding.compile(self.calls)
 
 
 class Step(Plan):
     """Forward and the losses, and in training backward, as one run.
 
-    `sums` has each loss's sum and denominator. In training, with several losses, each one's
-    gradient is multiplied by its entry in `factors`.
+    The gradient is that of the sum of the rows' weighted losses. With several losses, each one's
+    is multiplied by its entry in `factors`.
     """
 
     def __init__(
         self,
-        subject: Subject,
+        bound: BoundGraph,
         workspace: Workspace,
         rows: int,
-        losses: Sequence[Objective],
         weighted: bool,
         training: bool,
+        criterion: Criterion,
     ) -> None:
-        shapes = [(rows, *each.shape) for each in subject.graph.inputs]
-        emit, inputs, tape = subject.record(shapes, training)
-        emit.layer = "loss"
-        weight = emit.kept((rows,)) if weighted else None
-        sums, factors = emit.kept((len(losses), 2), np.float64), emit.kept((len(losses),))
-        targets, seeds = [], []
-        outputs = [emit.cast(output, emit.dtype) for output in tape.outputs]
-        for i, (loss, output) in enumerate(zip(losses, outputs, strict=True)):
-            shape, integer = loss._target(output.shape[1:])
-            targets.append(emit.kept((rows, *shape), np.int64 if integer else None))
-            seed = loss._lower(emit, output, targets[i], weight, sums.select(0, i))
-            if seed and len(losses) > 1:
-                seed = emit.reduce(
-                    "mul", emit.over(seed), seed.shape, a=seed, b=factors.select(0, i)
-                )
-            seeds.append(seed)
-        touched, outputs = (tape.backward_to_rows(seeds), []) if training else ({}, outputs)
-        binding = self._bind(emit, workspace, inputs, [*outputs, *chain(*touched.values())])
-        self._touched = {name: [*map(binding.array, views)] for name, views in touched.items()}
-        self.outputs = [binding.array(view) for view in outputs]
-        self.targets = [binding.array(view) for view in targets]
-        self.weight = None if weight is None else binding.array(weight)
-        self.sums, self.factors = binding.array(sums), binding.array(factors)
-        self.batch = [*self.inputs, *self.targets, *([] if self.weight is None else [self.weight])]
-        self.run = binding.compile(emit.calls)
+        compiler = NetworkCompiler(bound, [(rows, *x.shape) for x in bound.graph.inputs], training)
+        builder, outputs = compiler.builder, compiler.outputs
+        labels = criterion.labels([output.shape[1:] for output in outputs])
+        targets = [compiler.input(each.dtype, (rows, *each.shape)) for each in labels]
+        weight = [compiler.input("float", (rows,))] * weighted
+        builder.layer = "loss", "Loss"
+        with builder.active():
+            found = criterion.row_losses([*map(Tensor, outputs)], [*map(Tensor, targets)])
+            losses = [each._value() for each in found]
+            factors = compiler.input("float", (len(losses),))
+            seed = Tensor(*weight) if weighted else ones_like(found[0])
+            scaled = [seed * factor for factor in Tensor(factors)] if losses[1:] else [seed]
+            seeds = [(loss, x._value()) for loss, x in zip(losses, scaled, strict=True)]
+
+        dense, touched = {}, {}
+        if training:
+            outputs, tables = [], _sparse_tables(compiler.graph)
+            gradients = Gradients(builder, seeds, tables)
+            dense = compiler.parameter_gradients(gradients, left_out=tables)
+            touched = {name: gradients.touched_rows(builder.values[name]) for name in tables}
+        results = [*outputs, *losses, *chain(*touched.values())]
+        compiler.lower(*compiler.schedule([*results, *dense.values(), *builder.moments]))
+        views = {value: compiler.dense(value) for value in results}
+        if training:
+            compiler.store(dense)
+        binding = self._bind(compiler, workspace, list(views.values()))
+
+        def arrays(values: Sequence[Value]) -> list[Array]:
+            return [binding.array(views.get(value) or compiler.view(value)) for value in values]
+
+        self.inputs, self.targets = arrays(compiler.inputs), arrays(targets)
+        self.batch = [*self.inputs, *self.targets, *arrays(weight)]
+        self.weight = self.batch[-1] if weighted else None
+        self.outputs, self._losses, (self.factors,) = map(arrays, (outputs, losses, [factors]))
+        self._touched = {name: arrays(values) for name, values in touched.items()}
+        self.calls = compiler.emit.calls
+        self.run = binding.compile(self.calls)
+
+    def loss_sums(self) -> list[float]:
+        """Each loss of the last run, weighted and summed over the rows in float64."""
+        with np.errstate(invalid="ignore"):
+            if self.weight is None:
+                return [float(rows.sum(dtype=np.float64)) for rows in self._losses]
+            return [float(np.multiply(x, self.weight, dtype=float).sum()) for x in self._losses]
 
     def rows(self) -> dict[str, tuple[Array, Array]]:
         """Each trainable sparse table's gradient in the last run: the sorted, distinct indices of
@@ -129,3 +130,15 @@ class Step(Plan):
             name: (indices[: count[0]], values[: count[0]])
             for name, (count, indices, values) in self._touched.items()
         }
+
+
+def _sparse_tables(graph: Graph) -> list[str]:
+    tables = [each.name for each in graph.parameters if each.sparse and each.trainable]
+    for node in graph.nodes if tables else ():
+        for name in set(tables).intersection(node.reads):
+            if not isinstance(node.primitive, TableLookup):
+                raise ValueError(
+                    f"{node.layer}: expected the sparse table {name} to be used by "
+                    "embeddings alone; make it with sparse=False"
+                )
+    return tables

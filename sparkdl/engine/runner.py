@@ -1,13 +1,13 @@
 """Plans for one graph and one set of weights, made on demand and kept."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from sparkdl.engine.binding import Workspace
+from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.differentiation import Differentiation
-from sparkdl.engine.fusion import fuse
-from sparkdl.engine.plan import Inference, Objective, Plan, Step, Subject
+from sparkdl.engine.plan import Criterion, Inference, Plan, Step
 from sparkdl.graph import Shape
 
 P = TypeVar("P", bound=Plan)
@@ -18,9 +18,9 @@ PLANS_KEPT = 16
 class Runner:
     """For one thread at a time, since its plans share an arena."""
 
-    def __init__(self, subject: Subject, threads: int) -> None:
-        graph = subject.graph
-        self.subject = replace(subject, graph=fuse(graph.ending_at(*graph.outputs)))
+    def __init__(self, bound: BoundGraph, threads: int, criterion: Criterion | None = None) -> None:
+        self.bound = bound
+        self._step = criterion and partial(Step, criterion=criterion)
         self.workspace = Workspace(threads)
         self._plans: dict[Hashable, Any] = {}
 
@@ -30,17 +30,17 @@ class Runner:
     def differentiation(self, shapes: Sequence[Shape], track_inputs: bool) -> Differentiation:
         return self._plan(Differentiation, tuple(shapes), track_inputs)
 
-    def step(
-        self, rows: int, losses: tuple[Objective, ...], weighted: bool, training: bool
-    ) -> Step:
-        return self._plan(Step, rows, losses, weighted, training)
+    def step(self, rows: int, weighted: bool, training: bool) -> Step:
+        """Of the runner's criterion."""
+        assert self._step is not None
+        return self._plan(self._step, rows, weighted, training)
 
     def _plan(self, kind: Callable[..., P], *arguments: object) -> P:
         key = (kind, *arguments)
         plan: P | None = self._plans.pop(key, None)
         if plan is None:
             arena = self.workspace.arena
-            plan = kind(self.subject, self.workspace, *arguments)
+            plan = kind(self.bound, self.workspace, *arguments)
             if self.workspace.arena is not arena:
                 self._plans.clear()  # or they would keep the old arena alive
             elif len(self._plans) >= PLANS_KEPT:

@@ -45,8 +45,9 @@ class Builder:
 
     rows_may_meet = True
 
-    def __init__(self, sizes: Mapping[str, int] | None = None) -> None:
+    def __init__(self, sizes: Mapping[str, int] | None = None, precision: str = "float32") -> None:
         self._sizes = sizes
+        self.precision = precision  # of floats
         self.nodes: list[Node] = []
         self.values: dict[str, Value] = {}
         self.layer = ("", "")
@@ -71,14 +72,7 @@ class Builder:
         return value
 
     def add(self, primitive: Primitive, operands: Sequence[Value | None]) -> list[Value]:
-        try:
-            types = self._infer(primitive, operands)
-        except ValueError as error:
-            path, kind = self.layer
-            if not kind:
-                raise
-            given = "".join(f" (input shape {each.shape[1:]})" for each in operands[:1] if each)
-            raise LayerError(f"{path or 'network'} ({kind}): {error}{given}") from error.__cause__
+        types = self.infer(primitive, operands)
         count = len(self.nodes)
         names = tuple([f"%{count}.{i}" for i in range(len(types))])
         inputs = tuple([each.name if each else None for each in operands])
@@ -114,14 +108,21 @@ class Builder:
             self._adopted[value] = results[value.node.outputs.index(value.name)]
         return self._adopted[value]
 
-    def _infer(self, primitive: Primitive, operands: Sequence[Value | None]) -> Sequence[Type]:
-        for i, operand in enumerate(() if primitive.any_dtype else operands):
-            wanted = "int64" if i in primitive.indices else "float"
-            if operand and operand.dtype != wanted:
-                raise ValueError(f"expected operand {i} to be {wanted}, got {operand.dtype}")
-        inferred = primitive.infer(*operands)
-        types = [inferred] if isinstance(inferred, Type) else inferred
-        _check_extent(types[0].shape)
+    def infer(self, primitive: Primitive, operands: Sequence[Value | None]) -> Sequence[Type]:
+        try:
+            for i, operand in enumerate(() if primitive.any_dtype else operands):
+                wanted = "int64" if i in primitive.indices else "float"
+                if operand and operand.dtype != wanted:
+                    raise ValueError(f"expected operand {i} to be {wanted}, got {operand.dtype}")
+            inferred = primitive.infer(*operands)
+            types = [inferred] if isinstance(inferred, Type) else inferred
+            _check_extent(types[0].shape)
+        except ValueError as error:
+            path, kind = self.layer
+            if not kind:
+                raise
+            given = "".join(f" (input shape {each.shape[1:]})" for each in operands[:1] if each)
+            raise LayerError(f"{path or 'network'} ({kind}): {error}{given}") from error.__cause__
         return types
 
 

@@ -124,6 +124,14 @@ class Graph:
         """The part that runs in training, or in inference."""
         return self.ending_at(*((training and self.training_outputs) or self.outputs))
 
+    def sources(self, value: str) -> set[str]:
+        """The values that are moved into `value` with no arithmetic, itself included."""
+        found = {value}
+        for node in reversed(self.nodes):
+            if node.primitive.only_moves and found.intersection(node.outputs):
+                found.update(node.reads)
+        return found
+
     def values(self, rows: int | Size = BATCH) -> dict[str, Value]:
         """Every value with its type, under this graph's names."""
         builder = Builder() if isinstance(rows, Size) else Builder({"batch": rows})

@@ -28,6 +28,7 @@ class Primitive:
     indices: ClassVar[tuple[int, ...]] = ()  # the operands that are int64. The others are float,
     any_dtype: ClassVar[bool] = False  # unless `infer` judges them itself
     only_moves: ClassVar[bool] = False  # its result is its operands' values, in other places
+    shape_only: ClassVar[tuple[int, ...]] = ()  # the operands whose values it does not read
     takes_epilogue: ClassVar[bool] = False  # its kernel can go on to element-wise work
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -60,7 +61,13 @@ class Node:
 
     @property
     def layer(self) -> str:
-        return f"{self.path or 'network'} ({self.kind})"
+        return self.kind and f"{self.path or 'network'} ({self.kind})"
+
+    @property
+    def reads(self) -> list[str]:
+        """The inputs whose values matter."""
+        unread = self.primitive.shape_only
+        return [name for i, name in enumerate(self.inputs) if name and i not in unread]
 
 
 def needed(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:

@@ -12,7 +12,7 @@ import numpy as np
 from sparkdl.graph import Array, Graph
 from sparkdl.model.moves import numbered, spans
 from sparkdl.model.state import Centre, Description, State
-from sparkdl.primitives.batch_norm import Standardize
+from sparkdl.primitives.normalization import Standardize
 
 FAR = 2**11  # deviations from zero, past which a mean that is given in float64 becomes a centre
 
@@ -51,8 +51,8 @@ def reach(graph: Graph) -> dict[str, Array]:
 
     readers = np.zeros(starts[-1].stop + 1, dtype=np.int64)  # the last place is NOWHERE's
     readers[NOWHERE] = 2
-    read = [n for node in graph.nodes if not node.primitive.only_moves for n in node.inputs]
-    for name in (*read, *graph.outputs):
+    read = [n for node in graph.nodes if not node.primitive.only_moves for n in node.reads]
+    for name in (*read, *{*graph.outputs, *(graph.training_outputs or ())}):
         if name in numbers:
             np.add.at(readers, numbers[name].ravel(), 1)
     for each, span in zip(graph.inputs, starts, strict=True):

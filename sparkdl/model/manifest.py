@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from sparkdl import _checks
 from sparkdl.graph.codec import decode, encode
+from sparkdl.model import format1
 from sparkdl.model.state import DTYPES, Description
 
 FORMAT = "sparkdl-model"
@@ -89,7 +90,9 @@ def identity(description: Description, arrays: str) -> bytes:
 
 
 def _decoded(fields: dict[str, Any], version: int) -> Description:
-    """Every saved graph is read here. Versions 1 and 2 spell it alike."""
+    """Every saved graph is read here."""
+    if version == 1:
+        fields = fields | {"graph": format1.migrated(fields["graph"])}
     return decode(Description, fields, "model")
 
 

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
-from sparkdl.engine.plan import Subject
 from sparkdl.graph import Array, Shape
 from sparkdl.model import centres, saving, tables
 from sparkdl.model.passes import Passes
@@ -46,7 +45,9 @@ class Model:
         if isinstance(dtype, type | np.dtype) and dtype in (np.float32, np.float64):
             dtype = np.dtype(dtype).name
         dtype = _checks.choice("dtype", dtype, DTYPES)
-        self._adopt(State(Description(trace(network, _shapes(input_shape)), dtype)))
+        graph, buffers = trace(network, _shapes(input_shape), dtype)
+        self._adopt(State(Description(graph, dtype)))
+        self._state.load(buffers, strict=False)
         self.reset(seed)
 
     @property
@@ -93,7 +94,7 @@ class Model:
     def predict(self, *inputs: ArrayLike) -> Any:
         """The outputs in inference mode, for a batch or for one row."""
         with self._lock:
-            return self._returned(self._running().predict(inputs))
+            return self._returned(self._running().predict(inputs, self._random))
 
     def forward(self, *inputs: ArrayLike) -> Any:
         """The outputs in training mode: dropout drops, and batch norm measures this batch."""
@@ -173,8 +174,7 @@ class Model:
 
     def summary(self) -> tables.Table:
         """Each layer's output shape, parameters, and forward FLOPs for one row."""
-        state = self._state
-        return tables.summary(Subject(state.graph, state.layout, state.weights, None))
+        return tables.summary(self._state.graph)
 
     def profile(self, batch_size: int = 64, repeats: int = 5) -> tables.Table:
         """Each layer's best time in a training step, forward and backward, on random inputs.

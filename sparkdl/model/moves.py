@@ -2,11 +2,13 @@
 
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 
 from sparkdl.engine.eager import compute
-from sparkdl.graph import Array, Emitter, Graph
+from sparkdl.graph import Array, Graph
+from sparkdl.language import apply
 
 
 def spans(graph: Graph) -> list[slice]:
@@ -24,12 +26,8 @@ def numbered(graph: Graph) -> dict[str, Array]:
         for each, span in zip(graph.inputs, spans(graph), strict=True)
     }
     for node in graph.nodes:
-        if node.primitive.only_moves and found.keys() & node.inputs:
-            emit = Emitter(np.float64, training=False)
-            operands = {
-                name: emit.given(found[name] if name in found else np.full(shapes[name], -1))
-                for name in filter(None, node.inputs)
-            }
-            for name, view in zip(node.outputs, node.lower(emit, operands)[0], strict=True):
-                found[name] = compute(emit, view)
+        if node.primitive.only_moves and found.keys() & node.reads:
+            operands = [found[x] if x in found else np.full(shapes[x], -1) for x in node.inputs if x]
+            moved = partial(apply, node.primitive.sized({"batch": 1}))
+            found[node.outputs[0]] = compute(moved, *operands)
     return found

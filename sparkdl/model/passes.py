@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparkdl._memory import aligned_zeros
+from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.cpu import usable_cores
 from sparkdl.engine.differentiation import Differentiation
-from sparkdl.engine.plan import Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.engine.statistics import update_statistics
 from sparkdl.graph import Array, Input
 from sparkdl.model import centres
 from sparkdl.model.state import State
+from sparkdl.primitives.elementwise import Random
 
 ROWS_AT_ONCE = 64  # in inference: enough to fill the tiles, few enough to stay in cache
 
@@ -24,19 +25,28 @@ class Passes:
         self._state = state
         self._centres = centres.broadcasting(state.description)
         self.gradient = aligned_zeros(state.layout.changing, state.layout.dtype)
-        subject = Subject(state.graph, state.layout, state.weights, self.gradient)
-        self.runner = Runner(subject, threads or usable_cores())
+        bound = BoundGraph(state.graph, state.layout, state.weights, self.gradient)
+        self.runner = Runner(bound, threads or usable_cores())
         self._pending: Differentiation | None = None  # the last forward
         self._intact = False  # whether the arena still holds what that forward left
         self._single = False
+        primitives = [node.primitive for node in state.graph.in_mode(training=False).nodes]
+        self._mixes_rows = any(each.mixes_rows for each in primitives)
+        self._draws = any(isinstance(each, Random) for each in primitives)
+        self._random = np.random.default_rng(0)
 
-    def predict(self, given: Sequence[object]) -> list[Array]:
+    def predict(
+        self, given: Sequence[object], random: np.random.Generator | None = None
+    ) -> list[Array]:
+        """`random` is for a network that draws numbers in inference too."""
+        self._random = random or self._random
+        return self._typed(self._predicted(given))
+
+    def _predicted(self, given: Sequence[object]) -> list[Array]:
         inputs, single = self._batched(given, allow_empty=True)
         self._intact = False
         rows = max(map(len, inputs))
-        divisible = all(len(array) == rows for array in inputs) and not any(
-            node.primitive.mixes_rows for node in self._state.graph.nodes
-        )
+        divisible = all(len(array) == rows for array in inputs) and not self._mixes_rows
         if divisible and rows == 0:
             one = self.runner.inference([(1, *array.shape[1:]) for array in inputs])
             return [output[:0].copy() for output in one.outputs]
@@ -57,9 +67,9 @@ class Passes:
         plan = self.runner.differentiation([array.shape for array in inputs], track_inputs=True)
         plan.key[0] = key
         outputs = plan.forward(self._centred(inputs))
-        update_statistics(self._state.weights, plan.places, plan.moments())
+        update_statistics(self._state.weights, self._state.layout, plan.statistics, plan.moments())
         self._pending, self._intact = plan, True
-        return [y[0, ...] if self._single else y for y in outputs]
+        return self._typed([y[0, ...] if self._single else y for y in outputs])
 
     def backward(self, given: Sequence[object]) -> list[Array | None]:
         """Leaves this batch's parameter gradients in `gradient`."""
@@ -82,8 +92,15 @@ class Passes:
         plan = self.runner.inference([array.shape for array in inputs])
         for place, array in zip(plan.inputs, self._centred(inputs), strict=True):
             np.copyto(place, array, casting="unsafe")
+        if self._draws:
+            plan.key[0] = self._random.integers(2**63)
         plan.run()
         return plan.outputs
+
+    def _typed(self, outputs: Sequence[Array]) -> list[Array]:
+        """A plan holds bools as floats."""
+        pairs = zip(outputs, self._state.output_dtypes, strict=True)
+        return [y.astype(bool) if dtype == "bool" else y for y, dtype in pairs]
 
     def _centred(self, inputs: Sequence[Array]) -> list[Array]:
         return [x - self._centres[i] if i in self._centres else x for i, x in enumerate(inputs)]

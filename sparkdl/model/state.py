@@ -59,8 +59,9 @@ class State:
         self.description = description
         self.layout = Layout(description.graph.parameters, description.dtype)
         self.weights = aligned_zeros(self.layout.size, self.layout.dtype)
-        shapes = self.graph.shapes(rows=1)
-        self.output_shapes = [shapes[name][1:] for name in self.graph.outputs]
+        values = self.graph.values()
+        self.output_shapes = [values[name].shape[1:] for name in self.graph.outputs]
+        self.output_dtypes = [values[name].dtype for name in self.graph.outputs]
 
     @property
     def graph(self) -> Graph:

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from sparkdl.engine.differentiation import Differentiation
-from sparkdl.engine.plan import Subject
+from sparkdl.graph import Graph, Node
 
 
 class Table(str):
@@ -48,11 +48,15 @@ def _cells(rows: list[dict[str, object]]) -> list[list[str]]:
     return [list(rows[0]), *values]
 
 
-def summary(subject: Subject) -> Table:
+def summary(graph: Graph) -> Table:
     """A module that only slices and joins between its layers is listed once, at its last place."""
-    graph = subject.graph
-    shapes = graph.shapes(rows=1)
-    _, _, tape = subject.record([shapes[each.name] for each in graph.inputs], training=False)
+    graph = graph.in_mode(training=False)
+    values = graph.values(rows=1)
+
+    def flops_of(node: Node) -> int:
+        operands = [values[name] for name in node.inputs if name]
+        return node.primitive.flops(values[node.outputs[0]], *operands)
+
     uncounted = {each.name: each.size for each in graph.parameters if not each.statistic}
     total = sum(uncounted.values())
     rows: list[dict[str, object]] = []
@@ -61,18 +65,14 @@ def summary(subject: Subject) -> Table:
         rows.append({"layer": layer, "output": shape, "parameters": parameters, "FLOPs": flops})
 
     last = {node.layer: node for node in graph.nodes}
-    for layer, group in groupby(zip(graph.nodes, tape.flops, strict=True), lambda x: x[0].layer):
-        nodes, flops = zip(*group, strict=True)
+    for layer, group in groupby(graph.nodes, lambda node: node.layer):
+        nodes = list(group)
         own = sum(uncounted.pop(name, 0) for node in nodes for name in node.inputs)
         if own or nodes[-1] is last[layer] or not all(node.primitive.only_moves for node in nodes):
-            add(layer, str(shapes[nodes[-1].outputs[0]][1:]), own, sum(flops))
+            add(layer, str(values[nodes[-1].outputs[0]].shape[1:]), own, sum(map(flops_of, nodes)))
     trainable = sum(each.size for each in graph.parameters if each.trainable)
-    add(
-        "total" if trainable == total else f"total ({trainable:,} trainable)",
-        "",
-        total,
-        sum(tape.flops),
-    )
+    title = "total" if trainable == total else f"total ({trainable:,} trainable)"
+    add(title, "", total, sum(map(flops_of, graph.nodes)))
     return Table.of(rows)
 
 

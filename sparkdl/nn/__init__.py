@@ -29,7 +29,7 @@ from sparkdl.nn.registration import Function, register
 from sparkdl.nn.shaping import Flatten, Unflatten, ZeroPad2d
 from sparkdl.nn.tables import CMulTableExpand, CSubTableExpand, TableOperation
 from sparkdl.nn.temporal import AdaptiveAvgPool1d, AdaptiveMaxPool1d, AvgPool1d, Conv1d, MaxPool1d
-from sparkdl.nn.tensor import Tensor
+from sparkdl.language import Tensor
 
 __all__ = [
     "GELU",

@@ -1,10 +1,32 @@
 """Element-wise layers. `inplace` is accepted and ignored, since the plan reuses memory itself."""
 
+import math
+
 from sparkdl import _checks
 from sparkdl.nn.module import Module
-from sparkdl.nn.tensor import Tensor, apply
-from sparkdl.primitives import activation, dropout
-from sparkdl.primitives.activation import Activation
+from sparkdl.language import Tensor, apply
+from sparkdl.language.conditions import where
+from sparkdl.language.elementwise import elementwise
+from sparkdl.primitives import elementwise as primitives
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return elementwise("relu6", input, least="float")
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    return where(input > 0.0, input, input * negative_slope)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    return input * input.sigmoid()
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    if _checks.choice("approximate", approximate, ("none", "tanh")) == "none":
+        return input * elementwise("normal_cdf", input, least="float")
+    slope = math.sqrt(8 / math.pi)  # (1 + tanh(u)) / 2 is sigmoid(2 * u)
+    return input * (input * (slope + 0.044715 * slope * input * input)).sigmoid()
 
 
 class _InPlace(Module):
@@ -23,7 +45,7 @@ class ReLU6(_InPlace):
     """min(max(x, 0), 6)"""
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply(Activation("relu6"), x)
+        return relu6(x)
 
 
 class LeakyReLU(_InPlace):
@@ -34,14 +56,14 @@ class LeakyReLU(_InPlace):
         self.negative_slope = _checks.number("negative_slope", negative_slope)
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply(Activation("leaky_relu", self.negative_slope), x)
+        return leaky_relu(x, self.negative_slope)
 
 
 class SiLU(_InPlace):
     """x * sigmoid(x)"""
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply(Activation("silu"), x)
+        return silu(x)
 
 
 class GELU(Module):
@@ -51,7 +73,7 @@ class GELU(Module):
         self.approximate = _checks.choice("approximate", approximate, ("none", "tanh"))
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply(Activation("gelu" if self.approximate == "none" else "gelu_tanh"), x)
+        return gelu(x, self.approximate)
 
 
 class Sigmoid(Module):
@@ -73,8 +95,7 @@ class _Softmax(Module):
         self.dim = _checks.optional_integer("dim", dim, minimum=-8)
 
     def forward(self, x: Tensor) -> Tensor:
-        axis = x._row_axis(1 if self.dim is None else self.dim)
-        return apply(activation.Softmax(axis, self._log), x)
+        return (x.log_softmax if self._log else x.softmax)(1 if self.dim is None else self.dim)
 
 
 class Softmax(_Softmax):
@@ -97,4 +118,4 @@ class Dropout(_InPlace):
         self.p = _checks.number("p", p, 0, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply(dropout.Dropout(self.p), x)
+        return apply(primitives.Dropout(self.p), x)

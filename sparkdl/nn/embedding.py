@@ -4,34 +4,12 @@ from dataclasses import replace
 from typing import Any, cast
 
 from sparkdl import _checks
-from sparkdl.graph import Graph
+from sparkdl.language.integers import as_integers
 from sparkdl.nn import init
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import Weighted
-from sparkdl.nn.recorder import current
-from sparkdl.nn.tensor import Operand, Tensor, apply, as_tensor
+from sparkdl.language import Operand, Tensor, apply
 from sparkdl.primitives import embedding
-from sparkdl.primitives.arithmetic import Constant
-
-
-def _exact(given: Operand) -> Tensor:
-    """Arithmetic is done in floats, which would merge neighbouring ids of a large table."""
-    ids, nodes = as_tensor(given), current().nodes
-    sources = Graph((), (), tuple(nodes), ()).sources(ids._value())
-    makers = [node for node in nodes if sources.intersection(node.outputs)]
-    for node in makers:
-        primitive = node.primitive
-        if primitive.only_moves:
-            continue
-        if not isinstance(primitive, Constant) or len(sources) > len(makers):
-            raise ValueError(
-                "expected ids from inputs, only sliced, reshaped or joined, "
-                f"got the result of arithmetic in {node.layer}"
-            )
-        for value in primitive.values:
-            if not (value.is_integer() and abs(value) <= 2**24):
-                _checks.refuse("constant ids", "whole numbers up to 2**24", value)
-    return ids
 
 
 class _Table(Weighted):
@@ -82,7 +60,7 @@ class Embedding(_Table):
 
     def forward(self, ids: Operand) -> Tensor:
         primitive = embedding.Embedding(self.padding_idx, self.categorical)
-        return apply(primitive, _exact(ids), self._table())
+        return apply(primitive, as_integers(ids), self._table())
 
 
 class EmbeddingBag(_Table):
@@ -107,7 +85,7 @@ class EmbeddingBag(_Table):
 
     def forward(self, ids: Tensor) -> Tensor:
         primitive = embedding.EmbeddingBag(self.padding_idx, self.mode, self.categorical)
-        return apply(primitive, _exact(ids), self._table())
+        return apply(primitive, as_integers(ids), self._table())
 
 
 class Lengths(Module):
@@ -120,4 +98,4 @@ class Lengths(Module):
         self.padding_idx = _checks.integer("padding_idx", padding_idx, 0)
 
     def forward(self, ids: Tensor) -> Tensor:
-        return apply(embedding.Lengths(self.padding_idx), _exact(ids))
+        return apply(embedding.Lengths(self.padding_idx), as_integers(ids))

@@ -4,8 +4,8 @@ from typing import Any
 from sparkdl import _checks
 from sparkdl.nn import init
 from sparkdl.nn.parameters import Weighted
-from sparkdl.nn.tensor import Tensor, apply
-from sparkdl.primitives import layer_norm
+from sparkdl.language import Tensor, apply
+from sparkdl.primitives import normalization
 
 
 class LayerNorm(Weighted):
@@ -38,4 +38,4 @@ class LayerNorm(Weighted):
         if self.elementwise_affine:
             weight = self._parameter("weight", shape, init.ones())
             bias = self._parameter("bias", shape, init.zeros()) if self.bias else None
-        return apply(layer_norm.LayerNorm(shape, self.eps), x, weight, bias)
+        return apply(normalization.LayerNorm(shape, self.eps), x, weight, bias)

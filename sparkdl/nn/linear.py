@@ -2,8 +2,8 @@ from typing import Any
 
 from sparkdl import _checks
 from sparkdl.nn.parameters import Weighted, within
-from sparkdl.nn.tensor import Tensor, apply
-from sparkdl.primitives import linear
+from sparkdl.language import Tensor
+from sparkdl.language.products import linear
 
 
 class Linear(Weighted):
@@ -22,4 +22,4 @@ class Linear(Weighted):
         inputs = self.in_features or width
         weight = self._parameter("weight", (self.out_features, inputs), within(inputs))
         bias = self._parameter("bias", (self.out_features,), within(inputs)) if self.bias else None
-        return apply(linear.Linear(), x, weight, bias)
+        return linear(x, weight, bias)

@@ -1,3 +1,4 @@
+import functools
 import inspect
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -5,10 +6,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sparkdl import _checks
-from sparkdl.nn.recorder import current
-from sparkdl.nn.tensor import Tensor
+from sparkdl.graph import Builder
+from sparkdl.nn.buffers import Buffer, values_of
+from sparkdl.language.recorder import Recorder, current
+from sparkdl.language import Operand, Tensor, as_tensor
 
 M = TypeVar("M", bound="Module")
+
+
+class _Mode:
+    """`self.training`. It is no property, so that a module may keep an attribute of that name."""
+
+    def __get__(self, module: object, kind: object = None) -> bool:
+        recorder = Builder.current()
+        return recorder.training if isinstance(recorder, Recorder) else True
 
 
 class Module(metaclass=_checks.Checked):
@@ -21,12 +32,13 @@ class Module(metaclass=_checks.Checked):
 
     forward: Any
     frozen = False
+    training = _Mode()
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         with current().inside(self):
             if not hasattr(self, "forward"):
                 raise ValueError("expected a Module with a forward method")
-            signature = inspect.signature(self.forward)
+            signature = _signature(self.forward)
             try:
                 bound = signature.bind(*inputs, **options)
             except TypeError as error:
@@ -45,6 +57,14 @@ class Module(metaclass=_checks.Checked):
         for them. Its batch norms use their running statistics, and leave them alone."""
         self.frozen = _checks.flag("frozen", frozen)
         return self
+
+    def register_buffer(self, name: str, tensor: Operand | None, persistent: bool = True) -> None:
+        """Keep values that do not train as the attribute `name`. They are in the model's
+        `state_dict` if `persistent`, and are otherwise constants of the network."""
+        if not (isinstance(name, str) and name.isidentifier()):
+            _checks.refuse("name", "an attribute's name", name)
+        kept = Buffer if _checks.flag("persistent", persistent) else as_tensor
+        setattr(self, name, None if tensor is None else kept(tensor))
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         return ((name, value) for name, value in vars(self).items() if isinstance(value, Module))
@@ -76,7 +96,24 @@ class Module(metaclass=_checks.Checked):
             yield repr(value) if parameter.default is parameter.empty else f"{name}={value!r}"
 
 
+def _signature(forward: Any) -> inspect.Signature:
+    if inspect.ismethod(forward):
+        return _signature_of_method(forward.__func__)
+    return inspect.signature(forward)
+
+
+@functools.lru_cache(maxsize=256)
+def _signature_of_method(function: Any) -> inspect.Signature:
+    return inspect.signature(functools.partial(function, None))
+
+
 def _same(a: object, b: object) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor) and Tensor in (type(a), type(b)):
+        return type(a) is type(b) and np.array_equal(values_of(a), values_of(b))
+    if isinstance(a, Tensor) != isinstance(b, Tensor):
+        return False
+    if isinstance(a, Buffer) and isinstance(b, Buffer):
+        a, b = a.values, b.values
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         return np.array_equal(a, b)  # type: ignore[arg-type]
     return bool(a == b)

@@ -3,9 +3,9 @@ from typing import Any
 from sparkdl import _checks
 from sparkdl.nn import init
 from sparkdl.nn.parameters import Weighted, statistic
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.nn.windows import channels
-from sparkdl.primitives.batch_norm import BatchNorm
+from sparkdl.primitives.normalization import BatchNorm
 
 
 class _BatchNorm(Weighted):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from sparkdl import _checks, graph
-from sparkdl.graph import Shape
+from sparkdl.graph import Builder, Shape, Type, Value
 from sparkdl.nn.init import Initializer, constant, uniform, zeros
 from sparkdl.nn.module import Module
-from sparkdl.nn.recorder import current
-from sparkdl.nn.tensor import Tensor
+from sparkdl.language.recorder import Recorder, current
+from sparkdl.language import Tensor
 from sparkdl.optim import L1L2
 
 
@@ -98,16 +98,20 @@ class Parameter(Tensor):
     ) -> None:
         treatment = _Treatment(regularizer, grad_scale, init).checked("")
         self._declared = treatment.parameter("", _checks.sizes("shape", shape), zeros())
+        self._type = Type("float", self._declared.shape)
 
-    @property
-    def shape(self) -> Shape:
-        return self._declared.shape
-
-    def _value(self) -> str:
+    def _value(self, builder: Builder | None = None) -> Value:
         return current().add_parameter(self, self._declared)
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: object) -> Any:
+        """Outside `forward` it compares declarations, as modules do."""
+        if isinstance(Builder.current(), Recorder):
+            return super().__eq__(other)
         return isinstance(other, Parameter) and other._declared == self._declared
+
+    def __ne__(self, other: object) -> Any:
+        equal = self == other
+        return ~equal if isinstance(equal, Tensor) else not equal
 
     def __hash__(self) -> int:
         return hash(self._declared)

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from sparkdl import _checks
 from sparkdl.nn.module import Module
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.nn.windows import Sizes, checked_padding, window
 from sparkdl.primitives import pooling, resampling
 

@@ -8,8 +8,8 @@ from sparkdl import _checks
 from sparkdl.graph import Array
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import statistic
-from sparkdl.nn.tensor import Tensor, apply
-from sparkdl.primitives import batch_norm
+from sparkdl.language import Tensor, apply
+from sparkdl.primitives import normalization
 
 PerChannel = float | Sequence[float] | Array
 
@@ -45,7 +45,7 @@ class Standardize(Module):
             mean = statistic(self, "mean", (count,), 0)
             std = statistic(self, "std", (count,), 1)
             known = statistic(self, "measured", (), 0)
-            return apply(batch_norm.Standardize(), x, mean, std, known)
+            return apply(normalization.Standardize(), x, mean, std, known)
         for given in (self.mean, self.std):
             if len(given) not in (1, count):
                 raise ValueError(f"expected {len(given)} input channels, got {count}")

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkdl import _checks
+from sparkdl.graph import BATCH, Size
 from sparkdl.nn.parameters import Weighted, within
-from sparkdl.nn.recorder import Rows, current
-from sparkdl.nn.tensor import Tensor, apply, apply_all
-from sparkdl.primitives.dropout import Dropout
+from sparkdl.language.recorder import current
+from sparkdl.language import Tensor, apply, apply_all
+from sparkdl.primitives.elementwise import Dropout
 from sparkdl.primitives.movement import Concatenate
 from sparkdl.primitives.recurrent import GATES, Cell, Recurrent
 
@@ -47,7 +48,7 @@ class _Recurrent(Weighted):
     def _run(self, x: Tensor, first: Sequence[Tensor], lengths: Tensor | None) -> Any:
         x, lengths = self._batch_first(x), _one_a_row(lengths)
         directions = (False, True) if self.bidirectional else (False,)
-        shape = (self.num_layers * len(directions), Rows(), self.hidden_size)
+        shape = (self.num_layers * len(directions), BATCH, self.hidden_size)
         for state in first:
             if _checks.instance("hx", state, Tensor, "a tensor").shape != shape:
                 raise ValueError(f"expected a first state of shape {shape}, got {state.shape}")
@@ -60,7 +61,8 @@ class _Recurrent(Weighted):
             for reverse in directions:
                 weights = self._weights(f"l{layer}_reverse" if reverse else f"l{layer}", inputs)
                 own = [state[len(last)] for state in first]
-                y, *states = apply_all(Recurrent(self._cell, reverse), x, *weights, lengths, *own)
+                cell = Recurrent(self._cell, reverse)
+                y, *states, _ = apply_all(cell, x, *weights, lengths, *own)
                 outputs.append(y)
                 last.append(states)
             x = _joined(outputs, 2)
@@ -75,11 +77,11 @@ class _Recurrent(Weighted):
         return output, tuple(states) if self._cell == "lstm" else states[0]
 
     def _is_the_network(self) -> bool:
-        return current()._names[id(self)][0] == ""
+        return current().names[id(self)][0] == ""
 
     def _batch_first(self, x: Tensor) -> Tensor:
         axis = 0 if self.batch_first else 1
-        if x.ndim != 3 or not isinstance(x.shape[axis], Rows):
+        if x.ndim != 3 or not isinstance(x.shape[axis], Size):
             expected = (
                 "(batch, steps, features)" if self.batch_first else "(steps, batch, features)"
             )

@@ -10,7 +10,7 @@ from sparkdl import _checks
 from sparkdl.graph import Array, Shape
 from sparkdl.losses import BUILT_IN, Loss
 from sparkdl.nn.module import Module
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.primitives.registered import REGISTRY, Registered, identify
 
 T = TypeVar("T", bound=type[Any])

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 from sparkdl import _checks
 from sparkdl.nn.module import Module
-from sparkdl.nn.tensor import Tensor, apply
-from sparkdl.primitives.movement import Pad
+from sparkdl.language import Tensor
+from sparkdl.language.joining import pad
 
 
 class Flatten(Module):
@@ -26,8 +26,7 @@ class Unflatten(Module):
         self.unflattened_size = tuple(_checks.integer("unflattened_size", n, -1) for n in sizes)
 
     def forward(self, x: Tensor) -> Tensor:
-        axis = x._row_axis(self.dim)
-        return x.reshape(*x.shape[:axis], *self.unflattened_size, *x.shape[axis + 1 :])
+        return x.unflatten(x._row_axis(self.dim), self.unflattened_size)
 
 
 class ZeroPad2d(Module):
@@ -37,7 +36,4 @@ class ZeroPad2d(Module):
         self.padding = _checks.integers("padding", padding, 4, minimum=-_checks.LARGEST_INTEGER)
 
     def forward(self, x: Tensor) -> Tensor:
-        left, right, top, bottom = (max(0, side) for side in self.padding)
-        padded = apply(Pad((top, left), (bottom, right)), x)
-        left, right, top, bottom = (min(0, side) for side in self.padding)
-        return padded[..., -top or None : bottom or None, -left or None : right or None]
+        return pad(x, self.padding)

@@ -1,11 +1,20 @@
 """BigDL's layers of two inputs, with NumPy's broadcasting."""
 
-from typing import cast, get_args
+from typing import cast
 
 from sparkdl import _checks
+from sparkdl.language import Tensor, apply, elementwise
 from sparkdl.nn.module import Module
-from sparkdl.nn.tensor import Tensor, apply_all, binary
-from sparkdl.primitives.arithmetic import Broadcast, Operator
+from sparkdl.primitives.movement import Expand
+
+OPERATORS = {
+    "add": elementwise.add,
+    "sub": elementwise.sub,
+    "mul": elementwise.mul,
+    "div": elementwise.div,
+    "max": elementwise.maximum,
+    "min": elementwise.minimum,
+}
 
 
 class TableOperation(Module):
@@ -16,12 +25,12 @@ class TableOperation(Module):
     """
 
     def __init__(self, op: str | Module) -> None:
-        self.op = op if isinstance(op, Module) else _checks.choice("op", op, get_args(Operator))
+        self.op = op if isinstance(op, Module) else _checks.choice("op", op, OPERATORS)
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         if isinstance(self.op, Module):
-            return cast(Tensor, self.op(*apply_all(Broadcast(), a, b)))
-        return binary(cast(Operator, self.op), a, b)
+            return cast(Tensor, self.op(apply(Expand(()), a, b), apply(Expand(()), b, a)))
+        return OPERATORS[self.op](a, b)
 
 
 class CMulTableExpand(Module):

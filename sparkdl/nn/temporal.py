@@ -5,10 +5,9 @@ from sparkdl.graph import Primitive
 from sparkdl.nn.convolution import _Convolution
 from sparkdl.nn.module import Module
 from sparkdl.nn.pooling import _AvgPool, _MaxPool
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.nn.windows import Sizes, channels, window
 from sparkdl.primitives import pooling
-from sparkdl.primitives.adaptive_max_pool import AdaptiveMaxPool
 from sparkdl.primitives.convolution import Convolution
 from sparkdl.primitives.window import Pair, Window
 
@@ -75,4 +74,4 @@ class AdaptiveMaxPool1d(_AdaptivePool):
     """The largest value in each of `output_size` even shares of (batch, channels, length)."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return _along(AdaptiveMaxPool(self.output_size), x)
+        return _along(pooling.AdaptiveMaxPool(self.output_size), x)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sparkdl import _checks
-from sparkdl.nn.tensor import Tensor
+from sparkdl.language import Tensor
 from sparkdl.primitives.window import Pair, Window
 
 Sizes = int | Sequence[int]

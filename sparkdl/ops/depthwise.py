@@ -5,15 +5,16 @@ is input channel c through filter m.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from sparkdl import _checks
+from sparkdl.engine.backward import Gradients
 from sparkdl.engine.eager import evaluate
-from sparkdl.graph import Array, Emitter, Shape, View
-from sparkdl.nn.tensor import Tensor, apply, as_tensor
+from sparkdl.graph import Array, Builder, Shape
+from sparkdl.language import Tensor, apply, as_tensor
 from sparkdl.nn.windows import Sizes, checked_padding, window
 from sparkdl.ops.operands import floats
 from sparkdl.primitives.convolution import Convolution
@@ -46,21 +47,24 @@ class _Setting:
             )
         return Convolution(self.window, channels)
 
-    def lower(self, emit: Emitter, x: View, filter: View) -> Any:
-        convolution = self.convolution(x.shape, filter.shape)
-        weight = emit.dense(filter.permute(self.filter))
-        weight = weight.reshape(-1, 1, *weight.shape[2:])
-        return convolution.lower(emit, x.permute(self.images), weight, None)
 
-    def gradients(self, emit: Emitter, x: View, filter: View, dy: View) -> Any:
-        y, backward = self.lower(emit, x, filter)
-        expected = y.permute(self.images_back).shape
-        if dy.shape != expected:
-            raise ValueError(f"grad_output: expected shape {expected}, got {dy.shape}")
-        # Of forward's calls, backward needs only those that lay out the operand that has values.
-        blank = {y.buffer, (x if x.tracked else filter).buffer}
-        emit.calls = [call for call in emit.calls if blank.isdisjoint(call.buffers())]
-        return backward(dy.permute(self.images))
+def _output(x: Tensor, filter: Tensor, setting: _Setting) -> Tensor:
+    convolution = setting.convolution(x.shape, filter.shape)
+    weight = filter.permute(setting.filter).flatten(0, 1).unsqueeze(1)
+    return apply(convolution, x.permute(setting.images), weight, None).permute(setting.images_back)
+
+
+def _gradient(given: Tensor, dy: Tensor, shape: Shape, setting: _Setting, of_input: bool) -> Tensor:
+    """Of the operand that has only a shape. Its values do not matter, so they are never read."""
+    builder = Builder.current()
+    blank = builder.given("%blank", "float", shape, tracked=True)
+    operands = (Tensor(blank), given) if of_input else (given, Tensor(blank))
+    y = _output(*operands, setting)
+    if dy.shape != y.shape:
+        raise ValueError(f"grad_output: expected shape {y.shape}, got {dy.shape}")
+    gradient = Gradients(builder, [(y._value(), dy._value())]).of(blank)
+    assert gradient is not None
+    return Tensor(gradient)
 
 
 def depthwise_conv2d(
@@ -73,11 +77,7 @@ def depthwise_conv2d(
     """On arrays it runs at once. In `forward` it is traced, with gradients for both operands."""
     setting = _Setting.of(stride, padding, data_format)
     if isinstance(input, Tensor) or isinstance(filter, Tensor):
-        images, weight = as_tensor(input), as_tensor(filter)
-        convolution = setting.convolution(images.shape, weight.shape)
-        weight = weight.permute(setting.filter).flatten(0, 1).unsqueeze(1)
-        output = apply(convolution, images.permute(setting.images), weight, None)
-        return output.permute(setting.images_back)
+        return _output(as_tensor(input), as_tensor(filter), setting)
     return evaluate(_output, floats(4, input=input, filter=filter), setting)
 
 
@@ -91,7 +91,7 @@ def depthwise_conv2d_backprop_input(
 ) -> Array:
     setting = _Setting.of(stride, padding, data_format)
     operands = floats(4, filter=filter, grad_output=grad_output)
-    return evaluate(_input_gradient, operands, _checks.sizes("input_shape", input_shape), setting)
+    return evaluate(_gradient, operands, _checks.sizes("input_shape", input_shape), setting, True)
 
 
 def depthwise_conv2d_backprop_filter(
@@ -106,21 +106,4 @@ def depthwise_conv2d_backprop_filter(
     setting = _Setting.of(stride, padding, data_format)
     operands = floats(4, input=input, grad_output=grad_output)
     shape = _checks.sizes("filter_shape", filter_shape)
-    return evaluate(_filter_gradient, operands, shape, setting)
-
-
-def _output(emit: Emitter, x: View, filter: View, setting: _Setting) -> Any:
-    y, _ = setting.lower(emit, x, filter)
-    return y.permute(setting.images_back)
-
-
-def _input_gradient(emit: Emitter, filter: View, dy: View, shape: Shape, setting: _Setting) -> Any:
-    dx, _, _ = setting.gradients(emit, replace(emit.new(shape), tracked=True), filter, dy)
-    return dx.permute(setting.images_back)
-
-
-def _filter_gradient(emit: Emitter, x: View, dy: View, shape: Shape, setting: _Setting) -> Any:
-    filter = replace(emit.new(shape), tracked=True)
-    _, dweight, _ = setting.gradients(emit, x, filter, dy)
-    # Both filter orders are their own inverses.
-    return dweight.reshape(*filter.permute(setting.filter).shape).permute(setting.filter)
+    return evaluate(_gradient, operands, shape, setting, False)

@@ -54,6 +54,7 @@ class TransposedConvolution(Primitive, name="transposed_convolution"):
     window: Window
     groups: int = 1
     output_padding: Pair = (0, 0)
+    shape_only = (3,)
 
     def infer(self, x: Type, weight: Type, bias: Type | None, target: Type | None = None) -> Type:
         _require_operands(x, weight, self.groups, transposed=True)

@@ -4,14 +4,15 @@ The engine fuses those on floats and bools into programs. Integers are exact, an
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sparkdl import _checks
-from sparkdl.graph import Array, DType, Emitter, Primitive, Shape, Type, View, broadcast
+from sparkdl.graph import Array, DType, Emitter, Primitive, Shape, Size, Type, View, broadcast
+from sparkdl.graph.types import resolved
 
 UNARY = (
     *("neg", "abs", "sign", "floor", "round", "trunc", "sqrt", "exp", "expm1", "log", "log1p"),
@@ -68,6 +69,22 @@ class Constant(Primitive, name="constant"):
         with np.errstate(over="ignore"):
             values = np.array(self.values, np.int64 if self.dtype == "int64" else emit.dtype)
         return emit.given(values.reshape(self.shape))
+
+
+@dataclass(frozen=True)
+class Arange(Primitive, name="arange"):
+    """The integers from 0 up to `size`."""
+
+    size: int | Size
+
+    def sized(self, sizes: Mapping[str, int]) -> Primitive:
+        return Arange(*resolved((self.size,), sizes))
+
+    def infer(self) -> Type:
+        return Type("int64", (self.size,))
+
+    def lower(self, emit: Emitter) -> View:
+        return emit.given(np.arange(*emit.results[0].shape, dtype=np.int64))
 
 
 @dataclass(frozen=True)
@@ -131,7 +148,7 @@ class Detach(Primitive, name="detach"):
 class Random(Primitive, name="random"):
     """Uniform in [0, 1), in its operand's shape. Each node draws its own numbers at each run."""
 
-    any_dtype = True
+    any_dtype, shape_only = True, (0,)
 
     def infer(self, like: Type) -> Type:
         return Type("float", like.shape)

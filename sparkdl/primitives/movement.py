@@ -38,6 +38,7 @@ class Reshape(Movement, name="reshape"):
     takes what is left."""
 
     shape: tuple[int | Size, ...]
+    shape_only = (1,)
 
     def sized(self, sizes: Mapping[str, int]) -> Primitive:
         return Reshape(resolved(self.shape, sizes))
@@ -94,6 +95,7 @@ class Expand(Movement, name="expand"):
     """Broadcasts against `shape`, and against that of `like`."""
 
     shape: tuple[int | Size, ...]
+    shape_only = (1,)
 
     def sized(self, sizes: Mapping[str, int]) -> Primitive:
         return Expand(resolved(self.shape, sizes))
