@@ -42,6 +42,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-fno-tree-loop-if-convert)
 endif()
 
+# Otherwise a short loop's speed changes by up to a tenth with where the linker happens to put it.
+add_compile_options(-falign-loops=64)
+
 # Compiles the operators and their parts into the namespace `name`, with the flags that follow.
 # operators/NAME.cpp must define the table NAME_kernels.
 macro(add_instruction_set name vector_bytes registers)

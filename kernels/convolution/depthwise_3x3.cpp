@@ -54,8 +54,8 @@ class Slide final : public Kernel {
   }
 
   void run(int phase, Range rows, Scratch scratch) const override {
-    float *const weights = static_cast<float*>(scratch.shared), *const zeros =
-                                                                    weights + 9 * channels_;
+    float* const weights = static_cast<float*>(scratch.shared);
+    float* const zeros = weights + 9 * channels_;
     if (phase == 0) {
       fill_zero(weights, shared_bytes / sizeof(float));
       return transpose(weights, channels_, p_.weight, 9, 9, channels_);

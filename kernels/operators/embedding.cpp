@@ -160,20 +160,27 @@ class EmbeddingBackward final : public Kernel {
 
   void add_gradients(Range own, T* aside) const {
     const Bags bags = bags_;
-    for (Index bag = 0, term = 0; bag < bags.count; ++bag) {
-      const T scale = T{1} / bags.divisor(bag);
-      const Index start = bag * bags.width;
-      for (Index place = 0; place < bags.length; ++place) {
-        if (const Index id = bags.ids[term]; owns(bags, own, id)) {
-          T* const row = table_ + id * bags.width;
+    T* const table = table_;
+    const T *const y = y_, *const winner = winner_;
+    T scale = 1;
+    for (Index first = 0; first < terms(); first += short_sum) {
+      const Index end = min(first + short_sum, terms());
+      for (Index bag = first / bags.length, at = bag * bags.length; at < end;
+           ++bag, at += bags.length) {
+        if (bags.mean && at >= first) scale = T{1} / bags.divisor(bag);
+        const Index start = bag * bags.width;
+        const Range places{max(first - at, 0), min(end - at, bags.length)};
+        bags.each(bag, places, [&](Index place, Index id) SPARKDL_LAMBDA {
+          if (!owns(bags, own, id)) return;
+          T* const row = table + id * bags.width;
           for_vectors<T>(bags.width, [&](Index i, auto access) SPARKDL_LAMBDA {
-            Vec<T> dy = access.load(y_ + start + i) * scale;
-            if (winner_) dy = access.load(winner_ + start + i) == T(place) ? dy : Vec<T>{};
+            Vec<T> dy = access.load(y + start + i) * scale;
+            if (winner) dy = access.load(winner + start + i) == T(place) ? dy : Vec<T>{};
             access.store(row + i, access.load(row + i) + dy);
           });
-        }
-        if (++term % short_sum == 0) set_aside(own, 1, term / short_sum - 1, aside);
+        });
       }
+      if (end - first == short_sum) set_aside(own, 1, first / short_sum, aside);
     }
   }
 

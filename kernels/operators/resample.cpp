@@ -33,12 +33,22 @@ struct Terms {
   }
 
   Index outputs() const { return starts.size() - 1; }
-  Index count(Index output) const { return starts[output + 1] - starts[output]; }
-  const Term* of(Index output) const { return terms.begin() + starts[output]; }
+
+  struct Span {
+    const Term *begin, *end;
+
+    Index size() const { return end - begin; }
+  };
+
+  Span of(Index output) const {
+    return {terms.begin() + starts[output], terms.begin() + starts[output + 1]};
+  }
 };
 
 template <class T>
 class Resample final : public Kernel {
+  using Span = typename Terms<T>::Span;
+
  public:
   explicit Resample(const Arguments& arguments)
       : Resample(arguments, shape_of(arguments, "x", 4), shape_of(arguments, "y", 4)) {}
@@ -49,20 +59,21 @@ class Resample final : public Kernel {
     for (Index image = images.begin; image < images.end; ++image) {
       const T* const x = x_ + image * input_size_;
       for (Index i = 0; i < height; ++i) {
-        const Index rows = rows_.count(i);
+        const Span rows = rows_.of(i);
         for (Index j = 0; j < width; ++j, y += channels) {
-          const Index terms = rows * columns_.count(j);
+          const Span columns = columns_.of(j);
+          const Index terms = rows.size() * columns.size();
           if (terms == 1) {
             // Nearest upsampling, and the gradient of windows that do not overlap.
-            const T* const from = x + rows_.of(i)->offset + columns_.of(j)->offset;
-            const T weight = rows_.of(i)->weight * columns_.of(j)->weight;
+            const T* const from = x + rows.begin->offset + columns.begin->offset;
+            const T weight = rows.begin->weight * columns.begin->weight;
             for_vectors<T>(channels, [=](Index c, auto access) SPARKDL_LAMBDA {
               access.store(y + c, access.load(from + c) * weight);
             });
             continue;
           }
-          if (terms <= short_sum) mix_channels<false>(i, j, x, y);
-          else mix_long(i, j, x, y);
+          if (terms <= short_sum) mix_channels<false>(rows, columns, x, y);
+          else mix_long(rows, columns, x, y);
         }
       }
     }
@@ -80,31 +91,31 @@ class Resample final : public Kernel {
   }
 
   template <bool Long>
-  SPARKDL_INLINE void mix_channels(Index i, Index j, const T* x, T* y) const {
+  SPARKDL_INLINE void mix_channels(Span rows, Span columns, const T* x, T* y) const {
     const Index channels = channels_;
     Index c = 0;
     for (; c + 4 * lanes<T> <= channels; c += 4 * lanes<T>) {
-      mix<Long, 4>(i, j, x + c, y + c, Whole<T>{});
+      mix<Long, 4>(rows, columns, x + c, y + c, Whole<T>{});
     }
     for (; c + 2 * lanes<T> <= channels; c += 2 * lanes<T>) {
-      mix<Long, 2>(i, j, x + c, y + c, Whole<T>{});
+      mix<Long, 2>(rows, columns, x + c, y + c, Whole<T>{});
     }
     for_vectors<T>({c, channels}, [&](Index rest, auto access) SPARKDL_LAMBDA {
-      mix<Long, 1>(i, j, x + rest, y + rest, access);
+      mix<Long, 1>(rows, columns, x + rest, y + rest, access);
     });
   }
 
-  __attribute__((noinline)) void mix_long(Index i, Index j, const T* x, T* y) const {
-    mix_channels<true>(i, j, x, y);
+  __attribute__((noinline)) void mix_long(Span rows, Span columns, const T* x, T* y) const {
+    mix_channels<true>(rows, columns, x, y);
   }
 
   template <bool Long, int Vectors, class Access>
-  SPARKDL_INLINE void mix(Index i, Index j, const T* x, T* y, Access access) const {
+  SPARKDL_INLINE void mix(Span rows, Span columns, const T* x, T* y, Access access) const {
     Vec<T> sums[Vectors] = {};
     LaneTotals<T> totals[Vectors];
     Index terms = 0;
-    for (auto* row = rows_.of(i); row != rows_.of(i + 1); ++row) {
-      for (auto* column = columns_.of(j); column != columns_.of(j + 1); ++column) {
+    for (auto* row = rows.begin; row != rows.end; ++row) {
+      for (auto* column = columns.begin; column != columns.end; ++column) {
         const T* const from = x + row->offset + column->offset;
         const T weight = row->weight * column->weight;
         SPARKDL_UNROLL

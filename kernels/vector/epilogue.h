@@ -73,11 +73,16 @@ struct Epilogue {
            [[maybe_unused]] auto access) SPARKDL_LAMBDA { statement; })
     if (bias) SPARKDL_STEP(sum += access.load(bias + i));
     if (accumulate) SPARKDL_STEP(sum += access.load(addend_of(row) + i));
-    if (relu) SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum));
-    if (gated) SPARKDL_STEP(sum = relu_gradient(access.load(gate_of(row) + i), sum));
-    if (__builtin_expect(capped, false)) {
-      if (relu) SPARKDL_STEP(sum = sum > ceiling ? splat(ceiling) : sum);
-      if (gated) SPARKDL_STEP(sum = access.load(gate_of(row) + i) >= ceiling ? Vec<T>{} : sum);
+    if (relu) {
+      SPARKDL_STEP(sum = SPARKDL_ISA::relu(sum));
+      if (__builtin_expect(capped, false)) SPARKDL_STEP(sum = sum > ceiling ? splat(ceiling) : sum);
+    }
+    if (gated) {
+      // The gate is read again from a hidden address, or its values would be kept on the stack.
+      if (__builtin_expect(capped, false)) {
+        SPARKDL_STEP(sum = access.load(opaque(gate_of(row)) + i) >= ceiling ? Vec<T>{} : sum);
+      }
+      SPARKDL_STEP(sum = relu_gradient(access.load(gate_of(row) + i), sum));
     }
     SPARKDL_STEP(access.store(row + i, sum));
 #undef SPARKDL_STEP

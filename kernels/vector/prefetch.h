@@ -25,12 +25,12 @@ class Lookahead {
   SPARKDL_INLINE void advance(Index work) {
     for (int i = 0; i < count_; ++i) {
       Stream& stream = streams_[i];
-      Index at = stream.at, owed = stream.owed + work * stream.rate;
+      Index at = stream.at, row_end = stream.row_end, owed = stream.owed + work * stream.rate;
       for (; owed > 0; owed -= line) {
         __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
-        if ((at += line) >= stream.row_end) at = (stream.row_end += stream.pitch) - stream.row;
+        if ((at += line) >= row_end) at = (row_end += stream.pitch) - stream.row;
       }
-      stream.at = at, stream.owed = owed;
+      stream.at = at, stream.row_end = row_end, stream.owed = owed;
     }
   }
 

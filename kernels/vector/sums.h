@@ -25,7 +25,7 @@ class LaneTotals {
 // Adds up `sum(part)` over the consecutive parts of `range`, each `step` long at most.
 template <class T, class Sum>
 SPARKDL_INLINE Vec<T> sum_in_parts(Range range, Index step, Sum sum) {
-  if (range.end - range.begin <= step) return sum(range);
+  if (__builtin_expect(range.end - range.begin <= step, true)) return sum(range);
   LaneTotals<T> totals;
   for (Index first = range.begin; first < range.end; first += step) {
     totals.add(sum(Range{first, min(first + step, range.end)}));

@@ -6,12 +6,14 @@ namespace {
 // Rows `first` to `first + Rows` of one panel. Rows past the last repeat it.
 template <class T, int Rows, int Vectors>
 SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
-  if (p.ahead) p.ahead->advance(min(Rows, p.rows - first));
+  // `tiles` leaves no tile of five or six rows short.
+  const Index count = Rows == 5 || Rows == 6 ? Rows : min(Rows, p.rows - first);
+  if (p.ahead) p.ahead->advance(count);
   const T* a[Rows];
   Vec<T> sums[Rows][Vectors];
   SPARKDL_UNROLL
   for (int r = 0; r < Rows; ++r) {
-    a[r] = opaque(p.a + p.a_rows[min(first + r, p.rows - 1)]);
+    a[r] = opaque(p.a + p.a_rows[first + min(r, count - 1)]);
     SPARKDL_UNROLL
     for (int v = 0; v < Vectors; ++v) sums[r][v] = Vec<T>{};
   }
@@ -35,8 +37,8 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
 
   T* c[Rows];
   SPARKDL_UNROLL
-  for (int r = 0; r < Rows; ++r) c[r] = p.c + p.c_rows[min(first + r, p.rows - 1)];
-  const Epilogue<T> epilogue = p.epilogue;
+  for (int r = 0; r < Rows; ++r) c[r] = p.c + p.c_rows[first + min(r, count - 1)];
+  const Epilogue<T>& epilogue = p.epilogue;
   const Index tail = p.columns - (Vectors - 1) * lanes<T>;
   if (tail == lanes<T>) epilogue.finish(sums, c, 0, Whole<T>{});
   else epilogue.finish(sums, c, 0, Partial<T>{tail});
