@@ -10,61 +10,66 @@ import pyarrow as pa
 
 from sparkdl.data import DataError, Field, convert
 from sparkdl.graph import Array
-from sparkdl.model import saving
 from sparkdl.model.passes import ROWS_AT_ONCE, Passes
+from sparkdl.spark.delivery import Parcel
 from sparkdl.spark.heads import Head
 from sparkdl.spark.task import task_threads
+from sparkdl.training.fields import input_fields
 
 _VALUES_AT_ONCE = 2**21  # Spark's 10,000 rows of images would be gigabytes as floats
 _MODELS_KEPT = 4
 
-_loaded: OrderedDict[tuple[bytes, int], Passes] = OrderedDict()
+_loaded: OrderedDict[object, tuple[Passes, list[Field]]] = OrderedDict()
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """`columns` names the arguments. Those that no field reads help an error to find its row."""
+    """`columns` names the arguments. Those that no input reads help an error to find its row.
 
-    manifest: bytes
-    arrays: bytes
-    fields: Sequence[Field]
+    `features` are each input's columns. Their fields are made here, so that vocabularies travel
+    once, with the model.
+    """
+
+    model: Parcel
+    features: tuple[tuple[str, ...], ...]
     columns: Sequence[str]
     skip_invalid: bool
     head: Head
     values_a_row: int  # in all inputs and outputs
 
     def __call__(self, batches: Iterator[Sequence[pa.Array]]) -> Iterator[list[pa.Array]]:
-        passes = self._passes()
+        passes, fields = self._open()
         step = math.ceil(_VALUES_AT_ONCE / self.values_a_row / ROWS_AT_ONCE) * ROWS_AT_ONCE
         for arguments in batches:
             if len(arguments) != len(self.columns):
                 raise DataError(f"expected {len(self.columns)} arguments, got {len(arguments)}")
             table = pa.Table.from_arrays(list(arguments), list(self.columns))
             for start in range(0, len(table), step):
-                yield self._score(passes, table.slice(start, step))
+                yield self._score(passes, fields, table.slice(start, step))
 
-    def _score(self, passes: Passes, rows: pa.Table) -> list[pa.Array]:
-        tensors, valid = self._convert(rows)
+    def _score(self, passes: Passes, fields: Sequence[Field], rows: pa.Table) -> list[pa.Array]:
+        tensors, valid = self._convert(fields, rows)
         results = self.head(passes.predict(tensors))
         if valid.all():
             return results
         places = pa.array(np.cumsum(valid) - 1, mask=~valid)
         return [result.take(places) for result in results]
 
-    def _convert(self, rows: pa.Table) -> tuple[list[Array], Array]:
+    def _convert(self, fields: Sequence[Field], rows: pa.Table) -> tuple[list[Array], Array]:
         """A column of nothing but nulls may have lost its type, and so would seem too narrow."""
-        for name in (name for field in self.fields for name in field.columns):
+        for name in (name for field in fields for name in field.columns):
             if pa.types.is_null(rows[name].type):
                 alone = [Field((name,), (), "float32")]
                 _, valid = convert(rows, alone, skip_invalid=self.skip_invalid)
-                return [np.empty((0, *field.shape), field.dtype) for field in self.fields], valid
-        return convert(rows, self.fields, skip_invalid=self.skip_invalid)
+                return [np.empty((0, *field.shape), field.dtype) for field in fields], valid
+        return convert(rows, fields, skip_invalid=self.skip_invalid)
 
-    def _passes(self) -> Passes:
-        """Spark reuses a Python worker for many tasks. The manifest holds the weights' checksum."""
-        key = self.manifest, task_threads()
+    def _open(self) -> tuple[Passes, list[Field]]:
+        """Spark reuses a Python worker for many tasks. Fields keep their words' lookups."""
+        key = self.model.name, self.features, task_threads()
         if key not in _loaded:
-            _loaded[key] = Passes(saving.deserialise(self.manifest, self.arrays), key[1])
+            state = self.model.open()
+            _loaded[key] = Passes(state, key[-1]), input_fields(state.description, self.features)
             if len(_loaded) > _MODELS_KEPT:
                 _loaded.popitem(last=False)
         _loaded.move_to_end(key)

@@ -11,8 +11,10 @@ from pyspark.sql import types as T
 from sparkdl import _checks
 from sparkdl.data import Field, check_schema
 from sparkdl.graph import Shape
-from sparkdl.model import Model, saving
+from sparkdl.model import Model
 from sparkdl.model.state import State
+from sparkdl.spark.batches import bound, row_bytes
+from sparkdl.spark.delivery import deliver
 from sparkdl.spark.frames import arrow_schema, check_frame
 from sparkdl.spark.heads import Head, named_outputs
 from sparkdl.spark.naming import key_columns, picked
@@ -61,7 +63,8 @@ def register_function(
     if features is None:
         features = [f"argument {i + 1}" for i in range(len(state.graph.inputs))]
     fields, (head, results) = _fields(state, features), _outputs(state)
-    scorer = _scorer(state, fields, _read_by(fields), handle_invalid, head)
+    scorer = _scorer(spark, state, fields, _read_by(fields), handle_invalid, head)
+    bound(spark, row_bytes(None, fields))
     return spark.udf.register(name, vectorized(spark, scorer, results))
 
 
@@ -86,7 +89,8 @@ def scored(
     read = _read_by(fields)
     keys = key_columns(data, read) if handle_invalid == "error" else []
     frame, arguments = picked(data, keys, read)
-    scorer = _scorer(state, fields, [*keys, *read], handle_invalid, head)
+    scorer = _scorer(data.sparkSession, state, fields, [*keys, *read], handle_invalid, head)
+    bound(data.sparkSession, row_bytes(schema, fields))
     result = vectorized(data.sparkSession, scorer, results)(*arguments)
     extended = frame.select("*", *(make(result).alias(name) for name, make in added.items()))
     return extended if frame is data else extended.toDF(*data.columns, *added)
@@ -106,11 +110,17 @@ def _read_by(fields: Sequence[Field]) -> list[str]:
 
 
 def _scorer(
-    state: State, fields: Sequence[Field], columns: Sequence[str], handle_invalid: str, head: Head
+    spark: SparkSession,
+    state: State,
+    fields: Sequence[Field],
+    columns: Sequence[str],
+    handle_invalid: str,
+    head: Head,
 ) -> Scorer:
     skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
     values = sum(field.size for field in fields) + sum(map(math.prod, state.output_shapes))
-    return Scorer(*saving.serialise(state), fields, columns, skip, head, values)
+    features = tuple(field.columns for field in fields)
+    return Scorer(deliver(spark, state), features, columns, skip, head, values)
 
 
 def _outputs(state: State) -> tuple[Head, T.StructType]:

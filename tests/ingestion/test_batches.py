@@ -74,8 +74,8 @@ def test_a_fit_puts_the_setting_back_unless_scoring_needs_it(spark):
 
     spark.conf.set(ROWS, 5000)
     score(model, spark.range(1).select(F.array_repeat("id", 16).alias("features")))
-    assert during_and_after() == ("32", "5000")
-    assert during_and_after(lambda: score(model, data)) == ("32", "32")
+    assert during_and_after() == ("31", "5000")  # the label has its bytes too
+    assert during_and_after(lambda: score(model, data)) == ("31", "32")
     spark.conf.set(ROWS, 7)
     assert during_and_after() == ("7", "7")
 

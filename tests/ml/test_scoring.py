@@ -9,7 +9,8 @@ from pyspark.sql import functions as F
 
 import sparkdl
 from sparkdl import nn
-from sparkdl.spark import NeuralClassificationModel, register_function, score, scorer, scoring
+from sparkdl.model import saving
+from sparkdl.spark import NeuralClassificationModel, register_function, score, scoring
 
 X = np.random.default_rng(0).normal(size=(20, 4))
 
@@ -127,13 +128,11 @@ def test_a_changed_model_is_not_mistaken_for_the_one_that_a_worker_holds(model, 
 
 def test_a_worker_loads_a_model_once_for_all_of_its_tasks(model, monkeypatch):
     model.reset(99)
-    state, loads, load = model._state, [], scorer.saving.deserialise
-    monkeypatch.setattr(
-        scorer.saving, "deserialise", lambda *files: loads.append(1) or load(*files)
-    )
+    state, loads, load = model._state, [], saving.deserialise
+    monkeypatch.setattr(saving, "deserialise", lambda *files: loads.append(1) or load(*files))
     for _ in range(3):
         fields, (head, _) = scoring._fields(state, "x"), scoring._outputs(state)
-        task = scoring._scorer(state, fields, ["x"], "error", head)
+        task = scoring._scorer(None, state, fields, ["x"], "error", head)
         ((found,),) = task(iter([[pa.array(X.tolist())]]))
         assert_close(found.to_pylist(), model.predict(X))
     assert loads == [1]
