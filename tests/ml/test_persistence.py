@@ -1,19 +1,23 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from pyspark.ml import Pipeline
+from pyspark.errors import AnalysisException
+from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import sparkdl
 from sparkdl import losses, nn, optim, zoo
-from sparkdl.spark import NeuralClassifier, NeuralRegressionModel, NeuralRegressor
-from sparkdl.spark.ml import networks, persistence
+from sparkdl.spark import NeuralClassifier, NeuralRegressionModel, NeuralRegressor, delivery
+from sparkdl.spark.ml import networks, persistence, pieces
 from tests.ingestion.fits import assert_same_weights
+from tests.release.test_formats import FORMATS
 
 LOAD_AND_SCORE = """
 import json, os, sys
@@ -99,7 +103,8 @@ def test_a_network_of_known_shape_is_saved_traced_and_fits_alike(spark, tmp_path
 
 
 def test_a_fitted_model_is_saved_in_pieces_and_checked(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(persistence, "PIECE", 100)
+    monkeypatch.setattr(pieces, "PIECE", 100)
+    monkeypatch.setattr(pieces, "BATCH", 500)
     fitted = NeuralRegressionModel(sparkdl.Model(nn.Linear(9, 9), (9,)), predictionCol="y")
     loaded = round_trip(fitted, tmp_path)
     assert_same_weights(loaded.model, fitted.model, rtol=0)
@@ -113,8 +118,88 @@ def test_a_fitted_model_is_saved_in_pieces_and_checked(spark, tmp_path, monkeypa
     with pytest.raises(ValueError, match="cannot load a NeuralRegressionModel"):
         NeuralRegressionModel.load(str(tmp_path))
     monkeypatch.setattr(persistence, "VERSION", 0)
-    with pytest.raises(ValueError, match=r"format version is 1.*upgrade"):
+    with pytest.raises(ValueError, match=r"format version is 2.*upgrade"):
         NeuralRegressionModel.load(str(tmp_path))
+
+
+def regression(seed):
+    return NeuralRegressionModel(sparkdl.Model(nn.Linear(2, 1), (2,), seed))
+
+
+def assert_holds(path, fitted):
+    loaded = NeuralRegressionModel.load(str(path))
+    assert loaded.uid == fitted.uid
+    assert_same_weights(loaded.model, fitted.model, rtol=0)
+
+
+def test_the_earlier_model_stays_until_the_new_one_is_whole(spark, tmp_path, monkeypatch):
+    earlier, killed, later = map(regression, range(3))
+    earlier.save(str(tmp_path / "m"))
+
+    def then_killed(write):
+        def written(*given):
+            write(*given)
+            raise SystemExit
+
+        return written
+
+    writer = type(spark.range(1).write)
+    for last_write, survivor in ("parquet", earlier), ("text", killed):
+        with monkeypatch.context() as patch:
+            patch.setattr(writer, last_write, then_killed(getattr(writer, last_write)))
+            with pytest.raises(SystemExit):
+                killed.write().overwrite().save(str(tmp_path / "m"))
+        assert_holds(tmp_path / "m", survivor)
+
+    later.write().overwrite().save(str(tmp_path / "m"))
+    assert_holds(tmp_path / "m", later)
+    assert sorted(os.listdir(tmp_path / "m")) == ["data-2", "metadata"]
+    assert len(list(tmp_path.glob("m/metadata/part-*"))) == 1
+    with pytest.raises(AnalysisException, match="already exists"):
+        earlier.save(str(tmp_path / "m"))
+    assert_holds(tmp_path / "m", later)
+
+
+def test_overwriting_replaces_all_that_is_at_the_path_and_nothing_beside_it(spark, tmp_path):
+    for name in ("m* [1]%20ü", "m2 1%20ü"):  # the first, as a pattern, matches the second
+        shutil.copytree(FORMATS[1] / "fitted-pipeline", tmp_path / name)
+    path, fitted = tmp_path / "m* [1]%20ü", regression(0)
+    (path / "old notes%21").write_text("mine")
+    before = sorted((tmp_path / "m2 1%20ü").rglob("*"))
+    fitted.write().overwrite().save(str(path))
+    assert_holds(path, fitted)
+    assert sorted(os.listdir(path)) == ["data-1", "metadata"]
+    assert sorted((tmp_path / "m2 1%20ü").rglob("*")) == before
+
+
+def test_an_estimator_that_would_not_load_is_not_saved(spark, tmp_path):
+    layer = nn.Linear(2, 2)
+    layer.out_features = 0
+    with pytest.raises(ValueError, match=r"cannot save a NeuralClassifier .* out_features"):
+        NeuralClassifier(network=layer).save(str(tmp_path / "m"))
+    assert not os.listdir(tmp_path)
+
+
+def test_a_large_model_reaches_executors_as_files(spark, monkeypatch):
+    monkeypatch.setattr(delivery, "LARGEST_INLINE", 100)
+    rows = spark.range(1).selectExpr("array(1, 2) AS features")
+    for seed in (7, 8, 7):
+        fitted = regression(seed)
+        assert delivery.deliver(spark, fitted.model._state).contents is None
+        found = fitted.transform(rows).first().prediction
+        assert found == pytest.approx(fitted.model.predict([1, 2])[0])
+
+
+@pytest.mark.full
+def test_a_pipeline_of_a_gigabyte_saves_loads_and_scores_in_the_default_heap(spark, tmp_path):
+    layers = [nn.Linear(2500, 2500) for _ in range(40)]
+    model = sparkdl.Model(nn.Sequential(*layers), (2500,))
+    loaded = round_trip(PipelineModel([NeuralRegressionModel(model)]), tmp_path / "m")
+    assert np.array_equal(loaded.stages[0].model._state.weights, model._state.weights)
+    rows = spark.range(1, numPartitions=1).selectExpr("array_repeat(1, 2500) AS features")
+    found = loaded.transform(rows).first().prediction
+    np.testing.assert_allclose(found, model.predict(np.ones(2500)), atol=1e-6)
+    shutil.rmtree(tmp_path / "m")
 
 
 def through_json(network):

@@ -1,36 +1,28 @@
 """Saving through Spark's file system.
 
-`metadata/` is Spark's own JSON, with our format's version. `data/` is Parquet, whose rows are
-pieces of the two files that `Model.save` would write.
+`metadata/` is Spark's own JSON, with our format's version. Beside it is a model, as Parquet.
 """
 
+import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pyspark.ml.util import (
-    DefaultParamsReader,
-    DefaultParamsWriter,
-    MLReadable,
-    MLReader,
-    MLWritable,
-    MLWriter,
-)
+from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 
 from sparkdl import _checks, losses, nn, optim
 from sparkdl.graph import Graph
 from sparkdl.model import Model, saving
+from sparkdl.model.manifest import too_new
 from sparkdl.model.model import from_state
 from sparkdl.model.state import Description, State
 from sparkdl.optim import config
-from sparkdl.spark.ml import networks
+from sparkdl.spark.ml import networks, pieces
+from sparkdl.spark.ml.generations import Generations, generation_of
 from sparkdl.spark.session import explained
-from sparkdl.spark.turns import is_connect
 
-VERSION = 1
-PIECE = 2**23  # bytes
-_PIECES = "file int, offset long, bytes binary"
+VERSION = 2
 
 
 class Persistent(MLReadable[Any], MLWritable):
@@ -48,46 +40,38 @@ def _public_name(kind: type) -> str:
     return f"{'sparkdl.spark' if ours else kind.__module__}.{kind.__name__}"
 
 
-def _context(io: MLWriter | MLReader[Any]) -> Any:
-    return io.sparkSession if is_connect(io.sparkSession) else io.sc  # which PySpark 3.5 needs
-
-
 class _Writer(MLWriter):
     def __init__(self, instance: Any) -> None:
         super().__init__()
         self._instance = instance
 
     def save(self, path: str) -> None:
-        """Whatever cannot be saved is refused before anything is overwritten."""
-        instance, path = self._instance, str(path)
+        """Whatever would not load is refused before anything is written."""
+        instance, path, spark = self._instance, str(path), self.sparkSession
         params = {p.name: _as_json(value) for p, value in instance._paramMap.items()}
         state = instance.model._state if hasattr(instance, "model") else None
         if params.get("network") is not None:
             params["network"], state = _network(params["network"], params.get("inputShape"))
-        files = saving.serialise(state) if state else ()
-        extra = {
-            "class": _public_name(type(instance)),
-            "sparkdl": {"version": VERSION, "objects": _objects(instance)},
-        }
-        if self.shouldOverwrite:
-            self._handleOverwrite(path)
-        DefaultParamsWriter.saveMetadata(instance, path, _context(self), extra, params)
-        pieces = [
-            (number, start, data[start : start + PIECE])
-            for number, data in enumerate(files)
-            for start in range(0, len(data), PIECE)
-        ]
-        if pieces:
-            frame = self.sparkSession.createDataFrame(pieces, _PIECES)
-            frame.coalesce(1).write.parquet(f"{path}/data")
+        metadata = functools.partial(self._metadata, params)
+        with _malformed(f"cannot save a {type(instance).__name__} in {path}", "it would not load"):
+            if state:
+                saving.check_readable(state.description)
+            _restored(type(instance), metadata(0), lambda: state)
 
-    def _handleOverwrite(self, path: str) -> None:
-        if is_connect(self.sparkSession):
-            from pyspark.ml.connect.readwrite import RemoteMLWriter
+        saved = Generations(spark, path)
+        generation = saved.make_room() if self.shouldOverwrite else 0
+        if not generation:
+            saved.begin(metadata(generation))
+        if state:
+            pieces.write(spark, state, saved.data(generation))
+        if generation:
+            saved.commit(metadata(generation))
 
-            RemoteMLWriter.handleOverwrite(path, True)
-        else:
-            super()._handleOverwrite(path)
+    def _metadata(self, params: dict[str, Any], generation: int) -> str:
+        instance = self._instance
+        ours = {"version": VERSION, "generation": generation, "objects": _objects(instance)}
+        extra = {"class": _public_name(type(instance)), "sparkdl": ours}
+        return DefaultParamsWriter._get_metadata_to_save(instance, self.sparkSession, extra, params)
 
 
 def _as_json(value: Any) -> Any:
@@ -121,45 +105,46 @@ class _Reader(MLReader[Any]):
         self._kind = kind
 
     def load(self, path: str) -> Any:
-        path, doing = str(path), f"cannot load a {self._kind.__name__} from {path}"
-        with explained(doing), _malformed(doing):
-            metadata = DefaultParamsReader.loadMetadata(path, _context(self))
-            if metadata["class"] != _public_name(self._kind):
-                raise ValueError(f"it holds a {metadata['class']}")
-            if (version := _checks.integer("version", metadata["sparkdl"]["version"])) > VERSION:
-                raise ValueError(
-                    f"its format version is {version}, and this sparkdl reads up to {VERSION}: "
-                    "upgrade it"
-                )
-            params = dict(metadata["paramMap"])
-            for name, read in (("optimizer", config.from_config), ("loss", losses.from_config)):
-                if name in metadata["sparkdl"]["objects"]:
-                    params[name] = read(params[name])
-            if hasattr(self._kind, "network"):
-                instance = self._kind(network=self._network(params.pop("network", None), path))
-            else:
-                instance = self._kind(self._model(path))
-            instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))
-            return instance._setDefault(**metadata["defaultParamMap"]).setParams(**params)
+        doing = f"cannot load a {self._kind.__name__} from {path}"
+        with explained(doing), _malformed(doing, "its files are damaged"):
+            saved = Generations(self.sparkSession, str(path))
+            metadata = saved.newest()
+            data = saved.data(generation_of(metadata))
+            return _restored(self._kind, metadata, lambda: pieces.read(self.sparkSession, data))
 
-    def _network(self, saved: Any, path: str) -> Any:
-        if saved == "model":
-            return self._model(path)
-        if saved == "graph":
-            return self._model(path)._state.graph
-        return networks.from_config(saved) if isinstance(saved, dict) else saved
 
-    def _model(self, path: str) -> Model:
-        pieces = sorted(self.sparkSession.read.schema(_PIECES).parquet(f"{path}/data").collect())
-        files = (b"".join(row.bytes for row in pieces if row.file == i) for i in range(2))
-        return from_state(saving.deserialise(*files))
+def _restored(kind: type[Any], text: str, state: Callable[[], Any]) -> Any:
+    """The instance that the metadata describes. `state` is called if it has a model or a graph."""
+    metadata = json.loads(text)
+    if metadata["class"] != _public_name(kind):
+        raise ValueError(f"it holds a {metadata['class']}")
+    if (version := _checks.integer("version", metadata["sparkdl"]["version"])) > VERSION:
+        raise ValueError(too_new(version, VERSION))
+    params = dict(metadata["paramMap"])
+    for name, read in (("optimizer", config.from_config), ("loss", losses.from_config)):
+        if name in metadata["sparkdl"]["objects"]:
+            params[name] = read(params[name])
+    if hasattr(kind, "network"):
+        instance = kind(network=_restored_network(params.pop("network", None), state))
+    else:
+        instance = kind(from_state(state()))
+    instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))
+    return instance._setDefault(**metadata["defaultParamMap"]).setParams(**params)
+
+
+def _restored_network(saved: Any, state: Callable[[], State]) -> Any:
+    if saved == "model":
+        return from_state(state())
+    if saved == "graph":
+        return state().graph
+    return networks.from_config(saved) if isinstance(saved, dict) else saved
 
 
 @contextmanager
-def _malformed(doing: str) -> Iterator[None]:
+def _malformed(doing: str, fault: str) -> Iterator[None]:
     try:
         yield
     except (json.JSONDecodeError, AttributeError, LookupError, RecursionError, TypeError) as error:
-        raise ValueError(f"{doing}: its files are damaged ({error!r})") from None
+        raise ValueError(f"{doing}: {fault} ({error!r})") from None
     except ValueError as error:
         raise ValueError(f"{doing}: {error}") from None
