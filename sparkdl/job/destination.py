@@ -3,9 +3,10 @@
 import glob
 import os
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from sparkdl._storage import Folder
+from sparkdl.spark.sources import delta
+from sparkdl.spark.sources.files import local_path
 
 
 def check_replaceable(destination: str, source: str, overwrite: bool) -> bool:
@@ -14,11 +15,13 @@ def check_replaceable(destination: str, source: str, overwrite: bool) -> bool:
         return overwrite  # Spark itself refuses to overwrite a table that it is reading
     if any(Path(each).is_relative_to(_real(destination)) for each in _matches(source)):
         raise ValueError(f"OUTPUT: {destination} holds the rows to score; choose another place")
-    if _local(destination) is None and not overwrite:
+    if local_path(destination) is None and not overwrite:
         return False  # and to write to a place that exists
     names = _contents(destination)
     if names is None:
         return False
+    if delta.LOG in names:
+        raise ValueError(f"OUTPUT: {destination} is a Delta table; choose another place")
     if not all(name.startswith(("part-", "_", ".")) for name in names):
         raise ValueError(
             f"OUTPUT: {destination} exists, and Spark did not write it; choose another"
@@ -28,24 +31,18 @@ def check_replaceable(destination: str, source: str, overwrite: bool) -> bool:
     return True
 
 
-def _local(location: str) -> str | None:
-    if location.startswith("file:"):
-        return unquote(urlsplit(location).path)
-    return None if "://" in location else location
-
-
 def _real(location: str) -> str:
-    path = _local(location)
+    path = local_path(location)
     return location if path is None else os.path.realpath(path)
 
 
 def _matches(source: str) -> list[str]:
-    return [_real(each) for each in [source, *glob.glob(_local(source) or "")]]
+    return [_real(each) for each in [source, *glob.glob(local_path(source) or "")]]
 
 
 def _contents(destination: str) -> list[str] | None:
     """None if nothing is there. A plain file counts as something that Spark did not write."""
-    if (path := _local(destination)) is not None:
+    if (path := local_path(destination)) is not None:
         if not os.path.exists(path):
             return None
         return os.listdir(path) if os.path.isdir(path) else ["a file"]

@@ -29,6 +29,6 @@ def run(config: Config, data: str, output: str, overwrite: bool = False) -> None
             features=unscored.column_arguments(model)["features"],
             handle_invalid=config.training.get("handle_invalid", "error"),
         )
-        sources.write(sources.as_written(scored), destination, replacing)
+        sources.write(sources.as_written(scored), destination, replacing, config.escape_formulas)
     folder = "" if destination.startswith("table:") else "the folder "
     print(f"The predictions are in {folder}{without_credentials(destination)}")

@@ -30,7 +30,7 @@ def _enabled(spark: Any, name: str) -> bool:
     return setting(spark, name).lower() == "true"
 
 
-def _is_local(spark: Any) -> bool:
+def is_local(spark: Any) -> bool:
     return bool(re.fullmatch(r"local(\[.*\])?", setting(spark, "spark.master")))
 
 
@@ -48,7 +48,7 @@ def driver_address(spark: Any, cluster: Cluster) -> Address:
         host = cluster.host
     elif is_connect(spark):  # where our driver is the client, not Spark's own
         host = _address_facing(spark.client.host)
-    elif _is_local(spark):
+    elif is_local(spark):
         host = bind = "127.0.0.1"
     else:
         host = setting(spark, "spark.driver.host")
@@ -72,14 +72,14 @@ def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
     Fixed executors are counted. Elsewhere, a lack of slots shows when the stage is launched.
     """
     if is_connect(spark) or (
-        _enabled(spark, "spark.dynamicAllocation.enabled") and not _is_local(spark)
+        _enabled(spark, "spark.dynamicAllocation.enabled") and not is_local(spark)
     ):
         workers = placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
         return workers, workers
     promised = _promised_slots(spark)
     wanted = placement.workers or placement.workers_on(promised)
     needed = placement.workers is not None and wanted <= promised  # and so worth the whole timeout
-    deadline = time.monotonic() + (0 if _is_local(spark) else placement.cluster.timeout)
+    deadline = time.monotonic() + (0 if is_local(spark) else placement.cluster.timeout)
     while (slots := _slots(spark)) < wanted and time.monotonic() < deadline:
         if slots and not needed:
             deadline = min(deadline, time.monotonic() + REGISTRATION_SECONDS)

@@ -57,8 +57,12 @@ class Hosts(ExitStack):
     def set_link(self, host, state):
         ip("-n", self._names[0], "link", "set", f"to{host}", state)
 
-    def start(self, host, command, log, variables):
-        """Only `variables` and the way to Java are inherited, so the checkout is on no path."""
+    def start(self, host, command, log, variables, own_disks=()):
+        """Only `variables` and the way to Java are inherited, so the checkout is on no path.
+        At each folder of `own_disks`, the process and its children alone see an empty disk."""
+        for folder in own_disks:
+            mounting = 'mount -t tmpfs disk "$0" && exec "$@"'
+            command = ["unshare", "--mount", "sh", "-c", mounting, folder, *command]
         inherited = {name: os.environ[name] for name in ("PATH", "JAVA_HOME") if name in os.environ}
         local = dict.fromkeys(("SPARK_LOCAL_IP", "SPARK_LOCAL_HOSTNAME"), self.address(host))
         with log.open("wb") as file:

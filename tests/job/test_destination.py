@@ -32,3 +32,16 @@ def test_only_what_spark_wrote_is_overwritten(folder, destination):
 def test_a_place_that_cannot_be_listed_is_not_overwritten(folder):
     with pytest.raises(ValueError, match="cannot see what --overwrite would delete"):
         check_replaceable("unheard-of://store/scores", f"{folder}/rows", overwrite=True)
+
+
+def test_a_delta_table_is_not_overwritten(folder):
+    (folder / "scores/_delta_log").mkdir()
+    with pytest.raises(ValueError, match="is a Delta table"):
+        check_replaceable(f"file://{folder}/scores", f"{folder}/rows", overwrite=True)
+
+
+def test_a_uri_is_checked_where_spark_would_delete(folder):
+    (folder / "keep").rename(folder / "my%20scores")
+    (folder / "scores").rename(folder / "my scores")
+    with pytest.raises(ValueError, match="Spark did not write it"):
+        check_replaceable(f"file://{folder}/my%20scores", f"{folder}/rows", overwrite=True)

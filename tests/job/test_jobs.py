@@ -192,3 +192,24 @@ def test_the_networks_file_may_register_the_loss(spark, job, config, tmp_path):
     own = ["model.network=with_a_loss.py:linear", 'training.loss="job tests: squares"']
     job("train", config, settings=[*own, "data.label=features"])
     assert sparkdl.load(tmp_path / "run" / "model").output_shape == (2,)
+
+
+@pytest.mark.usefixtures("spark")
+def test_predict_keeps_formulas_text_unless_told_not_to(job, config, tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "=id,x1,x2,label\n" + "-b,2,0,=yes\n@a,-2,0,-1\n-b,2,0,=yes\n" * 8
+    )
+    settings = ["data.train=rows.csv", "data.validation=rows.csv", "data.features=x*"]
+    settings += ["data.label_as_text=true", "training.epochs=20", "training.workers=1"]
+    job("train", config, settings=settings)
+
+    def written(name, *more):
+        job("predict", config, tmp_path / "rows.csv", tmp_path / name, settings=[*settings, *more])
+        (part,) = (tmp_path / name).glob("part-*")
+        return part.read_text().splitlines()[:3]
+
+    lines = ["'=id,x1,x2,label,prediction", "'-b,2,0,'=yes,'=yes", "'@a,-2,0,-1,-1"]
+    assert written("safe.csv") == lines
+    assert written("raw.csv", "output.escape_formulas=false") == [
+        line.replace("'", "") for line in lines
+    ]

@@ -54,7 +54,8 @@ def test_a_run_lives_in_a_file_system_that_only_spark_has(config):
     run = RunDirectory(lake / "team/run")
     assert run.status()["state"] == "finished"
     assert [each["step"] for each in run.records() if each["record"] == "step"] == [*range(1, 17)]
-    assert run.read("run.log").count(b"epoch 1/") == 1
+    log = run.read("run.log")
+    assert (b"epoch 1/3" in log, b"epoch 1/4" in log, b"epoch 4/4" in log) == (True, False, True)
     assert b"Confusion" in run.read("report.html")
     assert len(list(run.path.glob("tensorboard/events*"))) == 1
     assert sparkdl.load(run.model).input_shape == (2,)

@@ -1,8 +1,10 @@
+import csv
 import json
 import os
 
 import numpy as np
 import pyarrow as pa
+import pyspark
 import pytest
 from pyarrow import feather, orc, parquet
 from pyspark.ml.linalg import Vectors
@@ -10,6 +12,7 @@ from pyspark.ml.linalg import Vectors
 from sparkdl.job.failures import FAILURE, cause_of
 from sparkdl.spark import sources
 from sparkdl.spark.sources import Columns
+from tests.ml.connect import classic_only
 
 TABLE = pa.table({"x": [[1.0, 2.0], [3.0, 4.0]], "label": [0, 1]})
 ROWS = [([1.0, 2.0], 0), ([3.0, 4.0], 1)]
@@ -91,6 +94,17 @@ def test_an_images_class_is_its_first_subfolder(read, tmp_path):
     assert rows == [(b"a.JPG", "big cat"), (b"b.png", "chién 50%"), (b"c.jpeg", None)]
 
 
+@classic_only
+def test_images_have_their_classes_behind_a_uri_with_no_host(spark, tmp_path):
+    (tmp_path / "pets/cat").mkdir(parents=True)
+    (tmp_path / "pets/cat/a.png").write_bytes(b"a")
+    session = spark.newSession()
+    session.conf.set("fs.defaultFS", "viewfs://pictures/")
+    session.conf.set("fs.viewfs.mounttable.pictures.link./lake", tmp_path.as_uri())
+    frame, _ = sources.read(session, sources.Source("viewfs:/lake/pets"))
+    assert [row.label for row in frame.collect()] == ["cat"]
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -108,12 +122,97 @@ def test_a_bad_file_gets_one_line(read, tmp_path, name, message):
     assert "\n" not in str(caught.value)
 
 
-def test_a_missing_table_and_a_delta_folder_are_refused(read, tmp_path):
+def test_a_missing_table_is_refused(read):
     with pytest.raises(ValueError, match="`absent` cannot be found"):
         read("table:absent")
-    (tmp_path / "_delta_log").mkdir()
+
+
+@pytest.fixture
+def delta(tmp_path):
+    """The folder of a Delta table, as far as a reader without Delta's package can tell."""
+    for name in "_delta_log", "day=1":
+        (tmp_path / "table" / name).mkdir(parents=True)
+    (tmp_path / "table/_delta_log" / f"{0:020}.json").write_text("{}")
+    parquet.write_table(TABLE, tmp_path / "table/day=1/part-0.parquet")
+    return tmp_path / "table"
+
+
+@pytest.mark.parametrize("location", ["{}", "file://{}", "file:{}/"])
+def test_a_delta_table_is_refused_without_its_package(read, delta, location):
+    with pytest.raises(ValueError, match=r"is a Delta table.*package.*delta"):
+        read(location.format(delta))
+
+
+@pytest.mark.parametrize("location", ["{}/day=1", "file://{}/*/*.parquet"])
+def test_part_of_a_delta_table_is_refused(read, delta, location):
+    with pytest.raises(ValueError, match="is part of a Delta table"):
+        read(location.format(delta))
+
+
+@classic_only
+def test_a_delta_table_is_known_on_a_file_system_that_only_spark_has(spark, read, delta):
+    settings = spark.sparkContext._jsc.hadoopConfiguration()
+    settings.set("fs.viewfs.mounttable.tables.link./lake", delta.parent.as_uri())
     with pytest.raises(ValueError, match="is a Delta table"):
-        read(tmp_path)
+        read("viewfs://tables/lake/table")
+    (delta / "_delta_log").rename(delta / "_other")
+    assert read("viewfs://tables/lake/table") == ROWS
+
+
+@classic_only
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="a source in Python needs Spark 4")
+def test_a_delta_table_goes_to_the_source_of_that_name(spark, delta):
+    from pyspark.sql.datasource import DataSource, DataSourceReader
+
+    class Delta(DataSource, DataSourceReader):
+        """Stands in for the package, and tells which path it was given."""
+
+        name = classmethod(lambda cls: "delta")
+
+        def schema(self):
+            return "features string"
+
+        def reader(self, schema):
+            return self
+
+        def read(self, partition):
+            yield (self.options["path"],)
+
+    session = spark.newSession()
+    session.dataSource.register(Delta)
+    frame, _ = sources.read(session, sources.Source(delta.as_uri()))
+    assert [row.features for row in frame.collect()] == [delta.as_uri()]
+
+
+FORMULAS = [
+    "=1+1",
+    "+A1",
+    "-A1",
+    "@x",
+    "-1+1",
+    " =1",
+    "\t=1",
+    "\r\n@x",
+    "-1\n=2",
+    "\uff1d1",
+    "-inf",
+]
+HARMLESS = ["-1", "+1.5e-3", "-1,5", "-1,234.5", "-.5", "-7%", "a=b", "'=1", "a\r=1", "a\n=1"]
+
+
+@pytest.mark.parametrize(("name", "escaping"), [("o.csv", True), ("o.tsv", True), ("o.csv", False)])
+def test_a_spreadsheet_runs_no_cell_and_no_name(spark, tmp_path, name, escaping):
+    rows = [(text, -2.5, [-1]) for text in FORMULAS + HARMLESS]
+    frame = spark.createDataFrame(rows, ["=name()", "-1", "@list"]).coalesce(1)
+    options = {} if escaping else {"escape_formulas": False}
+    sources.write(frame, str(tmp_path / name), False, **options)
+    (part,) = (tmp_path / name).glob("part-*")
+    with part.open(newline="", encoding="utf-8") as file:
+        header, *written = csv.reader(file, delimiter="\t" if "tsv" in name else ",")
+    mark = "'" * escaping
+    assert header == [f"{mark}=name()", "-1", f"{mark}@list"]
+    texts = [mark + text for text in FORMULAS] + HARMLESS
+    assert written == [[text, "-2.5", "[-1]"] for text in texts]
 
 
 def test_csv_output_keeps_text_and_spells_out_arrays(spark, tmp_path):

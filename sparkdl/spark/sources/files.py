@@ -5,6 +5,17 @@ import re
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkdl._locations import is_uri
+
+TABLE_PREFIX = "table:"
+
+
+def local_path(location: str) -> str | None:
+    """Where on its own disk Spark will look, if it does. Hadoop decodes no %20 in a URI."""
+    if uri := re.fullmatch("file:(?://[^/]*)?(.*)", location, re.IGNORECASE | re.DOTALL):
+        return uri[1]
+    return None if is_uri(location) or location.startswith(TABLE_PREFIX) else location
+
 
 def addressed(location: str) -> str:
     """Spark would look for a bare path in the cluster's default file system, such as HDFS."""
@@ -13,9 +24,11 @@ def addressed(location: str) -> str:
 
 def literal(location: str) -> str:
     """Spark reads every path as a pattern, so a real name such as `data [2]` needs escaping."""
-    if os.path.exists(location):
-        location = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", location)
-    return addressed(location)
+    return escaped(location) if os.path.exists(local_path(location) or "") else addressed(location)
+
+
+def escaped(location: str) -> str:
+    return addressed(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", location))
 
 
 def listing(spark: SparkSession, location: str, pattern: str = "*") -> DataFrame:

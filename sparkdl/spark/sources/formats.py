@@ -1,24 +1,26 @@
 """Which reader or writer a location needs."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
+from sparkdl.spark.resources import is_local
 from sparkdl.spark.session import explained
-from sparkdl.spark.sources import files
+from sparkdl.spark.sources import delta, disks, files
 from sparkdl.spark.sources.arrow_ipc import read_arrow
-from sparkdl.spark.sources.columns import Columns, as_text, column
+from sparkdl.spark.sources.columns import Columns, as_text
 from sparkdl.spark.sources.csv_layout import CsvOptions
+from sparkdl.spark.sources.csv_output import as_cells
 from sparkdl.spark.sources.csv_rows import CELLS, read_csv
+from sparkdl.spark.sources.files import TABLE_PREFIX
 from sparkdl.spark.sources.images import IMAGE_SUFFIXES, read_images
-
-TABLE_PREFIX = "table:"
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),
@@ -66,11 +68,11 @@ def _open(spark: SparkSession, source: Source) -> DataFrame:
     location = source.location
     if location.startswith(TABLE_PREFIX):
         return spark.read.table(location.removeprefix(TABLE_PREFIX))
-    if (Path(location) / "_delta_log").is_dir():
-        raise ValueError(
-            f"{location} is a Delta table, whose files include deleted rows; "
-            f'read it through the catalog, as "{TABLE_PREFIX}NAME"'
-        )
+    if on_disk := disks.path_on_a_cluster(spark, location):
+        disks.check_readable(spark, on_disk)
+    if delta.is_delta(spark, location):
+        return delta.read_delta(spark, location)
+    delta.refuse_part_of_delta(spark, location)
     path = files.literal(location)
     width = {} if source.width is None else {"numFeatures": source.width}
     readers: dict[str, Callable[[], DataFrame]] = {
@@ -117,35 +119,45 @@ def check_destination(location: str) -> str:
     return format
 
 
-def write(frame: DataFrame, location: str, overwrite: bool) -> None:
+def write(frame: DataFrame, location: str, overwrite: bool, escape_formulas: bool = True) -> None:
     """Executors write a folder of files in the format that its name tells, or a catalog table."""
     mode = "overwrite" if overwrite else "error"  # Connect knows no other name for it
     with explained(f"cannot write {location}"):
         if location.startswith(TABLE_PREFIX):
-            frame.write.saveAsTable(location.removeprefix(TABLE_PREFIX), mode=mode)
-        elif (format := check_destination(location)) == "csv":
-            _flattened(frame).write.csv(
-                files.addressed(location),
-                mode,
-                sep="\t" if ".tsv" in PurePosixPath(location.lower()).suffixes else ",",
-                header=True,
-                escape='"',
-                ignoreLeadingWhiteSpace=False,
-                ignoreTrailingWhiteSpace=False,
-            )
+            _write_table(frame, location, mode)
         else:
-            frame.write.save(files.addressed(location), format, mode)
+            _write_folder(frame, location, mode, escape_formulas)
 
 
-def _flattened(frame: DataFrame) -> DataFrame:
-    """A CSV cell holds no structure, so arrays and vectors go in as JSON."""
-    cells = []
-    for each in frame.schema:
-        cell = column(each.name)
-        if isinstance(each.dataType, ArrayType | MapType | StructType | UserDefinedType):
-            # to_json takes a vector only as a struct's field.
-            cell = F.get_json_object(F.to_json(F.struct(cell.alias("value"))), "$.value")
-        elif each.dataType.typeName() == "binary":
-            cell = F.hex(cell)
-        cells.append(cell.alias(each.name))
-    return frame.select(*cells)
+def _write_table(frame: DataFrame, location: str, mode: str) -> None:
+    spark, name = frame.sparkSession, location.removeprefix(TABLE_PREFIX)
+    warehouse = None
+    if not is_local(spark):  # Without a metastore, tables are in the driver's working directory.
+        database = spark.catalog.getDatabase(
+            name.rpartition(".")[0] or spark.catalog.currentDatabase()
+        )
+        warehouse = files.local_path(unquote(database.locationUri or ""))
+    with disks.guarded(frame, location, warehouse, lambda: spark.read.table(name)):
+        frame.write.saveAsTable(name, mode=mode)
+
+
+def _write_folder(frame: DataFrame, location: str, mode: str, escape_formulas: bool) -> None:
+    spark, format = frame.sparkSession, check_destination(location)
+    options: dict[str, Any] = {}
+    if format == "csv":
+        frame = as_cells(frame, escape_formulas)
+        options = {
+            "sep": "\t" if ".tsv" in PurePosixPath(location.lower()).suffixes else ",",
+            "header": True,
+            "escape": '"',
+            "ignoreLeadingWhiteSpace": False,
+            "ignoreTrailingWhiteSpace": False,
+        }
+
+    def written() -> DataFrame:
+        reader = spark.read.options(**options, multiLine=format == "csv")
+        return reader.load(files.escaped(location), format, "unread string")
+
+    path = disks.path_on_a_cluster(spark, location)
+    with disks.guarded(frame, location, path and os.path.dirname(path.rstrip("/")), written):
+        frame.write.save(files.addressed(location), format, mode, **options)

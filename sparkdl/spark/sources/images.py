@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sparkdl._locations import is_uri
 from sparkdl.spark.sources import files
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -15,7 +16,7 @@ _ANY_CASE = "*.{[jJ][pP][gG],[jJ][pP][eE][gG],[pP][nN][gG]}"
 
 def read_images(spark: SparkSession, folder: str) -> DataFrame:
     """Columns `path`, `features` (the encoded bytes) and `label` (null outside a subfolder)."""
-    if "://" in folder:
+    if is_uri(folder):
         root = urlsplit(folder).path.rstrip("/") or urlsplit(folder).netloc
     else:
         root = folder.rstrip("/")
