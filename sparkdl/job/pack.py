@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from sparkdl import _checks
+from sparkdl._storage import Folder
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -48,18 +49,17 @@ def pack(path: str | os.PathLike[str], packages: Sequence[str] = ()) -> None:
     settings.size = len(text)
     site = "lib/python{}.{}/site-packages".format(*sys.version_info)
 
-    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
+        with (
+            Folder(target.parent.resolve(strict=True)).writing(target.name) as stream,
+            tarfile.open(target, "w:gz", stream, compresslevel=1, dereference=True) as archive,
+        ):
             archive.addfile(link)
             archive.addfile(settings, io.BytesIO(text))
             for name, source in sorted(files.items()):
                 archive.add(source, f"{site}/{name}", recursive=False)
-        draft.replace(target)
     except OSError as error:
         raise type(error)(f"cannot write {target}: {error}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _is_packed(path: Path) -> bool:

@@ -1,10 +1,14 @@
 import subprocess
+import sys
 import tarfile
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from sparkdl.job.cli.main import main
-from sparkdl.job.pack import pack
+from sparkdl.job.pack import _installed, _with_requirements, pack, tomllib
+from tests.conftest import ROOT
 
 
 @pytest.mark.parametrize(
@@ -29,6 +33,30 @@ def test_an_archive_of_the_users_is_left_alone(tmp_path):
     with pytest.raises(ValueError, match="sparkdl did not pack it"):
         pack(path)
     assert path.read_bytes() == before
+
+
+def test_what_a_killed_pack_left_is_cleared(tmp_path, monkeypatch):
+    script = (
+        "import os, tarfile; from sparkdl.job.pack import pack; "
+        "tarfile.TarFile.add = lambda *_, **__: os._exit(9); pack('environment.tar.gz')"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    monkeypatch.setattr("sparkdl.job.pack._with_requirements", lambda _: [])
+    pack(tmp_path / "environment.tar.gz")
+    assert [path.name for path in tmp_path.iterdir()] == ["environment.tar.gz"]
+
+
+def test_what_spark_sql_needs_is_required_and_packed_but_pyspark_is_not_packed():
+    ours = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [each.extras for each in map(Requirement, ours) if each.name == "pyspark"] == [{"sql"}]
+    sparks = map(Requirement, metadata.requires("pyspark"))
+    needed = {
+        each.name for each in sparks if each.marker and each.marker.evaluate({"extra": "sql"})
+    }
+    packed = {each.name.lower() for each in _with_requirements(_installed(ours))}
+    assert {"pandas", "pyarrow"} <= needed <= packed
+    assert not packed & {"pyspark", "py4j"}
 
 
 @pytest.mark.full

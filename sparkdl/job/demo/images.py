@@ -17,6 +17,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from sparkdl._storage import Folder
+
 Pixels = NDArray[np.uint8]
 Splits = dict[str, tuple[Pixels, NDArray[np.int64]]]  # "train" and "test": (rows, 28, 28), (rows,)
 
@@ -93,9 +95,7 @@ def _download() -> Path:
             raise ConnectionError(
                 f"There is no copy of Fashion-MNIST here, and it could not be downloaded: {error}"
             ) from None
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(data)
-        draft.replace(path)
+        Folder(folder).write(path.name, data)
     return folder
 
 
