@@ -9,17 +9,18 @@
 namespace sparkdl::SPARKDL_ISA {
 namespace {
 
-// Sums the squares of `term(i, access)` over one block. A sum that overflows float32 is done again
-// by the caller's `element(i)`, in float64.
+// Sums the squares of `term(i, access)` over one block. A sum that overflows float32, or is so small
+// that flushed squares may count, is done again by the caller's `element(i)`, in float64.
 template <class T, class Term, class Single>
 SPARKDL_INLINE double block_squares(Range elements, Term term, Single element) {
-  Vec<T> squares{};
+  Vec<T> squares{}, magnitudes{};
   for_vectors<T>(elements, [&](Index i, auto access) SPARKDL_LAMBDA {
     const Vec<T> value = access.keep(term(i, access));
-    squares += value * value;
+    squares += value * value, magnitudes += abs(value);
   });
   double sum = sum_lanes<T>(squares);
-  if (!__builtin_isinf(sum)) return sum;
+  const bool underflows = sum < 1e-27 && sum_lanes<T>(magnitudes) > 0;
+  if (!__builtin_isinf(sum) && !underflows) return sum;
   sum = 0;
   for (Index i = elements.begin; i < elements.end; ++i) sum += double{element(i)} * element(i);
   return sum;

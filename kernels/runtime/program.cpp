@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/crew.h"
+#include "runtime/float_mode.h"
 
 namespace sparkdl {
 namespace {
@@ -63,6 +64,7 @@ void Program::run(void* scratch, Index threads) const {
   std::vector<Counter> next(threads);
   Counter done;
   const auto work = [&](Index thread) {
+    const FlushSubnormals flush;
     const Scratch areas{shared, shared + shared_bytes_ + thread * own_bytes_};
     Index first = 0;
     for (const Kernel* kernel : kernels_) {

@@ -18,6 +18,14 @@ struct Slot {
   Vec<T> weight, gradient, first, second;
 };
 
+// What to add to the root of a sum of `share * g * g`. A term below the least normal number is
+// flushed to zero, and a gradient whose square is lost must not be divided by less than itself.
+template <class T>
+T safe_epsilon(double epsilon, double share) {
+  constexpr double least_normal = sizeof(T) == 4 ? __FLT_MIN__ : __DBL_MIN__;
+  return share > 0 ? __builtin_fmax(epsilon, __builtin_sqrt(least_normal / share)) : epsilon;
+}
+
 // A rule is made from the constant `settings` and the step, and `apply` gives the new weights.
 // `states` says how many of the slot's state vectors it keeps.
 template <class T>
@@ -55,7 +63,7 @@ struct Moments {
         fresh2(1 - s[1]),
         correction1(1 / (1 - __builtin_pow(s[0], step.number))),
         correction2(1 / __builtin_sqrt(1 - __builtin_pow(s[1], step.number))),
-        epsilon(s[2]) {}
+        epsilon(safe_epsilon<T>(s[2], 1 - s[1])) {}
 
   SPARKDL_INLINE Vec<T> direction(Slot<T>& s, Vec<T> g) const {
     s.first += fresh1 * (g - s.first);
@@ -86,7 +94,12 @@ struct RmsProp {
 
   // alpha, epsilon, weight decay, momentum
   RmsProp(const double* s, Step step)
-      : lr(step.lr), keep(s[0]), fresh(1 - s[0]), epsilon(s[1]), decay(s[2]), momentum(s[3]) {}
+      : lr(step.lr),
+        keep(s[0]),
+        fresh(1 - s[0]),
+        epsilon(safe_epsilon<T>(s[1], 1 - s[0])),
+        decay(s[2]),
+        momentum(s[3]) {}
 
   SPARKDL_INLINE Vec<T> apply(Slot<T>& s) const {
     const Vec<T> g = s.gradient + decay * s.weight;
@@ -106,7 +119,7 @@ struct Adagrad {
       : lr(step.lr / (1 + (step.number - 1) * s[0])),
         decay(s[1]),
         start(step.number == 1 ? s[2] : 0),
-        epsilon(s[3]) {}
+        epsilon(safe_epsilon<T>(s[3], 1)) {}
 
   SPARKDL_INLINE Vec<T> apply(Slot<T>& s) const {
     const Vec<T> g = s.gradient + decay * s.weight;
