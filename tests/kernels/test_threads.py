@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,23 +12,23 @@ import pytest
 
 from sparkdl import _kernels
 
-SIZE, LINKS = 100_000, 4
+SIZE = 100_000
 
 
 class Chain:
     """A program that passes an array down a chain of copies, each one reversed."""
 
-    def __init__(self, threads):
-        self.arrays = np.zeros((LINKS + 1, SIZE), np.float32)
+    def __init__(self, threads, links=4):
+        self.arrays = np.zeros((links + 1, SIZE), np.float32)
         self.program = _kernels.Program(_kernels.instruction_sets()[0], "float32", threads)
-        for link in range(LINKS):
+        for link in range(links):
             self.program.add("copy", a=self.arrays[link, ::-1], out=self.arrays[link + 1])
         self.scratch = np.empty(self.program.scratch_bytes, np.uint8)
 
     def check(self, start):
         self.arrays[0] = np.arange(start, start + SIZE)
         self.program.run(self.scratch)
-        assert np.array_equal(self.arrays[LINKS], self.arrays[0])
+        assert np.array_equal(self.arrays[-1], self.arrays[0])
 
 
 def native_threads():
@@ -99,3 +100,31 @@ def test_a_forked_child_starts_its_own_helpers():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_another_thread_is_in_a_program_runs_programs():
+    busy, spare, stop = Chain(3, links=100), Chain(3), threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            busy.program.run(busy.scratch)
+
+    def in_the_child():
+        for turn in range(3):
+            busy.check(turn)
+            spare.check(turn)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(keep_busy)
+        try:
+            for turn in range(8):
+                spare.check(turn)
+                child = multiprocessing.get_context("fork").Process(target=in_the_child)
+                child.daemon = True
+                child.start()
+                child.join(60)
+                assert child.exitcode == 0
+        finally:
+            stop.set()
+        running.result()
