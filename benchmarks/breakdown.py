@@ -10,7 +10,7 @@ import sparkdl
 from benchmarks.training import ENVIRONMENT, network, rows_of, start_spark, train
 from benchmarks.workload import REFERENCE, WORKERS
 from sparkdl.model.passes import Passes
-from sparkdl.training.position import PHASES
+from sparkdl.training.state import PHASES
 
 KINDS = {  # how their kernels' names begin
     "products": ("conv", "depthwise", "matmul"),

@@ -19,10 +19,10 @@ import numpy as np
 
 import sparkdl
 from sparkdl import optim, zoo
-from sparkdl.job.recording.recorder import Recorder
+from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.run_directory import RunDirectory
-from sparkdl.training.arrays import as_table
-from sparkdl.training.fields import Columns
+from sparkdl.training.inputs.arrays import as_table
+from sparkdl.training.inputs.fields import Columns
 
 TARGET = 0.03
 BATCH_SIZE = 128
@@ -49,7 +49,7 @@ def train(recorded, marks):
     }
     with tempfile.TemporaryDirectory() as folder:
         if recorded:
-            with Recorder(RunDirectory(folder), {}) as recorder:
+            with RunRecorder(RunDirectory(folder), {}) as recorder:
                 recorder.train(model, table, **arguments)
         else:
             sparkdl.fit(model, table, checkpoint_dir=folder, **arguments)

@@ -10,20 +10,20 @@ from sparkdl.data import Augment
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric
 from sparkdl.model import Model
-from sparkdl.training.arrays import as_table, named_columns
-from sparkdl.training.checkpoints.keeper import Keeper
+from sparkdl.training.checkpoints.manager import CheckpointManager
 from sparkdl.training.cluster import Cluster
+from sparkdl.training.config import Callback, TrainConfig
 from sparkdl.training.evaluation import evaluate_part
-from sparkdl.training.fields import Columns
-from sparkdl.training.goal import Goal
 from sparkdl.training.history import History
-from sparkdl.training.local import LocalSource
+from sparkdl.training.inputs.arrays import as_table, named_columns
+from sparkdl.training.inputs.fields import Columns
+from sparkdl.training.inputs.local import LocalSource
+from sparkdl.training.inputs.source import Placement, Source
 from sparkdl.training.loop import Loop
-from sparkdl.training.reading import Reading
-from sparkdl.training.recipe import Callback, Recipe
-from sparkdl.training.source import Placement, Source
+from sparkdl.training.objective import Objective
+from sparkdl.training.startup import Startup
 from sparkdl.training.stopping import EarlyStopping
-from sparkdl.training.worker import ROWS_AT_ONCE
+from sparkdl.training.workers.worker import ROWS_AT_ONCE
 
 ColumnNames = str | Sequence[str | Sequence[str]]
 Losses = str | Loss | Sequence[str | Loss]
@@ -76,7 +76,7 @@ def fit(
             _checks.refuse(name, "a function", callback)
     if early_stopping is not None:
         _checks.instance("early_stopping", early_stopping, EarlyStopping, "a sparkdl.EarlyStopping")
-    recipe = Recipe(
+    config = TrainConfig(
         optimizer,
         _checks.integer("batch_size", batch_size),
         _checks.integer("epochs", epochs),
@@ -87,18 +87,18 @@ def fit(
         on_epoch,
         _checks.flag("progress", progress),
     )
-    goal = Goal.of(loss, metrics, state.output_shapes)
-    recipe.directions(goal, validating=validation is not None)
+    objective = Objective.of(loss, metrics, state.output_shapes)
+    config.directions(objective, validating=validation is not None)
     parts = {"data": data} | ({} if validation is None else {"validation": validation})
-    placement = _placement(workers, recipe.batch_size, aggregation, cluster)
+    placement = _placement(workers, config.batch_size, aggregation, cluster)
     columns = _columns(model, data, features, label, weight)
-    keeper = _keeper(checkpoint_dir, checkpoint_every, recipe)
-    rest = {"seed": _checks.random_seed(seed), "augment": augment, "keeper": keeper}
-    with _reading(model, goal, parts, columns, placement, handle_invalid, **rest) as reading:
-        team, state.description = reading.to_train()
-        model._live_in(team.channel.weights)
+    checkpoints = _checkpoints(checkpoint_dir, checkpoint_every, config)
+    rest = {"seed": _checks.random_seed(seed), "augment": augment, "checkpoints": checkpoints}
+    with _reading(model, objective, parts, columns, placement, handle_invalid, **rest) as reading:
+        pool, state.description = reading.to_train()
+        model._live_in(pool.channel.weights)
         try:
-            return Loop(state, goal, team, recipe, keeper).run()
+            return Loop(state, objective, pool, config, checkpoints).run()
         finally:
             model._live_in(None)
 
@@ -120,14 +120,14 @@ def evaluate(
     """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
     but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
     state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
-    goal = Goal.of(loss, metrics, state.output_shapes)
+    objective = Objective.of(loss, metrics, state.output_shapes)
     batch_size = _checks.integer("batch_size", batch_size)
     placement = _placement(workers, None, "direct", cluster)
     columns = _columns(model, data, features, label, weight)
-    with _reading(model, goal, {"data": data}, columns, placement, handle_invalid) as reading:
-        team = reading.to_evaluate()
-        figures = evaluate_part(team, goal, 0, batch_size)
-        return figures | ({"skipped": team.parts[0].skipped} if handle_invalid == "skip" else {})
+    with _reading(model, objective, {"data": data}, columns, placement, handle_invalid) as reading:
+        pool = reading.to_evaluate()
+        figures = evaluate_part(pool, objective, 0, batch_size)
+        return figures | ({"skipped": pool.parts[0].skipped} if handle_invalid == "skip" else {})
 
 
 def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: Any) -> Placement:
@@ -141,11 +141,13 @@ def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: 
     )
 
 
-def _keeper(location: Location | None, every: Any, recipe: Recipe) -> Keeper | None:
+def _checkpoints(
+    location: Location | None, every: Any, config: TrainConfig
+) -> CheckpointManager | None:
     every = _checks.optional_integer("checkpoint_every", every)
     if location is None and every is not None:
         raise ValueError("checkpoint_every: expected a checkpoint_dir to go with it, got None")
-    return None if location is None else Keeper(location, every, recipe)
+    return None if location is None else CheckpointManager(location, every, config)
 
 
 def _columns(model: Model, data: Any, features: Any, label: Any, weight: Any) -> Columns:
@@ -169,13 +171,13 @@ def _source(parts: dict[str, Any], columns: Columns) -> Source:
 @contextmanager
 def _reading(
     model: Model,
-    goal: Goal,
+    objective: Objective,
     parts: dict[str, Any],
     columns: Columns,
     placement: Placement,
     handle_invalid: str,
     **rest: Any,
-) -> Iterator[Reading]:
+) -> Iterator[Startup]:
     skip = _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
     with closing(_source(parts, columns)) as source, ExitStack() as stack:
-        yield Reading(model._state, goal, source, columns, placement, skip, stack, **rest)
+        yield Startup(model._state, objective, source, columns, placement, skip, stack, **rest)

@@ -27,7 +27,7 @@ class Reader:
     """Fields that would read the same values share a source: field i is source `source_of[i]`.
 
     Of the rows that it leaves out, `weightless` have a weight of 0 and `skipped` are invalid.
-    `ranges` is of the fields whose numbers are `surveyed`, and grows as rows are read.
+    `ranges` is of the fields whose numbers are `range_fields`, and grows as rows are read.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Reader:
         *,
         skip_invalid: bool,
         ordered: bool,
-        surveyed: Sequence[int] = (),
+        range_fields: Sequence[int] = (),
     ) -> None:
         check_schema(schema, fields)
         self.skipped = self.weightless = 0
@@ -49,9 +49,9 @@ class Reader:
         keys = [self._essence(field) for field in fields]
         firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
         self.source_of = [firsts.index(keys.index(key)) for key in keys]
-        wanted = {keys.index(keys[i]) for i in surveyed}
+        wanted = {keys.index(keys[i]) for i in range_fields}
         self._sources = [FieldReader(fields[i], schema, i in wanted) for i in firsts]
-        found = {i: self._sources[self.source_of[i]].ranges for i in surveyed}
+        found = {i: self._sources[self.source_of[i]].ranges for i in range_fields}
         self.ranges = {i: each for i, each in found.items() if each is not None}
         pairs = zip(fields, self.source_of, strict=True)
         self._weights = next((self._sources[i] for field, i in pairs if field.omits_zeros), None)

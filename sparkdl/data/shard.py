@@ -35,7 +35,7 @@ class Shard:
         self.weightless = reader.weightless if reader else 0
         self.first_skip = reader.first_skip if reader else None
         self.ranges = reader.ranges if reader else {}
-        summary = [rows, *((table.rows, table.checksum) for table in storage.tables)]
+        summary = [rows, *((buffer.rows, buffer.checksum) for buffer in storage.buffers)]
         self.digest = hashlib.sha256(repr(summary).encode()).hexdigest()[:32]
         self._fields = fields
         self._stores = stores
@@ -106,12 +106,12 @@ class ShardBuilder:
         memory: int | None,
         spill_dirs: Sequence[str],
         ordered: bool = False,
-        surveyed: Sequence[int] = (),
+        range_fields: Sequence[int] = (),
     ) -> None:
         self._fields = tuple(fields)
         self._skip_invalid = skip_invalid
         self._ordered = ordered
-        self._surveyed = surveyed
+        self._range_fields = range_fields
         self._storage = Storage(memory, spill_dirs)
         self._reader: Reader | None = None
         self._sources: list[list[DenseStore]] = []
@@ -126,8 +126,8 @@ class ShardBuilder:
             raise
 
     def finish(self) -> Shard:
-        for table in self._storage.tables:
-            table.seal()
+        for buffer in self._storage.buffers:
+            buffer.seal()
         reader = self._reader
         stores = [self._sources[i] for i in reader.source_of] if reader and self._rows else []
         return Shard(self._fields, stores, self._storage, self._rows, reader)
@@ -138,7 +138,7 @@ class ShardBuilder:
             self._fields,
             skip_invalid=self._skip_invalid,
             ordered=self._ordered,
-            surveyed=self._surveyed,
+            range_fields=self._range_fields,
         )
         for valid, sources in self._reader.read(batch):
             kept = int(valid.sum())

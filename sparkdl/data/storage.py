@@ -1,4 +1,4 @@
-"""Growing tables of fixed-width rows, which move to disk when they outgrow their memory."""
+"""Growing buffers of fixed-width rows, which move to disk when they outgrow their memory."""
 
 import os
 import shutil
@@ -18,10 +18,10 @@ from sparkdl.data.cells import ranges
 _LONGEST_READ = 2**29  # bytes, plus one row; the system cuts a read short at 2 GiB
 
 
-class Table:
-    """Rows are appended, then the table is sealed, then rows are read.
+class RowBuffer:
+    """Rows are appended, then the buffer is sealed, then rows are read.
 
-    A spilled table is read with pread and never mapped, so its pages are the system's to evict and
+    A spilled buffer is read with pread and never mapped, so its pages are the system's to evict and
     do not count towards the process's resident memory.
     """
 
@@ -93,23 +93,23 @@ class Table:
 
 
 class Storage:
-    """A shard's tables, and the one budget of memory that they share."""
+    """A shard's buffers, and the one budget of memory that they share."""
 
     def __init__(self, memory: int | None, spill_dirs: Sequence[str]) -> None:
-        self.tables: list[Table] = []
+        self.buffers: list[RowBuffer] = []
         self._memory = memory
         self._spill_dirs = list(spill_dirs) or [tempfile.gettempdir()]
         self._files: dict[int, str] = {}  # descriptor to folder
         self._close_files = weakref.finalize(self, _close_all, self._files)
 
-    def table(self, dtype: DTypeLike, width: int = 1) -> Table:
-        self.tables.append(Table(self, dtype, width))
-        return self.tables[-1]
+    def buffer(self, dtype: DTypeLike, width: int = 1) -> RowBuffer:
+        self.buffers.append(RowBuffer(self, dtype, width))
+        return self.buffers[-1]
 
     def keep_to_budget(self) -> None:
-        """Spills the largest tables first, so that labels and indexes tend to stay in memory."""
-        while self._memory is not None and sum(t.resident for t in self.tables) > self._memory:
-            max(self.tables, key=lambda table: table.resident).spill(self._open())
+        """Spills the largest buffers first, so that labels and indexes tend to stay in memory."""
+        while self._memory is not None and sum(t.resident for t in self.buffers) > self._memory:
+            max(self.buffers, key=lambda buffer: buffer.resident).spill(self._open())
 
     def write(self, file: int, data: memoryview) -> None:
         try:
@@ -119,8 +119,8 @@ class Storage:
             raise self._cannot_spill(self._files[file], error) from None
 
     def close(self) -> None:
-        for table in self.tables:
-            table.free()
+        for buffer in self.buffers:
+            buffer.free()
         self._close_files()
 
     def _open(self) -> int:

@@ -14,7 +14,7 @@ _WHOLE = -1  # in place of a count
 class DenseStore:
     def __init__(self, storage: Storage, first: Block) -> None:
         self.width = first.width
-        self._matrix = storage.table(first.matrix.dtype, first.width)
+        self._matrix = storage.buffer(first.matrix.dtype, first.width)
 
     def append(self, block: Block) -> None:
         self._matrix.append(block.matrix)
@@ -32,9 +32,9 @@ class SparseStore(DenseStore):
     def __init__(self, storage: Storage, first: Sparse) -> None:
         super().__init__(storage, first)
         self._fill = first.fill
-        self._index = storage.table(np.int64, 2)
-        self._places = storage.table(first.places.dtype)
-        self._values = storage.table(first.values.dtype)
+        self._index = storage.buffer(np.int64, 2)
+        self._places = storage.buffer(first.places.dtype)
+        self._values = storage.buffer(first.values.dtype)
 
     def append(self, block: Block) -> None:
         assert isinstance(block, Sparse)

@@ -9,7 +9,7 @@ from sparkdl.exchange.hub import Hub
 from sparkdl.exchange.invitation import Invitation
 from sparkdl.exchange.link import Link
 from sparkdl.exchange.message import Message
-from sparkdl.exchange.rows import Rows
+from sparkdl.exchange.rows import SparseRows
 
 __all__ = [
     "Buffers",
@@ -18,8 +18,8 @@ __all__ = [
     "Invitation",
     "Link",
     "Message",
-    "Rows",
     "Segment",
+    "SparseRows",
     "WorkerFailed",
     "WorkerLost",
 ]

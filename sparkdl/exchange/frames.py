@@ -18,7 +18,7 @@ LARGEST_NOTE = 2**20  # of every frame but a request and a reply
 class Kind(enum.IntEnum):
     HELLO = 1  # who is connecting, and what for
     ANSWER = 2  # to a hello: a welcome, or the reason for a refusal
-    PULSE = 3  # a heartbeat, or its echo
+    HEARTBEAT = 3  # a heartbeat, or its echo
     FAILED = 4  # in place of a heartbeat: the worker's own error
     LOST = 5  # in place of a heartbeat: one of the worker's other connections broke
     NEIGHBOUR = 6  # the address of the next worker in the ring

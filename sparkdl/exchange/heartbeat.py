@@ -12,7 +12,7 @@ from sparkdl.exchange.frames import Frame, Kind, Stamp, expect, tell
 _LONGEST_INTERVAL = 1.0  # seconds
 
 
-class Pulse:
+class Heartbeat:
     """Sends what `say` returns from a thread of its own, and hands the driver's echo to `hear`."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Pulse:
         self._cause: str | None = None  # of the heartbeat's end
         interval = min(timeout / 8, _LONGEST_INTERVAL)
         self._thread = threading.Thread(
-            target=self._beat, args=(interval, say, hear), name="sparkdl-pulse", daemon=True
+            target=self._beat, args=(interval, say, hear), name="sparkdl-heartbeat", daemon=True
         )
         self._thread.start()
 
@@ -56,7 +56,7 @@ class Pulse:
     ) -> None:
         try:
             while not self._closed.wait(interval):
-                hear(self._ask(Kind.PULSE, say()))
+                hear(self._ask(Kind.HEARTBEAT, say()))
         except Broken as error:
             self._cause = str(error)
 
@@ -65,7 +65,7 @@ class Pulse:
             self.check()
             try:
                 tell(self._connection, kind, self._stamp, **note)
-                return expect(self._connection, self._stamp, Kind.PULSE)
+                return expect(self._connection, self._stamp, Kind.HEARTBEAT)
             except Broken as error:
                 self._cause = str(error)
                 raise

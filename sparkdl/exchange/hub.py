@@ -16,13 +16,13 @@ from sparkdl.exchange.connection import TICK, Connection
 from sparkdl.exchange.credentials import Credentials
 from sparkdl.exchange.errors import Broken, WorkerLost
 from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Kind, Stamp, expect, pack
-from sparkdl.exchange.gate import Gate
 from sparkdl.exchange.invitation import Invitation
+from sparkdl.exchange.listener import Listener
 from sparkdl.exchange.message import Message
+from sparkdl.exchange.rendezvous import Member, Rendezvous
 from sparkdl.exchange.ring import ring_pays
-from sparkdl.exchange.roster import Roster, Seat
-from sparkdl.exchange.rows import Rows
-from sparkdl.exchange.sums import Total
+from sparkdl.exchange.rows import SparseRows
+from sparkdl.exchange.sums import GradientSum
 from sparkdl.exchange.weights import WeightSource
 
 
@@ -65,21 +65,21 @@ class Hub:
             self._region.array if self._region else aligned_zeros(buffers.size, buffers.dtype)
         )
         self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
-        self.rows: dict[int, Rows] = {}
+        self.rows: dict[int, SparseRows] = {}
         self.bytes_sent = self.bytes_received = self.messages = 0
         self._source = WeightSource(buffers, self.weights)
-        self._total = Total(buffers, self.gradient)
-        self._seats: list[Seat] = []  # in rank order, while the launch can take a round
-        self._takers: list[Seat] = []  # those to whom the driver itself sends the weights
+        self._total = GradientSum(buffers, self.gradient)
+        self._members: list[Member] = []  # in rank order, while the launch can take a round
+        self._takers: list[Member] = []  # those to whom the driver itself sends the weights
         self._round = 0
 
         credentials = Credentials.make(tls)
         address = self._region.address if self._region else None
-        self._roster = Roster(
+        self._rendezvous = Rendezvous(
             Invitation(0, workers, buffers, host, 0, timeout, credentials, address, sharded, ports)
         )
-        self._roster.close()  # nobody joins before the first launch
-        self._gate = Gate(bind, ports, credentials, timeout, self._welcome)
+        self._rendezvous.close()  # nobody joins before the first launch
+        self._listener = Listener(bind, ports, credentials, timeout, self._welcome)
 
     def __enter__(self) -> "Hub":
         return self
@@ -89,126 +89,126 @@ class Hub:
 
     def close(self) -> None:
         self._drop_links()
-        self._gate.close()
+        self._listener.close()
         if self._region:
             self._region.close()
 
     def launch(self) -> Invitation:
         """Drop all links and invite new ones. Nothing of an earlier launch is accepted again."""
         self._drop_links()
-        last = self._roster.invitation
-        self._roster = Roster(
-            dataclasses.replace(last, launch=last.launch + 1, port=self._gate.port)
+        last = self._rendezvous.invitation
+        self._rendezvous = Rendezvous(
+            dataclasses.replace(last, launch=last.launch + 1, port=self._listener.port)
         )
         self._round = 0
         self._source.touch_all()
-        return self._roster.invitation
+        return self._rendezvous.invitation
 
     def admit(self, check: Callable[[], None], patience: float) -> None:
         """Wait for every rank. This wait and the launch's later ones call `check` ten times a
         second, and end with whatever it raises."""
-        roster, invitation = self._roster, self._roster.invitation
+        rendezvous, invitation = self._rendezvous, self._rendezvous.invitation
 
         def tick() -> None:
-            if roster.fault:
-                raise roster.fault
+            if rendezvous.fault:
+                raise rendezvous.fault
             check()
 
         deadline = time.monotonic() + patience
-        while not roster.wait(TICK):
+        while not rendezvous.wait(TICK):
             tick()
-            missing = sorted(set(range(invitation.workers)) - roster.joined())
+            missing = sorted(set(range(invitation.workers)) - rendezvous.joined())
             if missing and time.monotonic() > deadline:
                 raise WorkerLost(
                     f"{len(missing)} of {invitation.workers} workers never connected to "
                     f"{invitation.address} in {patience:g} s: ranks {reprlib.repr(missing)}",
                     missing[0],
                 )
-        if roster.fault:
-            raise roster.fault
-        self._seats = [roster.seats[rank] for rank in range(invitation.workers)]
-        for seat in self._seats:
-            seat.data.watch(tick)
-        heads = self._seats[:1] if invitation.sharded else self._seats
-        self._takers = [seat for seat in heads if seat.shared is None]
+        if rendezvous.fault:
+            raise rendezvous.fault
+        self._members = [rendezvous.members[rank] for rank in range(invitation.workers)]
+        for member in self._members:
+            member.data.watch(tick)
+        heads = self._members[:1] if invitation.sharded else self._members
+        self._takers = [member for member in heads if member.shared is None]
 
     def joined(self) -> set[int]:
-        return self._roster.joined()
+        return self._rendezvous.joined()
 
     def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
         """Send `request` to all, after the weights if asked. Returns the replies in rank order.
 
         A round that raises leaves `weights` as they were, and ends the launch.
         """
-        if self._roster.fault:
-            raise self._roster.fault
-        if not self._seats:
+        if self._rendezvous.fault:
+            raise self._rendezvous.fault
+        if not self._members:
             raise RuntimeError("a round needs a launch that was admitted and never interrupted")
-        stamp = Stamp(self._roster.invitation.launch, self._round + 1)
+        stamp = Stamp(self._rendezvous.invitation.launch, self._round + 1)
         frame = pack(Kind.REQUEST, stamp, request, WITH_WEIGHTS * weights | SUMMING * summing)
         self._round = stamp.round
-        seats, self._seats = self._seats, []  # left empty if the round stops in mid-frame
+        members, self._members = self._members, []  # left empty if the round stops in mid-frame
         try:
-            if stamp.round == 1 and self._roster.invitation.sharded:
-                self._introduce(seats, stamp)
-            self._scatter(seats, stamp, frame, weights)
-            replies = self._gather(seats, stamp, summing)
+            if stamp.round == 1 and self._rendezvous.invitation.sharded:
+                self._introduce(members, stamp)
+            self._scatter(members, stamp, frame, weights)
+            replies = self._gather(members, stamp, summing)
         except Broken as error:
-            raise self._roster.lose(error.peer, error) from None
-        self._seats = seats
+            raise self._rendezvous.lose(error.peer, error) from None
+        self._members = members
         return replies
 
     def finish(self) -> None:
         """Tell the workers to leave. After a failed round they lose the driver instead."""
-        frame = pack(Kind.FINISH, Stamp(self._roster.invitation.launch, self._round + 1))
-        for seat in self._seats:
+        frame = pack(Kind.FINISH, Stamp(self._rendezvous.invitation.launch, self._round + 1))
+        for member in self._members:
             with contextlib.suppress(Broken):
-                seat.data.limit(self._roster.invitation.timeout)
-                seat.data.send(frame)
+                member.data.limit(self._rendezvous.invitation.timeout)
+                member.data.send(frame)
         self._drop_links()
 
     def _welcome(self, connection: Connection) -> bool:
-        return self._roster.welcome(connection)
+        return self._rendezvous.welcome(connection)
 
     def _drop_links(self) -> None:
-        self._seats, self._takers = [], []
-        self._roster.close()
+        self._members, self._takers = [], []
+        self._rendezvous.close()
 
-    def _introduce(self, seats: list[Seat], stamp: Stamp) -> None:
-        for seat, following in itertools.pairwise(seats):
-            host, port = following.gate
-            self._send(seat, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
+    def _introduce(self, members: list[Member], stamp: Stamp) -> None:
+        for member, following in itertools.pairwise(members):
+            host, port = following.listener
+            self._send(member, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
 
-    def _scatter(self, seats: list[Seat], stamp: Stamp, request: bytes, weights: bool) -> None:
-        for seat in seats:
-            self._send(seat, request)
+    def _scatter(self, members: list[Member], stamp: Stamp, request: bytes, weights: bool) -> None:
+        for member in members:
+            self._send(member, request)
         if weights and self._takers:
             update = self._source.take(stamp)
-            for seat in self._takers:
-                self._send(seat, *update)
+            for member in self._takers:
+                self._send(member, *update)
 
-    def _gather(self, seats: list[Seat], stamp: Stamp, summing: bool) -> list[Message]:
+    def _gather(self, members: list[Member], stamp: Stamp, summing: bool) -> list[Message]:
         replies = []
-        sharded = self._roster.invitation.sharded
+        sharded = self._rendezvous.invitation.sharded
         self._total.start()
-        for seat in seats:
-            before = seat.data.received
-            replies.append(expect(seat.data, stamp, Kind.REPLY).message)
-            if summing and (seat is seats[-1] or not sharded):
-                self._total.add(stamp, seat.data, seat.shared)
+        for member in members:
+            before = member.data.received
+            replies.append(expect(member.data, stamp, Kind.REPLY).message)
+            if summing and (member is members[-1] or not sharded):
+                self._total.add(stamp, member.data, member.shared)
                 self.messages += 1
-            self.bytes_received += seat.data.received - before
-        self.messages += len(seats)
+            self.bytes_received += member.data.received - before
+        self.messages += len(members)
         if summing:
             self.rows = self._total.finish()
             if self._takers:
                 self._source.touch(self.rows)
         return replies
 
-    def _send(self, seat: Seat, *frame: bytes | Array) -> None:
-        before = seat.data.sent
-        seat.data.send(*frame)
-        self.bytes_sent += seat.data.sent - before
+    def _send(self, member: Member, *frame: bytes | Array) -> None:
+        before = member.data.sent
+        member.data.send(*frame)
+        self.bytes_sent += member.data.sent - before
         self.messages += 1
 
 

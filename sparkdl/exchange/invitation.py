@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sparkdl.exchange.buffers import Buffers
 from sparkdl.exchange.credentials import Credentials
-from sparkdl.exchange.gate import address_text
+from sparkdl.exchange.listener import address_text
 from sparkdl.exchange.memory import Address
 
 

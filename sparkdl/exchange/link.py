@@ -10,13 +10,13 @@ from sparkdl.exchange.buffers import Array
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.errors import Broken, DriverLost
 from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Frame, Kind, Stamp, expect, pack, tell
-from sparkdl.exchange.gate import dial
+from sparkdl.exchange.heartbeat import Heartbeat
 from sparkdl.exchange.invitation import Invitation
+from sparkdl.exchange.listener import dial
 from sparkdl.exchange.message import Message
-from sparkdl.exchange.pulse import Pulse
 from sparkdl.exchange.ring import Neighbours
-from sparkdl.exchange.rows import Rows, checked_rows
-from sparkdl.exchange.sums import Share
+from sparkdl.exchange.rows import SparseRows, checked_rows
+from sparkdl.exchange.sums import GradientSender
 from sparkdl.exchange.weights import WeightCopy
 
 EAGER_SECONDS = 0.005  # covers a small model's wait for the next step
@@ -47,7 +47,7 @@ class Link:
                 ) from error
             self._resources = self._resources.pop_all()
         self._copy = None if self._shared else WeightCopy(invitation.buffers, self.weights)
-        self._share = Share(invitation.buffers, self.gradient)
+        self._sender = GradientSender(invitation.buffers, self.gradient)
 
     def __enter__(self) -> "Link":
         return self
@@ -78,7 +78,7 @@ class Link:
         return frame.message
 
     def reply(
-        self, message: Message, *, gradient: bool = False, rows: dict[int, Rows] | None = None
+        self, message: Message, *, gradient: bool = False, rows: dict[int, SparseRows] | None = None
     ) -> None:
         """Answer the request. In a summing round, `gradient` adds `self.gradient` and `rows`.
 
@@ -92,30 +92,32 @@ class Link:
                 self._data.send(frame)
             elif self._invitation.sharded:
                 self._data.send(frame)
-                self._share.relay(stamp, mine, ring.previous, ring.following or self._data)
+                self._sender.relay(stamp, mine, ring.previous, ring.following or self._data)
             else:
-                self._data.send(frame, *self._share.frame(stamp, mine, self._shared))
+                self._data.send(frame, *self._sender.frame(stamp, mine, self._shared))
         except Broken as error:
             raise self._lost(error) from error
 
     def fail(self, kind: str, text: str) -> None:
         """Make the driver's current or next wait raise WorkerFailed. This itself never raises."""
-        self._pulse.report(Kind.FAILED, kind=_shorten(kind), text=_shorten(text))
+        self._heartbeat.report(Kind.FAILED, kind=_shorten(kind), text=_shorten(text))
 
     def _join(self) -> None:
         invitation, closing = self._invitation, self._resources.callback
-        pulse = self._dial()
-        self._greet(pulse, pulse=True)
+        heartbeat = self._dial()
+        self._greet(heartbeat, heartbeat=True)
         data = self._data = self._dial()
         self._ring = Neighbours(invitation, self._rank, data.local_host, self._tick)
         closing(self._ring.close)
-        self._pulse = Pulse(pulse, self._stamp, invitation.timeout, self._say, self._hear)
-        closing(self._pulse.close)
-        self._take_seat()
+        self._heartbeat = Heartbeat(
+            heartbeat, self._stamp, invitation.timeout, self._say, self._hear
+        )
+        closing(self._heartbeat.close)
+        self._register()
         data.watch(self._tick)
         data.eager_seconds = EAGER_SECONDS
 
-    def _take_seat(self) -> None:
+    def _register(self) -> None:
         """Offer to share memory, which holds if each end can map the other's array."""
         address, buffers = self._invitation.shared_weights, self._invitation.buffers
         weights = memory.attach(address, buffers.size, buffers.dtype) if address else None
@@ -123,8 +125,10 @@ class Link:
         if region:
             self._resources.callback(region.close)
         offer = region.address._asdict() if region else {}
-        gate = {"host": self._data.local_host, "port": self._ring.port}
-        self._shared = self._greet(self._data, pulse=False, **gate, **offer).field("shared", bool)
+        listener = {"host": self._data.local_host, "port": self._ring.port}
+        self._shared = self._greet(self._data, heartbeat=False, **listener, **offer).field(
+            "shared", bool
+        )
         if self._shared and region and weights is not None:
             self.weights, self.gradient = weights, region.array
         else:
@@ -145,7 +149,7 @@ class Link:
         return answer
 
     def _tick(self) -> None:
-        self._pulse.check()
+        self._heartbeat.check()
 
     def _say(self) -> dict[str, int]:
         following = self._ring.following
@@ -161,7 +165,7 @@ class Link:
         if error.peer is not None:
             whom = f"its neighbour, worker {error.peer}"
         text = f"worker {self._rank} lost {whom}: {error}"
-        self._pulse.report(
+        self._heartbeat.report(
             Kind.LOST, rank=self._rank if error.peer is None else error.peer, cause=text
         )
         return DriverLost(text)

@@ -19,7 +19,7 @@ def address_text(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-class Gate:
+class Listener:
     """Listens on the first free one of `ports`, and greets each caller on a thread of its own.
 
     `welcome` runs on that thread once the caller has proved the secret. It returns whether it has
@@ -36,21 +36,21 @@ class Gate:
     ) -> None:
         self._credentials, self._timeout, self._welcome = credentials, timeout, welcome
         self._context = credentials.server_context()
-        self._listener = _listen(bind, ports)
-        self._listener.settimeout(TICK)
-        self.port: int = self._listener.getsockname()[1]
+        self._socket = _listen(bind, ports)
+        self._socket.settimeout(TICK)
+        self.port: int = self._socket.getsockname()[1]
         self._strangers: list[Connection] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._accept, name="sparkdl-gate", daemon=True)
+        self._thread = threading.Thread(target=self._accept, name="sparkdl-listener", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
         with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)  # on Linux this saves waiting for a tick
+            self._socket.shutdown(socket.SHUT_RDWR)  # on Linux this saves waiting for a tick
         self._thread.join()
-        self._listener.close()
+        self._socket.close()
         with self._lock:
             while self._strangers:
                 self._strangers.pop().interrupt()
@@ -58,7 +58,7 @@ class Gate:
     def _accept(self) -> None:
         while not self._closed.is_set():
             try:
-                sock, _ = self._listener.accept()
+                sock, _ = self._socket.accept()
             except TimeoutError:
                 continue
             except OSError:  # out of descriptors, or closing
@@ -117,7 +117,7 @@ def _listen(bind: str, ports: Sequence[int]) -> socket.socket:
 def dial(
     host: str, port: int, credentials: Credentials, timeout: float, peer: int | None = None
 ) -> Connection:
-    """Connect to a gate and prove the secret, trying for up to `timeout` seconds."""
+    """Connect to a listener and prove the secret, trying for up to `timeout` seconds."""
     context = credentials.client_context()
     deadline = time.monotonic() + timeout
     while True:
@@ -131,7 +131,7 @@ def dial(
                 undo.pop_all()
                 return connection
         except (OSError, Broken) as error:
-            # A gate listens before anyone learns its address, so one that refuses has closed.
+            # A listener opens before anyone learns its address, so one that refuses has closed.
             final = isinstance(error, Refused | ConnectionRefusedError)
             distrusted = isinstance(error.__cause__, ssl.SSLCertVerificationError)
             if final or distrusted or time.monotonic() + TICK > deadline:

@@ -16,58 +16,58 @@ from sparkdl.exchange.invitation import Invitation
 
 
 @dataclass
-class Seat:
+class Member:
     """A worker that has joined."""
 
     data: Connection
     shared: list[Array] | None  # its gradient's dense segments, if it shares memory
-    gate: tuple[str, int]  # where it listens for the previous worker of a ring
+    listener: tuple[str, int]  # where it listens for the previous worker of a ring
     passed_on: int = 0  # the bytes that it has sent to the next worker, at its last heartbeat
 
 
-class Roster:
+class Rendezvous:
     def __init__(self, invitation: Invitation) -> None:
         self.invitation = invitation
-        self.seats: dict[int, Seat] = {}
+        self.members: dict[int, Member] = {}
         self.fault: WorkerLost | WorkerFailed | None = None
         self._stamp = Stamp(invitation.launch)
-        self._pulses: dict[int, Connection] = {}
+        self._heartbeats: dict[int, Connection] = {}
         self._changed = threading.Condition()
         self._closed = False
 
     def welcome(self, connection: Connection) -> bool:
-        """Serve a caller that has proved the secret. True if its connection now has a seat."""
+        """Serve a caller that has proved the secret. True if its connection is now a member's."""
         try:
             hello = expect(connection, self._stamp, Kind.HELLO)
         except Broken:
             tell(connection, Kind.ANSWER, Stamp(0), refusal="its launch is over")
             raise
         rank = connection.peer = hello.field("rank", int)
-        is_pulse = hello.field("pulse", bool)
-        seat = None if is_pulse else self._seat(connection, hello)
+        is_heartbeat = hello.field("heartbeat", bool)
+        member = None if is_heartbeat else self._member(connection, hello)
         with self._changed:
-            refusal = self._refusal(rank, is_pulse)
-            shared = seat is not None and seat.shared is not None
+            refusal = self._refusal(rank, is_heartbeat)
+            shared = member is not None and member.shared is not None
             tell(connection, Kind.ANSWER, Stamp(0), refusal=refusal, shared=shared)
             if refusal:
                 return False
-            if seat:
-                self.seats[rank] = seat
+            if member:
+                self.members[rank] = member
                 self._changed.notify_all()
                 return True
-            self._pulses[rank] = connection
+            self._heartbeats[rank] = connection
         self._echo(connection, rank)
         return False
 
     def joined(self) -> set[int]:
         with self._changed:
-            return set(self.seats)
+            return set(self.members)
 
     def wait(self, seconds: float) -> bool:
         """Whether all have joined, after waiting for that."""
         with self._changed:
             return self._changed.wait_for(
-                lambda: len(self.seats) == self.invitation.workers, seconds
+                lambda: len(self.members) == self.invitation.workers, seconds
             )
 
     def blame(self, fault: WorkerLost | WorkerFailed) -> WorkerLost | WorkerFailed:
@@ -83,21 +83,21 @@ class Roster:
         self.blame(WorkerLost("the launch is over"))
         with self._changed:
             self._closed = True
-            while self.seats:
-                self.seats.popitem()[1].data.close()
-            for pulse in self._pulses.values():
-                pulse.interrupt()
+            while self.members:
+                self.members.popitem()[1].data.close()
+            for heartbeat in self._heartbeats.values():
+                heartbeat.interrupt()
 
-    def _refusal(self, rank: int, is_pulse: bool) -> str:
+    def _refusal(self, rank: int, is_heartbeat: bool) -> str:
         if self._closed:
             return "its launch is over"
         if rank not in range(self.invitation.workers):
             return f"there is no rank {rank}"
-        if rank in self.seats or (is_pulse and rank in self._pulses):
+        if rank in self.members or (is_heartbeat and rank in self._heartbeats):
             return f"rank {rank} is taken"
-        return "" if is_pulse or rank in self._pulses else f"rank {rank} has no heartbeat"
+        return "" if is_heartbeat or rank in self._heartbeats else f"rank {rank} has no heartbeat"
 
-    def _seat(self, connection: Connection, hello: Frame) -> Seat:
+    def _member(self, connection: Connection, hello: Frame) -> Member:
         buffers, shared = self.invitation.buffers, None
         if self.invitation.shared_weights and "name" in hello.message.note:
             address = memory.Address(
@@ -107,20 +107,20 @@ class Roster:
             )
             gradient = memory.attach(address, buffers.changing, buffers.dtype)
             shared = None if gradient is None else views(gradient, buffers.dense_gradient())
-        return Seat(connection, shared, (hello.field("host", str), hello.field("port", int)))
+        return Member(connection, shared, (hello.field("host", str), hello.field("port", int)))
 
-    def _echo(self, pulse: Connection, rank: int) -> None:
+    def _echo(self, heartbeat: Connection, rank: int) -> None:
         """Answer heartbeats until they stop. Both ends say how much data they have sent."""
         try:
             while True:
-                frame = expect(pulse, self._stamp, Kind.PULSE, Kind.FAILED, Kind.LOST)
+                frame = expect(heartbeat, self._stamp, Kind.HEARTBEAT, Kind.FAILED, Kind.LOST)
                 self._hear(frame, rank)
-                seat, previous = self.seats.get(rank), self.seats.get(rank - 1)
+                member, previous = self.members.get(rank), self.members.get(rank - 1)
                 sent, passed_on = (
-                    seat.data.sent if seat else 0,
+                    member.data.sent if member else 0,
                     previous.passed_on if previous else 0,
                 )
-                tell(pulse, Kind.PULSE, self._stamp, sent=sent, passed_on=passed_on)
+                tell(heartbeat, Kind.HEARTBEAT, self._stamp, sent=sent, passed_on=passed_on)
         except Broken as error:
             self.lose(rank, error)
 
@@ -129,6 +129,6 @@ class Roster:
             self.blame(WorkerFailed(rank, frame.field("kind", str), frame.field("text", str)))
         elif frame.kind == Kind.LOST:
             self.lose(frame.field("rank", int), frame.field("cause", str))
-        elif seat := self.seats.get(rank):
-            seat.data.promised = frame.field("sent", int)
-            seat.passed_on = frame.field("passed_on", int)
+        elif member := self.members.get(rank):
+            member.data.promised = frame.field("sent", int)
+            member.passed_on = frame.field("passed_on", int)

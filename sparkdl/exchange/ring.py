@@ -11,8 +11,8 @@ from collections.abc import Callable
 from sparkdl.exchange.buffers import SLICE_BYTES, Buffers
 from sparkdl.exchange.connection import TICK, Connection
 from sparkdl.exchange.frames import Frame, Kind, Stamp, expect, tell
-from sparkdl.exchange.gate import Gate, dial
 from sparkdl.exchange.invitation import Invitation
+from sparkdl.exchange.listener import Listener, dial
 
 _FEWEST_WORKERS = 4
 _FEWEST_SLICES = 2
@@ -41,13 +41,13 @@ class Neighbours:
         self._stamp = Stamp(invitation.launch)
         self._lock = threading.Lock()
         self._settled = threading.Event()  # no more callers are wanted
-        self._gate = None
+        self._listener = None
         if invitation.sharded and rank > 0:
             ports = (*invitation.ports, 0)
-            self._gate = Gate(
+            self._listener = Listener(
                 host, ports, invitation.credentials, invitation.timeout, self._welcome
             )
-        self.port = self._gate.port if self._gate else 0
+        self.port = self._listener.port if self._listener else 0
 
     def call_following(self, introduction: Frame) -> None:
         host, port = introduction.field("host", str), introduction.field("port", int)
@@ -58,16 +58,16 @@ class Neighbours:
 
     def await_previous(self) -> None:
         """If that worker cannot get through, it tells the driver, which ends the launch."""
-        if self._gate:
+        if self._listener:
             while not self._settled.wait(TICK):
                 self._tick()
-            self._gate.close()
-            self._gate = None
+            self._listener.close()
+            self._listener = None
 
     def close(self) -> None:
         with self._lock:
             self._settled.set()
-        for each in (self._gate, self.previous, self.following):
+        for each in (self._listener, self.previous, self.following):
             if each:
                 each.close()
 

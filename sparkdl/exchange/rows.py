@@ -9,10 +9,10 @@ from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.frames import bad_frame
 
 Indices = NDArray[np.int64]
-Rows = tuple[Indices, Array]  # sorted unique indices, and their (n, row_width) values
+SparseRows = tuple[Indices, Array]  # sorted unique indices, and their (n, row_width) values
 
 
-def no_rows(table: Segment, dtype: str) -> Rows:
+def no_rows(table: Segment, dtype: str) -> SparseRows:
     return np.empty(0, np.int64), np.empty((0, table.row_width), dtype)
 
 
@@ -25,7 +25,7 @@ def union(first: Indices, second: Indices) -> Indices:
     return both[distinct]
 
 
-def add_rows(first: Rows, second: Rows) -> Rows:
+def add_rows(first: SparseRows, second: SparseRows) -> SparseRows:
     if not len(first[0]) or not len(second[0]):
         return first if len(first[0]) else second
     indices = union(first[0], second[0])
@@ -37,7 +37,7 @@ def add_rows(first: Rows, second: Rows) -> Rows:
     return indices, values
 
 
-def checked_rows(given: dict[int, Rows], buffers: Buffers) -> list[Rows]:
+def checked_rows(given: dict[int, SparseRows], buffers: Buffers) -> list[SparseRows]:
     """A caller's rows for each table in order, ready to send. A table left out has none."""
     tables = buffers.tables
     if not given.keys() <= tables.keys():
@@ -55,11 +55,11 @@ def checked_rows(given: dict[int, Rows], buffers: Buffers) -> list[Rows]:
     return result
 
 
-def pack_rows(rows: Rows) -> list[bytes | Array]:
+def pack_rows(rows: SparseRows) -> list[bytes | Array]:
     return [len(rows[0]).to_bytes(8, "little"), *rows]
 
 
-def read_rows(connection: Connection, table: Segment, dtype: str) -> Rows:
+def read_rows(connection: Connection, table: Segment, dtype: str) -> SparseRows:
     count = int.from_bytes(connection.read(8), "little")
     if count * table.row_width > table.size:
         raise bad_frame(f"at most {table.size // table.row_width} rows", count, connection.peer)

@@ -13,7 +13,7 @@ from sparkdl._memory import aligned_zeros
 from sparkdl.exchange.buffers import SLICE_BYTES, Array, Buffers, slices, views
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.frames import Kind, Stamp, expect, pack
-from sparkdl.exchange.rows import Rows, add_rows, no_rows, pack_rows, read_rows
+from sparkdl.exchange.rows import SparseRows, add_rows, no_rows, pack_rows, read_rows
 
 
 def _quietly() -> np.errstate:
@@ -38,7 +38,7 @@ class _Gradient:
             yield mine, theirs
 
 
-class Total(_Gradient):
+class GradientSum(_Gradient):
     """The driver's sum. It reads one worker at a time, so it needs one slice of scratch in all."""
 
     def start(self) -> None:
@@ -61,7 +61,7 @@ class Total(_Gradient):
             with _quietly():
                 self._rows[index] = add_rows(self._rows[index], rows)
 
-    def finish(self) -> dict[int, Rows]:
+    def finish(self) -> dict[int, SparseRows]:
         """Leave the dense sum in the driver's gradient, and return the tables' sums."""
         self._settle()
         return self._rows
@@ -86,10 +86,12 @@ class Total(_Gradient):
             self._so_far = self._dense
 
 
-class Share(_Gradient):
+class GradientSender(_Gradient):
     """A worker's part in the sum. `rows` has an entry for each table, or is None to add nothing."""
 
-    def frame(self, stamp: Stamp, rows: list[Rows] | None, shared: bool) -> list[bytes | Array]:
+    def frame(
+        self, stamp: Stamp, rows: list[SparseRows] | None, shared: bool
+    ) -> list[bytes | Array]:
         """This worker's gradient alone."""
         parts: list[bytes | Array] = [pack(Kind.SUM, stamp, flags=rows is not None)]
         if rows is not None:
@@ -98,7 +100,11 @@ class Share(_Gradient):
         return parts
 
     def relay(
-        self, stamp: Stamp, rows: list[Rows] | None, source: Connection | None, onward: Connection
+        self,
+        stamp: Stamp,
+        rows: list[SparseRows] | None,
+        source: Connection | None,
+        onward: Connection,
     ) -> None:
         """Add to the sum of the lower ranks as it passes from `source`, slice by slice."""
         if source is None or not expect(source, stamp, Kind.SUM).flags:

@@ -7,7 +7,7 @@ import numpy as np
 from sparkdl.exchange.buffers import Array, Buffers, Segment, Span, slices, views
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.frames import Kind, Stamp, bad_frame, expect, pack
-from sparkdl.exchange.rows import Indices, Rows, pack_rows, read_rows, union
+from sparkdl.exchange.rows import Indices, SparseRows, pack_rows, read_rows, union
 
 
 class Extent(enum.IntEnum):
@@ -37,7 +37,7 @@ class WeightSource:
         self._touched: dict[int, Indices] = {}
         self._extent = Extent.ALL
 
-    def touch(self, rows: dict[int, Rows]) -> None:
+    def touch(self, rows: dict[int, SparseRows]) -> None:
         for index, (indices, _) in rows.items():
             earlier = self._touched.get(index)
             self._touched[index] = indices if earlier is None else union(earlier, indices)

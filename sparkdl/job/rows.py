@@ -18,7 +18,7 @@ _NUMBER = re.compile(number_pattern(None))
 
 
 @dataclass(frozen=True)
-class Rows:
+class SourceFrame:
     frame: "DataFrame"
     columns: sources.Columns
 
@@ -81,11 +81,11 @@ def unlabelled(source: sources.Source) -> sources.Source:
     return replace(source, columns=sources.Columns(columns.inputs), unused=unused)
 
 
-def read(spark: "SparkSession", source: sources.Source) -> Rows:
-    return Rows(*sources.read(spark, source))
+def read(spark: "SparkSession", source: sources.Source) -> SourceFrame:
+    return SourceFrame(*sources.read(spark, source))
 
 
-def read_like(spark: "SparkSession", source: sources.Source, other: Rows) -> Rows:
+def read_like(spark: "SparkSession", source: sources.Source, other: SourceFrame) -> SourceFrame:
     """Rows with the columns of `other`, spelled as it spells them."""
     types = dict(other.frame.dtypes)
 
@@ -97,9 +97,9 @@ def read_like(spark: "SparkSession", source: sources.Source, other: Rows) -> Row
     rows = read(spark, replace(source, columns=other.columns, text=text))
     renamed = dict(zip(rows.columns.names, other.columns.names, strict=True))
     names = [renamed.get(name, name) for name in rows.frame.columns]
-    return Rows(rows.frame.toDF(*names), other.columns)
+    return SourceFrame(rows.frame.toDF(*names), other.columns)
 
 
-def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
+def hold_out(rows: SourceFrame, fraction: float, seed: int) -> tuple[SourceFrame, SourceFrame]:
     training, validation = sources.split(rows.frame, rows.columns, fraction, seed)
     return replace(rows, frame=training), replace(rows, frame=validation)

@@ -4,12 +4,12 @@ from sparkdl._credentials import without_credentials
 from sparkdl.job import rows
 from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model
-from sparkdl.job.recording.recorder import Recorder
+from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.spark.session import job_session
 from sparkdl.spark.submission import in_cluster_mode
-from sparkdl.training.goal import Goal
+from sparkdl.training.objective import Objective
 
 
 def run(config: Config, overwrite: bool = False) -> None:
@@ -18,12 +18,12 @@ def run(config: Config, overwrite: bool = False) -> None:
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
     model = initial_model(config.model)
-    Goal.of(config.training.get("loss", "cross_entropy"), None, model._state.output_shapes)
+    Objective.of(config.training.get("loss", "cross_entropy"), None, model._state.output_shapes)
     training_source = rows.describe(config, model, "data.train", data.train)
     validation_source = None
     if data.validation is not None:
         validation_source = rows.describe(config, model, "data.validation", data.validation)
-    recorder = Recorder(directory, resolved(config), overwrite, config.mlflow)
+    recorder = RunRecorder(directory, resolved(config), overwrite, config.mlflow)
 
     with recorder, job_session(f"sparkdl train {directory.name}") as spark:
         training, validation = rows.read(spark, training_source), None

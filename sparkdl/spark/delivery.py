@@ -26,7 +26,7 @@ _sending = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ShippedModel:
     """`name` holds a checksum of the whole model. Without `contents`, its files have that name."""
 
     name: str
@@ -40,13 +40,13 @@ class Parcel:
             return saving.read(description.read_bytes(), stream.read)
 
 
-def deliver(spark: SparkSession, state: State) -> Parcel:
+def deliver(spark: SparkSession, state: State) -> ShippedModel:
     if state.weights.nbytes <= LARGEST_INLINE:
         description, arrays = saving.serialise(state)
         if len(description) + len(arrays) <= LARGEST_INLINE:
-            return Parcel(_name(description), (description, arrays))
+            return ShippedModel(_name(description), (description, arrays))
     with _sending:
-        return Parcel(_send(spark, state))
+        return ShippedModel(_send(spark, state))
 
 
 def _send(spark: SparkSession, state: State) -> str:

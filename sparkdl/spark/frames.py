@@ -15,8 +15,8 @@ from sparkdl import _checks
 from sparkdl.spark import batches, split
 from sparkdl.spark.stage import Stage
 from sparkdl.spark.turns import turn
-from sparkdl.training.assignment import Assignment
-from sparkdl.training.source import Placement
+from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.spec import WorkerSpec
 
 
 def check_frame(name: str, frame: Any, streaming: bool) -> None:
@@ -86,18 +86,18 @@ class SparkSource:
             return [row[0] for row in text.limit(most + 1).collect()]
 
     @contextmanager
-    def channel(self, assignment: Assignment, placement: Placement) -> Iterator[Stage]:
-        if "__main__" in assignment.modules:
+    def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator[Stage]:
+        if "__main__" in spec.modules:
             raise ValueError(
                 "a registered primitive or loss is defined in the main script or a notebook, which "
                 "executors cannot import: move it to a module, and ship that with --py-files"
             )
         spark = self._frames[0].sparkSession
-        row_bytes = max(batches.row_bytes(each, assignment.fields) for each in self.schemas)
+        row_bytes = max(batches.row_bytes(each, spec.fields) for each in self.schemas)
         with (
             turn(spark),
             batches.bounded(spark, row_bytes),
-            closing(Stage(spark, self._parts, assignment, placement)) as stage,
+            closing(Stage(spark, self._parts, spec, placement)) as stage,
         ):
             yield stage
 

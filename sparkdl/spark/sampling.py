@@ -22,27 +22,29 @@ def sampled_shapes(frame: DataFrame, names: Sequence[str], groups: Groups) -> li
     try:
         # Null rows may all come first. If there are no others, one of them explains the error.
         for rows in frame.dropna(), frame:
-            sample = rows.limit(SAMPLE).mapInArrow(shipped(_judge, names, groups), "verdict string")
+            sample = rows.limit(SAMPLE).mapInArrow(
+                shipped(_measure, names, groups), "result string"
+            )
             with bounded(frame.sparkSession, image_bytes(arrow_schema(frame).types)):
                 if found := sample.collect():
                     break
     except Exception as error:
         explain_absence(error)
         raise
-    verdict = json.loads(found[0][0]) if found else "the training data is empty"
-    if isinstance(verdict, str):
-        raise DataError(verdict)
-    return list(map(tuple, verdict))
+    result = json.loads(found[0][0]) if found else "the training data is empty"
+    if isinstance(result, str):
+        raise DataError(result)
+    return list(map(tuple, result))
 
 
-def _judge(
+def _measure(
     names: Sequence[str], groups: Groups, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """A fault comes as a row, so that Spark does not try again."""
     for batch in [each for i, each in enumerate(batches) if not i]:  # the rest are read and dropped
         named = pa.RecordBatch.from_arrays(batch.columns, list(names))
         try:
-            verdict: object = [row_shape(named, group) for group in groups]
+            result: object = [row_shape(named, group) for group in groups]
         except DataError as error:
-            verdict = str(error)
-        yield pa.RecordBatch.from_pydict({"verdict": [json.dumps(verdict)]})
+            result = str(error)
+        yield pa.RecordBatch.from_pydict({"result": [json.dumps(result)]})

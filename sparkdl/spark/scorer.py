@@ -11,10 +11,10 @@ import pyarrow as pa
 from sparkdl.data import DataError, Field, convert
 from sparkdl.graph import Array
 from sparkdl.model.passes import ROWS_AT_ONCE, Passes
-from sparkdl.spark.delivery import Parcel
+from sparkdl.spark.delivery import ShippedModel
 from sparkdl.spark.heads import Head
 from sparkdl.spark.task import task_threads
-from sparkdl.training.fields import input_fields
+from sparkdl.training.inputs.fields import input_fields
 
 _VALUES_AT_ONCE = 2**21  # Spark's 10,000 rows of images would be gigabytes as floats
 _MODELS_KEPT = 4
@@ -30,7 +30,7 @@ class Scorer:
     once, with the model.
     """
 
-    model: Parcel
+    model: ShippedModel
     features: tuple[tuple[str, ...], ...]
     columns: Sequence[str]
     skip_invalid: bool

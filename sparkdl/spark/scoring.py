@@ -20,8 +20,8 @@ from sparkdl.spark.heads import Head, named_outputs
 from sparkdl.spark.naming import key_columns, picked
 from sparkdl.spark.scorer import Scorer
 from sparkdl.spark.udf import vectorized
-from sparkdl.training.categories import check_categories
-from sparkdl.training.fields import grouped, input_fields
+from sparkdl.training.inputs.categories import check_categories
+from sparkdl.training.inputs.fields import grouped, input_fields
 
 Features = str | Sequence[str | Sequence[str]]
 

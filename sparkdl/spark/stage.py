@@ -10,14 +10,14 @@ from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkdl.data import DataError
-from sparkdl.exchange import Hub, Message, Rows, WorkerFailed, WorkerLost
+from sparkdl.exchange import Hub, Message, SparseRows, WorkerFailed, WorkerLost
 from sparkdl.spark import resources, split, task
 from sparkdl.spark.action import Action
 from sparkdl.spark.session import root_cause
 from sparkdl.spark.shipping import explain_absence, shipped
 from sparkdl.spark.turns import is_connect
-from sparkdl.training.assignment import Assignment
-from sparkdl.training.source import Placement
+from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.spec import WorkerSpec
 
 _REACHING = "If executors cannot reach that address, set spark.driver.host or Cluster(host, port)"
 
@@ -29,15 +29,15 @@ class Stage:
         self,
         spark: SparkSession,
         parts: Sequence[split.Part],
-        assignment: Assignment,
+        spec: WorkerSpec,
         placement: Placement,
     ) -> None:
-        self._parts, self._assignment, self._placement = parts, assignment, placement
+        self._parts, self._spec, self._placement = parts, spec, placement
         self._workers, self.tasks = resources.choose_workers(spark, placement)
         cluster = placement.cluster
         address = resources.driver_address(spark, cluster)
         self._hub = Hub(
-            assignment.buffers,
+            spec.buffers,
             self._workers,
             host=address.host,
             bind=address.bind,
@@ -54,7 +54,7 @@ class Stage:
         self._kept = False
 
     @property
-    def rows(self) -> dict[int, Rows]:
+    def rows(self) -> dict[int, SparseRows]:
         return self._hub.rows
 
     def launch(self) -> None:
@@ -98,7 +98,7 @@ class Stage:
             self._action.cancel()
         self._address, self._input = invitation.address, self._rows_to_read()
         aliases = [part.aliases for part in self._parts]
-        body = shipped(task.run, task.Orders(self._assignment, invitation, aliases, self.tasks))
+        body = shipped(task.run, task.TaskSpec(self._spec, invitation, aliases, self.tasks))
         self._frame: DataFrame = self._input.mapInArrow(body, task.RESULT)
         description = f"sparkdl: {self._workers} workers, launch {invitation.launch}"
         action = Action(self._frame, description)
@@ -121,7 +121,7 @@ class Stage:
             dealt = _input_of(self._frame)
         self._kept = dealt is not None
         if dealt is None:
-            return split.deal(self._parts, self._assignment.seed, self._workers, self.tasks)
+            return split.deal(self._parts, self._spec.seed, self._workers, self.tasks)
         return dealt
 
     def _watch(self, action: Action) -> None:

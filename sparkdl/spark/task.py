@@ -14,17 +14,17 @@ from pyspark import TaskContext
 
 from sparkdl.data import DataError, Shard
 from sparkdl.exchange import DriverLost, Invitation, Link
-from sparkdl.training.assignment import Assignment
-from sparkdl.training.worker import Worker
+from sparkdl.training.workers.spec import WorkerSpec
+from sparkdl.training.workers.worker import Worker
 
 RESULT = "complaint string"
 
 
 @dataclass(frozen=True)
-class Orders:
+class TaskSpec:
     """`aliases` gives, for each part, the columns' names in the stage."""
 
-    assignment: Assignment
+    worker: WorkerSpec
     invitation: Invitation
     aliases: Sequence[Mapping[str, str]]
     tasks: int
@@ -39,25 +39,25 @@ def task_threads() -> int:
     return max(1, int(context.cpus())) if context else 1
 
 
-def run(orders: Orders, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def run(task: TaskSpec, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Fails only if Spark's own input does. What cannot reach the driver comes as a row."""
     context = TaskContext.get()
     assert context is not None
-    ranks = range(context.partitionId(), orders.invitation.workers, orders.tasks)
+    ranks = range(context.partitionId(), task.invitation.workers, task.tasks)
     try:
-        serve(orders, ranks, batches, task_threads())
+        serve(task, ranks, batches, task_threads())
     except DriverLost as error:
         yield pa.RecordBatch.from_pydict({"complaint": [str(error)]})
 
 
-def serve(orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], threads: int) -> None:
+def serve(task: TaskSpec, ranks: range, batches: Iterable[pa.RecordBatch], threads: int) -> None:
     """A task serves several ranks when slots were lost. They then compute in turn."""
     with ExitStack() as stack:
-        links = [stack.enter_context(_join(orders.invitation, rank)) for rank in ranks]
+        links = [stack.enter_context(_join(task.invitation, rank)) for rank in ranks]
         with _reported(links[0]):
-            shards = _read(orders, ranks, batches, stack)
+            shards = _read(task, ranks, batches, stack)
             workers = [
-                Worker(orders.assignment, rank, shards[rank], link.weights, link.gradient, threads)
+                Worker(task.worker, rank, shards[rank], link.weights, link.gradient, threads)
                 for rank, link in zip(ranks, links, strict=True)
             ]
             cores = threading.Lock()
@@ -113,16 +113,16 @@ def _from_spark(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _read(
-    orders: Orders, ranks: range, batches: Iterable[pa.RecordBatch], stack: ExitStack
+    task: TaskSpec, ranks: range, batches: Iterable[pa.RecordBatch], stack: ExitStack
 ) -> dict[int, list[Shard]]:
     """Rows arrive sorted by rank and part. Training rows have the first claim on memory."""
-    assignment, parts = orders.assignment, range(len(orders.aliases))
+    spec, parts = task.worker, range(len(task.aliases))
     folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
     spill_dirs = [folder for folder in folders if os.path.isdir(folder)]
     shares = [1.0] if len(parts) == 1 else [0.875, 0.125]
-    memory = [int(assignment.shard_memory * share) // len(ranks) for share in shares]
+    memory = [int(spec.shard_memory * share) // len(ranks) for share in shares]
     builders = {
-        (rank, part): assignment.builder(memory[part], spill_dirs, ordered=False)
+        (rank, part): spec.builder(memory[part], spill_dirs, ordered=False)
         for rank in ranks
         for part in parts
     }
@@ -134,7 +134,7 @@ def _read(
             if part not in parts:
                 unfinished.remove(rank)
                 continue
-            aliases = orders.aliases[part]
+            aliases = task.aliases[part]
             columns = [batch.column(alias).slice(start, count) for alias in aliases.values()]
             builders[rank, part].add(pa.RecordBatch.from_arrays(columns, list(aliases)))
     if unfinished:

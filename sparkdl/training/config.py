@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from sparkdl import _checks
 from sparkdl.optim import Optimizer
 from sparkdl.optim.rate import Rate
-from sparkdl.training.goal import Goal
 from sparkdl.training.history import Record
+from sparkdl.training.objective import Objective
 from sparkdl.training.stopping import EarlyStopping
 
 Callback = Callable[[Record], object]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainConfig:
     optimizer: Optimizer
     batch_size: int
     epochs: int
@@ -29,9 +29,9 @@ class Recipe:
     def steps_per_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.batch_size)
 
-    def directions(self, goal: Goal, validating: bool) -> dict[str, bool]:
+    def directions(self, objective: Objective, validating: bool) -> dict[str, bool]:
         """The figures that can be watched, and whether more is better. Refuses any other."""
-        figures = goal.directions()
+        figures = objective.directions()
         known = {name: up for name, up in figures.items() if name.startswith("loss")}
         known |= {f"val_{name}": up for name, up in figures.items() if validating}
         watched = {

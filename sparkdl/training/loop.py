@@ -17,19 +17,19 @@ from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
 from sparkdl.optim.update import Updater
-from sparkdl.training.assignment import tables_of
-from sparkdl.training.checkpoints.keeper import Keeper
+from sparkdl.training.callbacks.progress import Progress
+from sparkdl.training.checkpoints.manager import CheckpointManager
+from sparkdl.training.config import Callback, TrainConfig
 from sparkdl.training.evaluation import evaluate_part
-from sparkdl.training.goal import Goal
 from sparkdl.training.history import History, Record
-from sparkdl.training.position import PHASES, Position
-from sparkdl.training.progress import Progress
-from sparkdl.training.recipe import Callback, Recipe
+from sparkdl.training.inputs.standardizing import standardize
+from sparkdl.training.objective import Objective
 from sparkdl.training.signals import Signals
-from sparkdl.training.standardizing import standardize
-from sparkdl.training.stopping import Stopper
-from sparkdl.training.team import Team, tally
-from sparkdl.training.worker import ROWS_AT_ONCE
+from sparkdl.training.state import PHASES, TrainState
+from sparkdl.training.stopping import EarlyStopper
+from sparkdl.training.workers.pool import WorkerPool, tally
+from sparkdl.training.workers.spec import tables_of
+from sparkdl.training.workers.worker import ROWS_AT_ONCE
 
 
 class Diverged(FloatingPointError, ValueError):
@@ -37,15 +37,23 @@ class Diverged(FloatingPointError, ValueError):
 
 
 class Loop:
-    """`state.weights` must be the channel's own buffer, and the team must have started."""
+    """`state.weights` must be the channel's own buffer, and the pool must have started."""
 
     def __init__(
-        self, state: State, goal: Goal, team: Team, recipe: Recipe, keeper: Keeper | None
+        self,
+        state: State,
+        objective: Objective,
+        pool: WorkerPool,
+        config: TrainConfig,
+        checkpoints: CheckpointManager | None,
     ) -> None:
-        self._state, self._goal, self._team, self._recipe = state, goal, team, recipe
-        self._rows = team.parts[0].rows
-        self._keeper, self._signals = keeper, Signals(keeper.flush if keeper else None)
-        self._validating = len(team.parts) > 1
+        self._state, self._objective, self._pool, self._config = state, objective, pool, config
+        self._rows = pool.parts[0].rows
+        self._checkpoints, self._signals = (
+            checkpoints,
+            Signals(checkpoints.flush if checkpoints else None),
+        )
+        self._validating = len(pool.parts) > 1
         layout = state.layout
         self._tables = tables_of(layout)
         shapes = [(2, *each.shape) for each in state.graph.inputs]
@@ -57,34 +65,34 @@ class Loop:
             for each in layout.trainable
         ]
         updater = Updater(
-            recipe.optimizer,
+            config.optimizer,
             placed,
             state.weights,
-            team.channel.gradient,
-            clip_norm=recipe.clip_norm,
-            clip_value=recipe.clip_value,
+            pool.channel.gradient,
+            clip_norm=config.clip_norm,
+            clip_value=config.clip_value,
             threads=usable_cores(),
         )
-        rule, directions = recipe.early_stopping, recipe.directions(goal, self._validating)
-        steps_per_epoch = recipe.steps_per_epoch(self._rows)
-        self._at = Position(
+        rule, directions = config.early_stopping, config.directions(objective, self._validating)
+        steps_per_epoch = config.steps_per_epoch(self._rows)
+        self._at = TrainState(
             state,
             updater,
-            Rate(recipe.optimizer.lr, steps_per_epoch, recipe.epochs),
-            Stopper(rule, directions[rule.metric]) if rule else None,
-            History(recoveries=team.recoveries, skipped=sum(part.skipped for part in team.parts)),
+            Rate(config.optimizer.lr, steps_per_epoch, config.epochs),
+            EarlyStopper(rule, directions[rule.metric]) if rule else None,
+            History(recoveries=pool.recoveries, skipped=sum(part.skipped for part in pool.parts)),
             steps_per_epoch,
-            sums=np.zeros((len(goal.losses), 2)),
-            busy=np.zeros(len(team.parts[0].sizes)),
+            sums=np.zeros((len(objective.losses), 2)),
+            busy=np.zeros(len(pool.parts[0].sizes)),
             seconds=np.zeros(len(PHASES)),
         )
 
     def run(self) -> History:
-        team, stopper = self._team, self._at.stopper
-        standardize(self._state, lambda value: team.ask(do="measure", value=value, weights=True))
+        pool, stopper = self._pool, self._at.stopper
+        standardize(self._state, lambda value: pool.ask(do="measure", value=value, weights=True))
         with self._signals, ExitStack() as stack:
-            if self._keeper:
-                stack.enter_context(self._keeper.keeping(self._at))
+            if self._checkpoints:
+                stack.enter_context(self._checkpoints.keeping(self._at))
             self._train()
         # Only now, since a checkpoint must hold the last weights for more epochs to go on from.
         if stopper and stopper.weights is not None:
@@ -92,26 +100,26 @@ class Loop:
         return self._at.history
 
     def _train(self) -> None:
-        recipe, at = self._recipe, self._at
-        progress = Progress(recipe.progress, at, recipe.epochs)
+        config, at = self._config, self._at
+        progress = Progress(config.progress, at, config.epochs)
         if at.step:
             progress.say(f"resuming after step {at.step}")
-        self._team.step = at.step
-        self._team.on_recovery = lambda record: progress.say(
+        self._pool.step = at.step
+        self._pool.on_recovery = lambda record: progress.say(
             f"step {record.step}: recovered in {record.seconds:.1f} s ({record.cause})"
         )
         try:
-            while at.epoch < recipe.epochs and not (at.stopper and at.stopper.done):
+            while at.epoch < config.epochs and not (at.stopper and at.stopper.done):
                 if not at.epoch_is_due:  # a resumed run may have only the validation left to do
                     record = self._take_step()
                     progress.step(record)
-                    self._call(recipe.on_step, record)
+                    self._call(config.on_step, record)
                 if at.epoch_is_due:
                     record = self._end_epoch()
                     progress.epoch(record)
-                    self._call(recipe.on_epoch, record)
-                if self._keeper:
-                    self._keeper.after_step()
+                    self._call(config.on_epoch, record)
+                if self._checkpoints:
+                    self._checkpoints.after_step()
         finally:
             progress.close()
 
@@ -122,28 +130,28 @@ class Loop:
 
     def _take_step(self) -> Record:
         began = time.perf_counter()
-        team, at, count = self._team, self._at, len(self._goal.losses)
-        team.step = step = at.step + 1
+        pool, at, count = self._pool, self._at, len(self._objective.losses)
+        pool.step = step = at.step + 1
         epoch, index = divmod(at.step, at.steps_per_epoch)
-        start = index * self._recipe.batch_size
-        stop = min(start + self._recipe.batch_size, self._rows)
+        start = index * self._config.batch_size
+        stop = min(start + self._config.batch_size, self._rows)
         batch: dict[str, Any] = {"epoch": epoch + 1, "start": start, "stop": stop}
 
         # One loss is divided here, after the sum. Several each need their own divisor before it.
         factors = [1.0]
         with self._signals.between_steps():
             if count > 1:
-                weighed = tally(team.ask(do="weigh", **batch)).tolist()
+                weighed = tally(pool.ask(do="weigh", **batch)).tolist()
                 factors = [1 / n if n else 0 for n in weighed]
-            replies = team.ask(
+            replies = pool.ask(
                 do="step", step=step, factors=factors, **batch, weights=True, summing=True
             )
         answered = time.perf_counter()
 
         totals = tally(replies)
         sums, moments = totals[: 2 * count].reshape(count, 2), totals[2 * count :]
-        loss, lr = self._goal.loss_figures(sums)["loss"], at.rate.at(step)
-        rows = {name: team.channel.rows[segment] for name, segment in self._tables.items()}
+        loss, lr = self._objective.loss_figures(sums)["loss"], at.rate.at(step)
+        rows = {name: pool.channel.rows[segment] for name, segment in self._tables.items()}
         divisor = float(sums[0, 1]) if count == 1 else 1.0
         at.whole = False
         if not (np.isfinite(totals).all() and at.updater.apply(step, lr, divisor, rows)):
@@ -170,11 +178,11 @@ class Loop:
     def _end_epoch(self) -> Record:
         at = self._at
         figures: dict[str, Any] = {"epoch": at.epoch + 1, "step": at.step, "rows": self._rows}
-        figures |= self._goal.loss_figures(at.sums)
+        figures |= self._objective.loss_figures(at.sums)
         if self._validating:
-            at_once = min(ROWS_AT_ONCE, math.ceil(self._recipe.batch_size / len(at.busy)))
+            at_once = min(ROWS_AT_ONCE, math.ceil(self._config.batch_size / len(at.busy)))
             with self._signals.between_steps():
-                measured = evaluate_part(self._team, self._goal, 1, at_once)
+                measured = evaluate_part(self._pool, self._objective, 1, at_once)
             figures |= {f"val_{name}": np.asarray(x).tolist() for name, x in measured.items()}
         record = Record(figures | at.timing())
 

@@ -13,7 +13,7 @@ from sparkdl.metrics import Metric, resolve
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
     """One loss for each output. `metrics` pairs each metric with an output that it can measure.
 
     With several outputs, a figure's name ends in its output's number.
@@ -23,7 +23,7 @@ class Goal:
     metrics: tuple[tuple[Metric, int], ...]
 
     @classmethod
-    def of(cls, loss: Any, metrics: Any, outputs: Sequence[Shape]) -> "Goal":
+    def of(cls, loss: Any, metrics: Any, outputs: Sequence[Shape]) -> "Objective":
         listed = loss if isinstance(loss, list | tuple) else [loss] * len(outputs)
         if len(listed) != len(outputs):
             _checks.refuse("loss", f"one for each of the network's {len(outputs)} outputs", loss)

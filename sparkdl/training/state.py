@@ -13,13 +13,13 @@ from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
 from sparkdl.optim.update import Updater
 from sparkdl.training.history import History
-from sparkdl.training.stopping import Stopper
+from sparkdl.training.stopping import EarlyStopper
 
 PHASES = ("data", "compute", "exchange", "update")
 
 
 @dataclass
-class Position:
+class TrainState:
     """`epoch` counts those that have ended, and `whole` is False while the rest is changing.
 
     The epoch so far is in `sums` (each loss's sum and denominator), `busy` (each worker's seconds)
@@ -29,7 +29,7 @@ class Position:
     state: State
     updater: Updater
     rate: Rate
-    stopper: Stopper | None
+    stopper: EarlyStopper | None
     history: History
     steps_per_epoch: int
     sums: Array

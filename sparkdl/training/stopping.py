@@ -26,7 +26,7 @@ class EarlyStopping:
         _checks.number("min_delta", self.min_delta, minimum=0)
 
 
-class Stopper:
+class EarlyStopper:
     """`maximize` is the watched figure's direction."""
 
     def __init__(self, rule: EarlyStopping, maximize: bool) -> None:

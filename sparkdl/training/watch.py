@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from sparkdl.training.position import Position
+from sparkdl.training.state import TrainState
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Watch:
     afresh: the fit resumes from no checkpoint, and leaves them for `on_begin` to discard.
     """
 
-    on_begin: Callable[[Position, int], None]
+    on_begin: Callable[[TrainState, int], None]
     on_line: Callable[[str], None]
     afresh: bool = False
 

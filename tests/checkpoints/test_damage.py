@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 from sparkdl._storage import Folder
-from sparkdl.training.checkpoints import directory, format, journal, keeper
+from sparkdl.training.checkpoints import directory, format, journal, manager
 from tests.checkpoints.run import Halt, at_step, contents, halt, outcome, saved_steps, train
 from tests.checkpoints.run import train_until as until
 from tests.checkpoints.test_resume import STEPS, watchful
@@ -59,7 +59,7 @@ def test_a_page_of_history_may_be_larger_than_a_manifest(tmp_path, monkeypatch):
 def test_a_checkpoint_too_large_to_resume_from_is_not_written(tmp_path, monkeypatch):
     until(5, checkpoint_dir=tmp_path)
     monkeypatch.setattr(directory, "LARGEST_MANIFEST", newest(tmp_path, ".json").stat().st_size)
-    monkeypatch.setattr(keeper, "PAUSES", ())
+    monkeypatch.setattr(manager, "PAUSES", ())
     with pytest.raises(OSError, match="earlier ones are intact: expected JSON of at most"):
         train(checkpoint_dir=tmp_path)
     assert saved_steps(tmp_path) == [5]
@@ -147,7 +147,7 @@ def full_after_step_10(tmp_path, monkeypatch):
         sync(descriptor)
 
     monkeypatch.setattr(os, "fsync", sync_or_fail)
-    monkeypatch.setattr(keeper, "PAUSES", (0,))
+    monkeypatch.setattr(manager, "PAUSES", (0,))
 
 
 @pytest.mark.filterwarnings("ignore:cannot write the checkpoint")

@@ -13,7 +13,7 @@ import safetensors.numpy
 import sparkdl
 from sparkdl import nn, optim
 from sparkdl.optim.update import Updater
-from sparkdl.training.checkpoints import journal, keeper
+from sparkdl.training.checkpoints import journal, manager
 from tests.checkpoints.run import (
     EPOCHS,
     PER_EPOCH,
@@ -106,7 +106,7 @@ def test_more_epochs_go_on_from_the_last_weights_and_not_the_best(tmp_path):
 )
 def test_other_arithmetic_goes_on_with_a_warning(tmp_path, monkeypatch, change):
     train_until(7, checkpoint_dir=tmp_path)
-    monkeypatch.setattr(keeper, *change)
+    monkeypatch.setattr(manager, *change)
     with pytest.warns(UserWarning, match="last bits may differ"):
         assert len(train(checkpoint_dir=tmp_path)[1].steps) == STEPS
 

@@ -14,7 +14,7 @@ import pytest
 
 from sparkdl.exchange import Buffers, DriverLost, Link, Message, Segment, WorkerFailed, WorkerLost
 from sparkdl.exchange.connection import Connection
-from tests.exchange.team import TRANSPORTS, answer, assert_sum, open_hub, serve, step, team
+from tests.exchange.workers import TRANSPORTS, answer, assert_sum, launched, open_hub, serve, step
 
 TIMEOUT = 0.6  # for the tests that wait it out
 
@@ -51,7 +51,7 @@ def cut(monkeypatch, connection):
 def test_a_worker_that_leaves_is_named_and_the_next_launch_is_whole(options, rank):
     with open_hub(3, **options) as hub:
         hub.weights[:] = 1
-        with team(hub, {rank: at_second_request(Link.close)}):
+        with launched(hub, {rank: at_second_request(Link.close)}):
             step(hub)
             with pytest.raises(WorkerLost, match="closed") as lost:
                 step(hub)
@@ -59,7 +59,7 @@ def test_a_worker_that_leaves_is_named_and_the_next_launch_is_whole(options, ran
             with pytest.raises(WorkerLost, match="closed"):
                 step(hub)
         assert (hub.weights == 1).all()
-        with team(hub):
+        with launched(hub):
             step(hub, 5)
             assert_sum(hub, range(3), 5)
 
@@ -72,7 +72,7 @@ def test_a_failure_reaches_the_driver_while_it_waits_for_another(options):
         0: at_second_request(lambda link: over.wait(20)),
         1: at_second_request(lambda link: link.fail("ValueError", text)),
     }
-    with open_hub(3, **options) as hub, team(hub, special):
+    with open_hub(3, **options) as hub, launched(hub, special):
         step(hub)
         with pytest.raises(WorkerFailed) as failed:
             step(hub)
@@ -128,7 +128,10 @@ def test_the_slow_are_not_taken_for_dead(options):
                 link.reply(Message({}), gradient=True)
 
     buffers = Buffers("float32", size, (Segment(0, size),), size)
-    with open_hub(2, buffers, timeout=TIMEOUT, **options) as hub, team(hub, {0: worker, 1: worker}):
+    with (
+        open_hub(2, buffers, timeout=TIMEOUT, **options) as hub,
+        launched(hub, {0: worker, 1: worker}),
+    ):
         hub.weights[:] = np.arange(size)
         step(hub)
         assert (hub.gradient == 2 * hub.weights + 1).all()
@@ -143,7 +146,7 @@ def test_ctrl_c_interrupts_a_round():
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with open_hub(1) as hub, team(hub, {0: at_second_request(interrupt)}) as (_, futures):
+        with open_hub(1) as hub, launched(hub, {0: at_second_request(interrupt)}) as (_, futures):
             step(hub)
             with pytest.raises(KeyboardInterrupt):
                 step(hub)
@@ -177,7 +180,7 @@ def test_a_worker_leaves_a_silent_driver(monkeypatch):
         invitation = dataclasses.replace(hub.launch(), timeout=TIMEOUT)
         with Link(invitation, 0) as link:
             hub.admit(lambda: None, 20)
-            cut(monkeypatch, hub._roster._pulses[0])
+            cut(monkeypatch, hub._rendezvous._heartbeats[0])
             with pytest.raises(DriverLost, match=f"{invitation.address}.*silent"):
                 link.receive()
 
@@ -192,11 +195,11 @@ def test_data_that_is_cut_off_while_the_heart_beats(monkeypatch, where):
             while request := link.receive():
                 answer(link, request, rank)
 
-    with open_hub(2, timeout=TIMEOUT, aggregation="sharded") as hub, team(hub, {0: watched}):
+    with open_hub(2, timeout=TIMEOUT, aggregation="sharded") as hub, launched(hub, {0: watched}):
         step(hub)
         connections = {
             "to the driver": links[0]._data,
-            "from the driver": hub._seats[0].data,
+            "from the driver": hub._members[0].data,
             "between workers": links[0]._ring.following,
         }
         cut(monkeypatch, connections[where])
@@ -209,7 +212,7 @@ def test_data_that_is_cut_off_while_the_heart_beats(monkeypatch, where):
 def test_duplicates_and_survivors_are_refused(options):
     with open_hub(2, **options) as hub:
         earlier = hub.launch()
-        with Link(earlier, 0) as survivor, team(hub) as (invitation, _):
+        with Link(earlier, 0) as survivor, launched(hub) as (invitation, _):
             with pytest.raises(DriverLost, match="rank 1 is taken"):
                 Link(invitation, 1)
             with pytest.raises(DriverLost, match="launch is over"):
@@ -231,7 +234,7 @@ def test_a_second_reply_does_not_count_for_the_next_round():
             link.receive()
             link.receive()
 
-    with open_hub(1, shared_memory=True) as hub, team(hub, {0: stutter}):
+    with open_hub(1, shared_memory=True) as hub, launched(hub, {0: stutter}):
         step(hub)
         with pytest.raises(WorkerLost, match=r"bad frame.*round=2.*round=1"):
             step(hub)
@@ -249,7 +252,7 @@ def test_what_check_raises_ends_the_wait_unchanged():
         waiting.set()
         link.receive()
 
-    with open_hub(1) as hub, team(hub, {0: at_second_request(mute)}, check) as (_, futures):
+    with open_hub(1) as hub, launched(hub, {0: at_second_request(mute)}, check) as (_, futures):
         step(hub)
         with pytest.raises(TimeoutError) as raised:
             step(hub)
@@ -269,7 +272,7 @@ def test_no_thread_or_file_is_left(options):
     before = held()
     with open_hub(3, **options) as hub:
         for _ in range(3):
-            with team(hub):
+            with launched(hub):
                 step(hub)
     del hub
     for thread in threading.enumerate():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sparkdl.exchange import Buffers, Link, Message, Segment, memory
-from tests.exchange.team import BUFFERS, TRANSPORTS, assert_sum, open_hub, serve, step, team
+from tests.exchange.workers import BUFFERS, TRANSPORTS, assert_sum, launched, open_hub, serve, step
 
 every_transport = pytest.mark.parametrize("options", TRANSPORTS.values(), ids=TRANSPORTS)
 
@@ -16,7 +16,7 @@ every_transport = pytest.mark.parametrize("options", TRANSPORTS.values(), ids=TR
 @pytest.mark.parametrize(("workers", "dtype"), [(1, "float32"), (2, "float64"), (4, "float32")])
 def test_the_sum_has_the_bits_of_rank_order(options, workers, dtype):
     buffers = dataclasses.replace(BUFFERS, dtype=dtype)
-    with open_hub(workers, buffers, **options) as hub, team(hub) as (_, futures):
+    with open_hub(workers, buffers, **options) as hub, launched(hub) as (_, futures):
         for seed, idle in enumerate([[], [0], [1, 2], [3], [0, 1, 2, 3], []]):
             replies = step(hub, seed, idle=idle)
             assert [reply.note["rank"] for reply in replies] == list(range(workers))
@@ -29,7 +29,7 @@ def test_shared_and_remote_workers_mix():
         elsewhere = invitation.shared_weights._replace(name="sparkdl-of-another-machine")
         serve(dataclasses.replace(invitation, shared_weights=elsewhere), rank)
 
-    with open_hub(4, shared_memory=True) as hub, team(hub, {1: remote, 3: remote}):
+    with open_hub(4, shared_memory=True) as hub, launched(hub, {1: remote, 3: remote}):
         for seed, idle in enumerate([[], [0], [1], [0, 1]]):
             hub.weights[:100] = seed
             replies = step(hub, seed, idle=idle)
@@ -46,7 +46,7 @@ def test_memory_that_only_the_worker_can_map_is_not_used(monkeypatch):
         "attach",
         lambda at, size, dtype: attach(at, size, dtype) if size == 80_000 else None,
     )
-    with open_hub(2, shared_memory=True) as hub, team(hub):
+    with open_hub(2, shared_memory=True) as hub, launched(hub):
         step(hub)
         assert_sum(hub, [0, 1], 0)
         assert hub.bytes_sent > 2 * hub.weights.nbytes
@@ -58,7 +58,7 @@ def test_workers_see_the_weights_of_each_round(options):
     with open_hub(3, **options) as hub:
         for _launch in range(2):
             hub.weights[:] = random.normal(size=BUFFERS.size)
-            with team(hub):
+            with launched(hub):
                 for seed in range(5):
                     # Rows that were summed wait for the next weights, over any number of rounds.
                     sends = seed != 2
@@ -75,7 +75,7 @@ def test_workers_see_the_weights_of_each_round(options):
 @pytest.mark.parametrize(("aggregation", "copies"), [("direct", 3), ("sharded", 1)])
 def test_only_what_changed_travels(aggregation, copies):
     buffers = Buffers("float32", 70_000, (Segment(0, 10_000), Segment(10_000, 40_000, 2)), 50_000)
-    with open_hub(3, buffers, aggregation=aggregation) as hub, team(hub):
+    with open_hub(3, buffers, aggregation=aggregation) as hub, launched(hub):
 
         def sent():
             before = hub.bytes_sent
@@ -87,7 +87,7 @@ def test_only_what_changed_travels(aggregation, copies):
 
 @every_transport
 def test_a_round_that_does_not_sum_leaves_the_sum(options):
-    with open_hub(2, **options) as hub, team(hub):
+    with open_hub(2, **options) as hub, launched(hub):
         step(hub, 1)
         hub.round(Message({"seed": 2}), weights=True, summing=False)
         assert_sum(hub, [0, 1], 1)
@@ -95,7 +95,7 @@ def test_a_round_that_does_not_sum_leaves_the_sum(options):
 
 @every_transport
 def test_a_model_without_weights(options):
-    with open_hub(2, Buffers("float32", 0, (), 0), **options) as hub, team(hub):
+    with open_hub(2, Buffers("float32", 0, (), 0), **options) as hub, launched(hub):
         assert [reply.arrays["weights"].shape for reply in step(hub)] == [(0,), (0,)]
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from sparkdl._memory import aligned_zeros
-from sparkdl.exchange import DriverLost, Link, Message, gate, message
+from sparkdl.exchange import DriverLost, Link, Message, listener, message
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.credentials import GREETING, Credentials
 from sparkdl.exchange.errors import Broken
 from sparkdl.exchange.frames import HEADER, Kind, Stamp, expect, pack
 from sparkdl.exchange.rows import checked_rows
-from sparkdl.exchange.sums import Share, Total
+from sparkdl.exchange.sums import GradientSender, GradientSum
 from sparkdl.exchange.weights import WeightCopy, WeightSource
-from tests.exchange.team import BUFFERS, assert_sum, draw, open_hub, step, team
+from tests.exchange.workers import BUFFERS, assert_sum, draw, launched, open_hub, step
 
 STAMP = Stamp(3, 7)
 SAMPLE = Message(
@@ -54,13 +54,13 @@ def arriving(data):
 @pytest.mark.parametrize("tls", [False, True])
 def test_strangers_do_not_disturb_the_rounds(tls):
     noise = random.Random(0)
-    with open_hub(2, tls=tls) as hub, team(hub) as (invitation, _), call(invitation.port):
+    with open_hub(2, tls=tls) as hub, launched(hub) as (invitation, _), call(invitation.port):
         for seed, length in enumerate([0, 1, 63, 64, 5000]):
             with call(invitation.port) as stranger:
                 stranger.sendall(noise.randbytes(length))
                 step(hub, seed)
             assert_sum(hub, range(2), seed)
-        insider = gate.dial("127.0.0.1", invitation.port, invitation.credentials, 20)
+        insider = listener.dial("127.0.0.1", invitation.port, invitation.credentials, 20)
         insider.send(pack(Kind.HELLO, Stamp(invitation.launch), Message({"rank": 0}))[:-3])
         insider.close()
         step(hub)
@@ -90,7 +90,7 @@ def test_a_worker_of_a_ring_asks_for_the_secret_too():
     with open_hub(2, aggregation="sharded") as hub:
         invitation = hub.launch()
         with Link(invitation, 1) as link, pytest.raises(Broken, match="secret"):
-            gate.dial("127.0.0.1", link._ring.port, Credentials.make(False), 20)
+            listener.dial("127.0.0.1", link._ring.port, Credentials.make(False), 20)
 
 
 def test_a_stranger_learns_nothing_and_cannot_stay():
@@ -105,8 +105,8 @@ def test_a_stranger_learns_nothing_and_cannot_stay():
 
 
 def test_a_crowd_of_strangers_leaves_room_for_a_worker(monkeypatch):
-    monkeypatch.setattr(gate, "MOST_STRANGERS", 4)
-    monkeypatch.setattr(gate, "LONGEST_GREETING", 60)
+    monkeypatch.setattr(listener, "MOST_STRANGERS", 4)
+    monkeypatch.setattr(listener, "LONGEST_GREETING", 60)
     with open_hub(1, timeout=60) as hub, contextlib.ExitStack() as stack:
         invitation = hub.launch()
         crowd = [stack.enter_context(call(invitation.port)) for _ in range(12)]
@@ -189,7 +189,7 @@ def test_fuzzed_frames_are_read_or_refused():
     source.take(STAMP)
     source.touch(rows)
     weights = np.ones(buffers.size, "float32")
-    copy, total = WeightCopy(buffers, weights), Total(buffers, dense.copy())
+    copy, total = WeightCopy(buffers, weights), GradientSum(buffers, dense.copy())
 
     def read_sum(connection):
         total.start()
@@ -202,7 +202,7 @@ def test_fuzzed_frames_are_read_or_refused():
 
     readers = [
         ([pack(Kind.REPLY, STAMP, SAMPLE)], lambda each: expect(each, STAMP, Kind.REPLY)),
-        (Share(buffers, dense).frame(STAMP, checked_rows(rows, buffers), False), read_sum),
+        (GradientSender(buffers, dense).frame(STAMP, checked_rows(rows, buffers), False), read_sum),
         (source.take(STAMP), read_weights),
     ]
     for parts, read in readers:

@@ -93,7 +93,7 @@ def step(hub, seed=0, **note):
 
 
 @contextlib.contextmanager
-def team(hub, special=None, check=lambda: None):
+def launched(hub, special=None, check=lambda: None):
     """Launch and admit a thread for each rank: `special[rank]`, or else `serve`.
 
     Yields the invitation and the threads' futures, all of which are done afterwards.

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 import sparkdl
 from sparkdl import nn, optim
-from sparkdl.job.recording.recorder import Recorder
+from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.run_directory import RunDirectory
 
 
@@ -26,7 +26,7 @@ def train(location, data=None, lr=0.02, model=None, overwrite=False, experiment=
     plain = {key: value for key, value in arguments.items() if isinstance(value, int | str)}
     configuration = {"optimizer": {"lr": lr}, "training": plain}
     model = model or sparkdl.Model(nn.Linear(2, 2), input_shape=(2,))
-    with Recorder(run, configuration, overwrite, experiment) as recorder:
+    with RunRecorder(run, configuration, overwrite, experiment) as recorder:
         recorder.train(model, data, **{"validation": data, "optimizer": optim.SGD(lr)} | arguments)
     return run
 

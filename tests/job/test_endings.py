@@ -12,7 +12,7 @@ from py4j.protocol import Py4JError
 import sparkdl
 from sparkdl.job.cli.main import main
 from sparkdl.job.command import exit_code
-from sparkdl.job.recording.recorder import Recorder
+from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.submit import local_options, spark_submit
 from tests.job.runs import train
@@ -83,7 +83,7 @@ def test_a_status_has_the_last_figures_and_explains_an_early_end(tmp_path, capsy
     ids=["dead", "stack"],
 )
 def test_a_failure_of_sparks_is_recorded_by_its_cause(tmp_path, error, cause):
-    with pytest.raises(Py4JError), Recorder(RunDirectory(tmp_path), {}):
+    with pytest.raises(Py4JError), RunRecorder(RunDirectory(tmp_path), {}):
         raise error
     status = RunDirectory(tmp_path).status()
     assert (status["state"], status["cause"]) == ("failed", cause)

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from sparkdl.exchange import Hub
-from sparkdl.exchange.roster import Roster
+from sparkdl.exchange.rendezvous import Rendezvous
 from tests.recovery import faults
 from tests.recovery.application import TWO_EXECUTORS, Application
 from tests.recovery.run import AGGREGATIONS, train
@@ -27,7 +27,7 @@ def unbroken(tmp_path_factory):
 
 
 def train_until_a_copy_is_refused(spark, aggregation):
-    refusal, refused = Roster._refusal, threading.Event()
+    refusal, refused = Rendezvous._refusal, threading.Event()
 
     def watched(*arguments):
         if (reason := refusal(*arguments)).endswith("is taken"):
@@ -39,7 +39,7 @@ def train_until_a_copy_is_refused(spark, aggregation):
             faults.add_executor("127.0.0.2")  # Spark never puts a copy on the original's host
         assert refused.wait(180), "no speculative copy called"
 
-    with mock.patch.object(Roster, "_refusal", watched):
+    with mock.patch.object(Rendezvous, "_refusal", watched):
         return train(spark, wait_for_a_copy, aggregation=aggregation)
 
 

@@ -6,7 +6,7 @@ from sklearn import metrics as reference
 
 import sparkdl
 from sparkdl import losses, nn, optim
-from sparkdl.training.batches import rows_taken
+from sparkdl.training.workers.batches import rows_taken
 from tests.training.own_layers import LogCosh, Power
 from tests.training.rows import assert_weights, classified, fit, frame, small_model
 

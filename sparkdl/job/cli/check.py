@@ -13,8 +13,8 @@ from sparkdl.job.config import Config, Table
 from sparkdl.job.network import initial_model
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.session import job_session
-from sparkdl.training.goal import Goal
-from sparkdl.training.source import Placement
+from sparkdl.training.inputs.source import Placement
+from sparkdl.training.objective import Objective
 
 SAMPLE = 1000  # rows of each source
 
@@ -49,7 +49,7 @@ def run(config: Config) -> None:
     print(f"\n{memory(config, model, count, workers)}\n\nThe configuration is ready to train.")
 
 
-def _try(config: Config, found: rows.Rows) -> None:
+def _try(config: Config, found: rows.SourceFrame) -> None:
     """The sample is its own validation, since another could hold classes that it lacks."""
     model, sample = initial_model(config.model), found.frame.limit(SAMPLE)
     validates = config.data.validation or config.data.validation_fraction
@@ -69,9 +69,13 @@ def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> st
     state, placement = model._state, _placement(config)
     assert placement.batch_size is not None
     share = math.ceil(min(placement.batch_size, count) / workers)
-    goal = Goal.of(config.training.get("loss", "cross_entropy"), None, state.output_shapes)
+    objective = Objective.of(
+        config.training.get("loss", "cross_entropy"), None, state.output_shapes
+    )
     runner = Runner(Subject(state.graph, state.layout, state.weights, state.weights.copy()), 1)
-    plan = runner.step(share, goal.losses, config.data.columns.weight is not None, training=True)
+    plan = runner.step(
+        share, objective.losses, config.data.columns.weight is not None, training=True
+    )
     batch = sum(each.nbytes for each in plan.batch)
     weights = state.weights.nbytes
     optimizer = config.training.get("optimizer", optim.SGD(momentum=0.9))

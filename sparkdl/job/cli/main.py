@@ -32,7 +32,7 @@ def _submit(command: str, options: dict[str, Any], own: list[str], passed: list[
         config = load_config(options["config"], options["settings"])
         run = RunDirectory(config.output) if command == "train" else None
     if command == "init":
-        init.source_to_survey(options["data"], options["settings"], options["output"])
+        init.source_to_profile(options["data"], options["settings"], options["output"])
     elif command == "doctor":
         doctor.examine_this_machine()
     submit(own, with_defaults(passed), run)

@@ -23,33 +23,33 @@ PICTURE_SIDE = 112  # pixels, at most
 _VALUES_AT_ONCE = 2**20  # in all inputs, labels and outputs
 _SHOWN = 6  # columns of a row, and values of a list
 
-VERDICTS = "label long, prediction long, count long, verdict string"
+RESULT = "label long, prediction long, count long, worst_rows string"
 _SCHEMA = pa.schema(
-    dict.fromkeys(("label", "prediction", "count"), pa.int64()) | {"verdict": pa.string()}
+    dict.fromkeys(("label", "prediction", "count"), pa.int64()) | {"worst_rows": pa.string()}
 )
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """How many rows were judged, and the worst of them."""
+class WorstRows:
+    """How many rows were analyzed, and the worst of them."""
 
     rows: int = 0
     worst: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def from_json(cls, text: str) -> "Verdict":
+    def from_json(cls, text: str) -> "WorstRows":
         return cls(**json.loads(text))
 
-    def __add__(self, other: "Verdict") -> "Verdict":
+    def __add__(self, other: "WorstRows") -> "WorstRows":
         worst = sorted([*self.worst, *other.worst], key=lambda row: -row["error"])
-        return Verdict(self.rows + other.rows, worst[:WORST])
+        return WorstRows(self.rows + other.rows, worst[:WORST])
 
 
 @dataclass(frozen=True)
-class Examiner:
-    """Judges one `output` of the serialised model. `modules` register its primitives.
+class ErrorAnalyzer:
+    """Analyzes one `output` of the serialised model. `modules` register its primitives.
 
-    It gives rows of `VERDICTS`: counts of (label, prediction) pairs, and at the end one verdict.
+    It gives rows of `RESULT`: counts of (label, prediction) pairs, and last a `WorstRows`.
     The caller adds up the counts, of which there may be as many as the square of the classes.
     """
 
@@ -73,25 +73,25 @@ class Examiner:
         for module in self.modules:
             importlib.import_module(module)
         state = saving.deserialise(*self.model)
-        passes, verdict = Passes(state, threads), Verdict()
+        passes, worst_rows = Passes(state, threads), WorstRows()
         values = sum(each.size for each in self.fields) + sum(map(math.prod, state.output_shapes))
         at_once = math.ceil(_VALUES_AT_ONCE / values)
         for batch in batches:
             for start in range(0, len(batch), at_once):
-                bar = verdict.worst[-1]["error"] if len(verdict.worst) == WORST else -math.inf
-                judged, counts = self._judge(passes, batch.slice(start, at_once), bar)
-                verdict += judged
+                bar = worst_rows.worst[-1]["error"] if len(worst_rows.worst) == WORST else -math.inf
+                found, counts = self._analyze(passes, batch.slice(start, at_once), bar)
+                worst_rows += found
                 if counts is not None:
                     yield counts
-        yield pa.RecordBatch.from_pylist([{"verdict": json.dumps(vars(verdict))}], _SCHEMA)
+        yield pa.RecordBatch.from_pylist([{"worst_rows": json.dumps(vars(worst_rows))}], _SCHEMA)
 
-    def _judge(
+    def _analyze(
         self, passes: Passes, batch: pa.RecordBatch, bar: float
-    ) -> tuple[Verdict, pa.RecordBatch | None]:
+    ) -> tuple[WorstRows, pa.RecordBatch | None]:
         """Only rows whose error is above `bar` are described."""
         tensors, valid = convert(batch, self.fields, skip_invalid=True)
         if not valid.any():
-            return Verdict(), None
+            return WorstRows(), None
         count = sum(each.role == "input" for each in self.fields)
         label, counted = tensors[count + self.output], np.ones((), bool)
         scores = passes.predict(tensors[:count])[self.output].astype(float)
@@ -113,12 +113,12 @@ class Examiner:
                 row = {"error": float(errors[i]), "columns": _cells(batch, places[i], self.fields)}
                 row |= {"label": _shown(label[i]), "prediction": _shown(prediction[i])}
                 worst.append(row | {"picture": _picture(tensors[0][i])})
-        verdict = Verdict(len(label), worst)
+        worst_rows = WorstRows(len(label), worst)
         if self.task == "classes":
-            return verdict, _counts(label[counted], prediction[counted])
+            return worst_rows, _counts(label[counted], prediction[counted])
         if self.task == "binary" and label[0].size == 1:
-            return verdict, _counts(label >= 0.5, scores > 0)
-        return verdict, None
+            return worst_rows, _counts(label >= 0.5, scores > 0)
+        return worst_rows, None
 
 
 def _counts(label: Array, prediction: Array) -> pa.RecordBatch:

@@ -8,20 +8,20 @@ from typing import Any
 import pyarrow as pa
 
 import sparkdl
-from sparkdl.job.recording.examiner import VERDICTS, Examiner, Verdict
+from sparkdl.job.recording.error_analysis import RESULT, ErrorAnalyzer, WorstRows
 from sparkdl.model import saving
-from sparkdl.training.assignment import modules_of
-from sparkdl.training.fields import Columns, prepare
-from sparkdl.training.goal import Goal
-from sparkdl.training.local import LocalSource
-from sparkdl.training.position import Position
+from sparkdl.training.inputs.fields import Columns, prepare
+from sparkdl.training.inputs.local import LocalSource
+from sparkdl.training.objective import Objective
+from sparkdl.training.state import TrainState
+from sparkdl.training.workers.spec import modules_of
 
 PROFILED_ROWS = 16
 TRAINING_ROWS = 10_000  # examined when there are no validation rows
 MOST_PAIRS = 1000  # of label and prediction, mistakes first: more than the page's largest matrix
 
-# Each pair as [label, prediction, count, the label's total], and the verdicts as JSON.
-_Examined = tuple[list[list[int]], list[str]]
+# Each pair as [label, prediction, count, the label's total], and each `WorstRows` as JSON.
+_Analysis = tuple[list[list[int]], list[str]]
 
 
 def layer_times(model: sparkdl.Model) -> dict[str, Any]:
@@ -29,11 +29,11 @@ def layer_times(model: sparkdl.Model) -> dict[str, Any]:
     return {"profile": {"rows": PROFILED_ROWS, "layers": layers}}
 
 
-def first_epoch(position: Position) -> dict[str, Any]:
+def first_epoch(train_state: TrainState) -> dict[str, Any]:
     """Where the time has gone, for as long as no epoch's record says so."""
-    if position.epoch or not position.step:
+    if train_state.epoch or not train_state.step:
         return {}
-    return {"first_epoch": {"step": position.step, **position.timing()}}
+    return {"first_epoch": {"step": train_state.step, **train_state.timing()}}
 
 
 def predictions(
@@ -44,23 +44,23 @@ def predictions(
     state, validation = model._state, arguments.get("validation")
     share = min(1.0, TRAINING_ROWS / training_rows) if validation is None else 1.0
     data = data if validation is None else validation
-    goal = Goal.of(arguments.get("loss", "cross_entropy"), [], state.output_shapes)
+    objective = Objective.of(arguments.get("loss", "cross_entropy"), [], state.output_shapes)
     features, label = (arguments.get(name, name) for name in ("features", "label"))
     columns = Columns.of(state, features, label, arguments.get("weight"))
     on_spark = hasattr(data, "mapInArrow")
     if on_spark:
         from sparkdl.spark.frames import SparkSource
     with closing(SparkSource([data]) if on_spark else LocalSource([data])) as source:
-        fields, _ = prepare(state, goal, source, columns, None, learn=False)
-    output = next((i for i, loss in enumerate(goal.losses) if loss.task == "classes"), 0)
-    loss = goal.losses[output]
-    examiner = Examiner(
+        fields, _ = prepare(state, objective, source, columns, None, learn=False)
+    output = next((i for i, loss in enumerate(objective.losses) if loss.task == "classes"), 0)
+    loss = objective.losses[output]
+    analyzer = ErrorAnalyzer(
         saving.serialise(state), modules_of(state.graph, []), fields, output, loss.task
     )
     if on_spark:
-        pairs, verdicts = _on_executors(examiner, data, columns.names(), share)
+        pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
     else:
-        pairs, verdicts = _in_this_process(examiner, data.slice(0, round(share * len(data))))
+        pairs, worst_rows = _in_this_process(analyzer, data.slice(0, round(share * len(data))))
     found = {
         "part": "training" if validation is None else "validation",
         "task": loss.task,
@@ -68,42 +68,44 @@ def predictions(
         "confusion": [pair[:3] for pair in pairs],
         "totals": sorted({(label, total) for label, _, _, total in pairs}),
     }
-    return {"predictions": found | vars(sum(map(Verdict.from_json, sorted(verdicts)), Verdict()))}
+    return {
+        "predictions": found | vars(sum(map(WorstRows.from_json, sorted(worst_rows)), WorstRows()))
+    }
 
 
-def _in_this_process(examiner: Examiner, table: pa.Table) -> _Examined:
-    *counted, last = examiner(table.to_batches())
+def _in_this_process(analyzer: ErrorAnalyzer, table: pa.Table) -> _Analysis:
+    *counted, last = analyzer(table.to_batches())
     counts: Counter[tuple[int, int]] = Counter()
     totals: Counter[int] = Counter()
     for row in (row for batch in counted for row in batch.to_pylist()):
         counts[row["label"], row["prediction"]] += row["count"]
         totals[row["label"]] += row["count"]
     kept = sorted(counts, key=lambda pair: (pair[0] == pair[1], -counts[pair], pair))[:MOST_PAIRS]
-    return [[*pair, counts[pair], totals[pair[0]]] for pair in kept], last["verdict"].to_pylist()
+    return [[*pair, counts[pair], totals[pair[0]]] for pair in kept], last["worst_rows"].to_pylist()
 
 
-def _on_executors(examiner: Examiner, frame: Any, names: list[str], share: float) -> _Examined:
-    """The verdicts have no label, so they gather in one row, which sorts first."""
+def _on_executors(analyzer: ErrorAnalyzer, frame: Any, names: list[str], share: float) -> _Analysis:
+    """A `WorstRows` has no label, so all gather in one row, which sorts first."""
     from sparkdl.spark import batches
     from sparkdl.spark.frames import arrow_schema
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 
     part = Part.of(frame if share == 1 else frame.sample(share, seed=0), 0, names)
-    task = shipped(examiner.as_task, list(part.aliases))
+    task = shipped(analyzer.as_task, list(part.aliases))
     pairs = (
         part.frame.drop("part")
-        .mapInArrow(task, VERDICTS)
+        .mapInArrow(task, RESULT)
         .groupBy("label", "prediction")
-        .agg({"count": "sum", "verdict": "collect_list"})
+        .agg({"count": "sum", "worst_rows": "collect_list"})
         .selectExpr(
             *("label", "prediction", "`sum(count)` AS count"),
             "sum(`sum(count)`) OVER (PARTITION BY label) AS total",
-            *("label = prediction AS correct", "`collect_list(verdict)` AS verdicts"),
+            *("label = prediction AS correct", "`collect_list(worst_rows)` AS worst_rows"),
         )
         .orderBy(["correct", "count", "label", "prediction"], ascending=[True, False, True, True])
     )
-    row_bytes = batches.row_bytes(arrow_schema(frame), examiner.fields)
+    row_bytes = batches.row_bytes(arrow_schema(frame), analyzer.fields)
     with batches.bounded(frame.sparkSession, row_bytes):
         rows = pairs.take(MOST_PAIRS + 1)
-    return [list(row[:4]) for row in rows[1:]], rows[0].verdicts if rows else []
+    return [list(row[:4]) for row in rows[1:]], rows[0].worst_rows if rows else []

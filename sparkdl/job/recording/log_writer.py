@@ -13,7 +13,7 @@ from sparkdl.training.history import History
 _EVENTS = "tensorboard"
 
 
-class Scribe:
+class LogWriter:
     """An object store cannot append. So behind a URI, the files grow in a local folder, and
     `publish` copies them whole."""
 
@@ -24,10 +24,10 @@ class Scribe:
         self._scratch = None
         if directory.path is None:
             self._scratch = tempfile.TemporaryDirectory(prefix="sparkdl-run-")
-            self._desk = Path(self._scratch.name)
-            (self._desk / LOG).write_bytes(directory.read(LOG, LARGEST_RECORDS) or b"")
+            self._local = Path(self._scratch.name)
+            (self._local / LOG).write_bytes(directory.read(LOG, LARGEST_RECORDS) or b"")
         else:
-            self._desk = directory.path
+            self._local = directory.path
 
     def say(self, line: str) -> None:
         self._lines.append(f"{timestamp()}  {without_credentials(line)}\n")
@@ -36,8 +36,8 @@ class Scribe:
         """Replaces the records of any earlier start."""
         self._events = Folder(self._directory.within(_EVENTS))
         self._files = (
-            MetricsFile(history, self._desk / METRICS),
-            EventFile(history, self._desk / _EVENTS),
+            MetricsFile(history, self._local / METRICS),
+            EventFile(history, self._local / _EVENTS),
         )
         for name in self._events.names():
             if name.endswith(EVENTS_SUFFIX) and name != self._files[1].path.name:
@@ -45,7 +45,7 @@ class Scribe:
 
     def catch_up(self) -> None:
         if lines := self._lines[:]:
-            with (self._desk / LOG).open("a", encoding="utf-8", errors="backslashreplace") as log:
+            with (self._local / LOG).open("a", encoding="utf-8", errors="backslashreplace") as log:
                 log.writelines(lines)
             del self._lines[: len(lines)]
         for file in self._files or ():
@@ -56,7 +56,7 @@ class Scribe:
         self.catch_up()
         if self._scratch is None:
             return
-        self._directory.folder.write(LOG, (self._desk / LOG).read_bytes())
+        self._directory.folder.write(LOG, (self._local / LOG).read_bytes())
         if files:
             metrics, events = (file.path for file in files)
             self._directory.folder.write(metrics.name, metrics.read_bytes())

@@ -17,7 +17,7 @@ _FITS_REMEDY = " Repeat that run's call, or choose another folder"
 _JOBS_REMEDY = "\nTo start again, pass --overwrite. To keep both runs, --set output.dir=FOLDER."
 
 
-class Claim:
+class PreviousRun:
     """Making one refuses a directory that is in use, finished or someone else's."""
 
     def __init__(

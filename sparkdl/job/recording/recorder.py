@@ -13,16 +13,16 @@ from sparkdl._credentials import without_credentials
 from sparkdl.job import report
 from sparkdl.job.failures import cause_of
 from sparkdl.job.recording import findings
-from sparkdl.job.recording.claim import Claim, with_a_jobs_remedy
-from sparkdl.job.recording.scribe import Scribe
+from sparkdl.job.recording.log_writer import LogWriter
+from sparkdl.job.recording.previous_run import PreviousRun, with_a_jobs_remedy
+from sparkdl.job.recording.process_hooks import exiting_on_sigterm, repeating, warnings_also_to
 from sparkdl.job.recording.settings import versions
-from sparkdl.job.recording.standing import Standing
-from sparkdl.job.recording.surroundings import exiting_on_sigterm, repeating, warnings_also_to
+from sparkdl.job.recording.status import RunStatus
 from sparkdl.job.recording.tracking import Tracker
 from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, STOP, RunDirectory
-from sparkdl.training.checkpoints.directory import Directory
+from sparkdl.training.checkpoints.directory import CheckpointDirectory
 from sparkdl.training.history import History, Record
-from sparkdl.training.position import Position
+from sparkdl.training.state import TrainState
 from sparkdl.training.watch import Watch
 
 SECONDS_BETWEEN_BEATS = 2.0
@@ -34,7 +34,7 @@ class _Stopped(Exception):
     """Leaves the fit, which writes a checkpoint on its way out."""
 
 
-class Recorder:
+class RunRecorder:
     """The run is `running` inside the block, and however that ends is its state afterwards.
 
     Training pays for one test of a flag in each step. One thread keeps the status fresh, and
@@ -55,18 +55,18 @@ class Recorder:
         self._troubles: set[str] = set()
         self._pause, self._reported = SECONDS_BETWEEN_REPORTS, -float("inf")
 
-    def __enter__(self) -> "Recorder":
+    def __enter__(self) -> "RunRecorder":
         try:
             self._move_in()
         except OSError as error:
             reason = error.strerror or error
             raise ValueError(f"output.dir: cannot write to {self._directory}: {reason}") from None
-        self._scribe.say(f"started, with sparkdl {sparkdl.__version__}")
+        self._log.say(f"started, with sparkdl {sparkdl.__version__}")
         self._beating, self._writing = ExitStack(), ExitStack()
         self._beating.enter_context(repeating(self._beat, SECONDS_BETWEEN_BEATS))
         self._writing.enter_context(repeating(self._write, SECONDS_BETWEEN_BEATS))
         self._writing.enter_context(exiting_on_sigterm())
-        self._writing.enter_context(warnings_also_to(self._scribe.say))
+        self._writing.enter_context(warnings_also_to(self._log.say))
         return self
 
     def __exit__(
@@ -75,7 +75,7 @@ class Recorder:
         with self._beating:
             self._writing.close()
             status = self._conclude(error)
-        self._scribe.close()
+        self._log.close()
         if error is None:
             self._directory.write_document(STATUS, status)
         else:
@@ -99,29 +99,31 @@ class Recorder:
 
     def _fit(self, model: sparkdl.Model, data: Any, arguments: dict[str, Any]) -> History:
         ours = arguments["checkpoint_dir"] == self._directory.checkpoints
-        watch = Watch(self._begin, self._scribe.say, self._overwrite and ours)
+        watch = Watch(self._begin, self._log.say, self._overwrite and ours)
         with with_a_jobs_remedy() if ours else nullcontext(), watch.over_next_fit():
             return sparkdl.fit(model, data, on_step=self._heed_stop, **arguments)
 
     def _move_in(self) -> None:
         directory = self._directory
         training = self._settings["configuration"].get("training") or {}
-        self._claim = Claim(directory, self._overwrite, bool(training.get("checkpoint_dir")))
-        self._standing, self._scribe = Standing(self._claim.earlier_status), Scribe(directory)
+        self._previous = PreviousRun(
+            directory, self._overwrite, bool(training.get("checkpoint_dir"))
+        )
+        self._status, self._log = RunStatus(self._previous.earlier_status), LogWriter(directory)
         directory.folder.remove(STOP)
-        directory.write_document(STATUS, self._standing.status())
-        if not self._claim.earlier_settings:
+        directory.write_document(STATUS, self._status.document())
+        if not self._previous.earlier_settings:
             directory.write_document(SETTINGS, self._settings)
 
-    def _begin(self, position: Position, steps: int) -> None:
+    def _begin(self, train_state: TrainState, steps: int) -> None:
         """Only now has `fit` accepted the job, so only now are an earlier run's files touched."""
-        history, step = position.history, position.step
-        self._claim.check_start(step)
-        directory, self._position = self._directory, position
+        history, step = train_state.history, train_state.step
+        self._previous.check_start(step)
+        directory, self._train_state = self._directory, train_state
         if self._overwrite:
-            Directory(directory.checkpoints).discard()
+            CheckpointDirectory(directory.checkpoints).discard()
         if self._tracker:
-            earlier = self._claim.earlier_settings.get("mlflow_run") if step else None
+            earlier = self._previous.earlier_settings.get("mlflow_run") if step else None
             with self._sparing("log to MLflow"):
                 self._settings["mlflow_run"] = earlier
                 self._settings["mlflow_run"] = self._tracker.begin(
@@ -129,8 +131,8 @@ class Recorder:
                 )
         directory.write_document(SETTINGS, self._settings)
         directory.write_document(FINDINGS, self._findings)
-        self._scribe.follow(history)
-        self._standing.begin(history, step, steps)
+        self._log.follow(history)
+        self._status.begin(history, step, steps)
 
     def _heed_stop(self, record: Record) -> None:
         if self._stop_requested:
@@ -139,26 +141,26 @@ class Recorder:
     def _beat(self) -> None:
         with self._sparing("write the status"):
             self._stop_requested |= self._directory.read(STOP) is not None
-            self._directory.write_document(STATUS, self._standing.status())
+            self._directory.write_document(STATUS, self._status.document())
 
     def _write(self) -> None:
         with self._sparing("write the records"):
-            self._scribe.catch_up()
+            self._log.catch_up()
         if (began := time.monotonic()) - self._reported >= self._pause:
             worked = time.thread_time()
-            self._publish(self._standing.status())
+            self._publish(self._status.document())
             worked = time.thread_time() - worked
             self._pause = max(SECONDS_BETWEEN_REPORTS, worked / REPORTING_SHARE)
             self._reported = began
 
     def _publish(self, status: dict[str, Any]) -> None:
-        history = self._standing.history
+        history = self._status.history
         with self._sparing("write the records"):
-            self._scribe.publish()
+            self._log.publish()
             if history is not None:
-                so_far = findings.first_epoch(self._position)
+                so_far = findings.first_epoch(self._train_state)
                 self._directory.write_document(FINDINGS, self._findings | so_far)
-        if history is not None or not self._claim.was_finished:
+        if history is not None or not self._previous.was_finished:
             with self._sparing("write the report"):
                 report.refresh(self._directory, status, history, self._pause)
         if self._tracker:
@@ -168,12 +170,12 @@ class Recorder:
     def _conclude(self, error: BaseException | None) -> dict[str, Any]:
         state, cause = _outcome(error)
         if state == "failed" and not isinstance(error, ValueError | OSError):
-            self._scribe.say("".join(traceback.format_exception(error)).rstrip())
-        self._scribe.say(f"{state}: {cause}" if cause else state)
-        status = self._standing.status(state, cause)
-        refused = self._claim.was_stopped and isinstance(error, ValueError)
-        if self._standing.history is None and (self._claim.was_finished or refused):
-            status = self._claim.earlier_status  # whose run is as it was
+            self._log.say("".join(traceback.format_exception(error)).rstrip())
+        self._log.say(f"{state}: {cause}" if cause else state)
+        status = self._status.document(state, cause)
+        refused = self._previous.was_stopped and isinstance(error, ValueError)
+        if self._status.history is None and (self._previous.was_finished or refused):
+            status = self._previous.earlier_status  # whose run is as it was
         self._publish(status)
         if self._tracker:
             with self._sparing("log to MLflow"):
@@ -189,7 +191,7 @@ class Recorder:
             if chore not in self._troubles:
                 self._troubles.add(chore)
                 line = without_credentials(f"warning: could not {chore}: {error}")
-                self._scribe.say(line)
+                self._log.say(line)
                 print(line, file=sys.stderr)
 
 

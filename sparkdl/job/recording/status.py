@@ -20,7 +20,7 @@ _PROGRESS: dict[str, Any] = {
 }
 
 
-class Standing:
+class RunStatus:
     """Until its own fit begins, a run stands where the `earlier` status left it."""
 
     def __init__(self, earlier: Mapping[str, Any]) -> None:
@@ -33,7 +33,7 @@ class Standing:
         self._first, self._steps, self._began = step, steps, time.monotonic()
         self.history = history
 
-    def status(self, state: str = "running", cause: str | None = None) -> dict[str, Any]:
+    def document(self, state: str = "running", cause: str | None = None) -> dict[str, Any]:
         progress = self._progress if self.history is None else self._progress_of(self.history)
         left = 0.0 if state == "finished" else None
         if state == "finished" and progress["step"] < (progress["steps"] or 0):

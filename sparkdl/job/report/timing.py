@@ -8,7 +8,7 @@ from sparkdl.job.report.run import Run
 from sparkdl.job.report.sections import section
 from sparkdl.training.charts import colour
 from sparkdl.training.markup import Markup, joined, table, tag
-from sparkdl.training.position import PHASES
+from sparkdl.training.state import PHASES
 
 MOST_LAYERS = 15
 

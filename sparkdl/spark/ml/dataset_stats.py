@@ -19,7 +19,7 @@ from sparkdl.spark.frames import arrow_schema, check_frame, weight_in, without_w
 from sparkdl.spark.ml.screening import screened
 from sparkdl.spark.naming import key_columns, picked
 from sparkdl.spark.sampling import sampled_shapes
-from sparkdl.training.team import without_weight
+from sparkdl.training.workers.pool import without_weight
 
 MOST_CLASSES = 10_000  # in a network that is sized from the data
 
@@ -27,7 +27,7 @@ MOST_CLASSES = 10_000  # in a network that is sized from the data
 _FOLD = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
 
 
-class Survey:
+class DatasetStats:
     """The first question keeps the columns on the executors' disks, so that the source is still
     computed once. `indicator` names a column that is true in validation rows. A row whose
     `weight` is k counts k times."""

@@ -22,6 +22,7 @@ from sparkdl.model.model import from_state
 from sparkdl.model.state import Description, State
 from sparkdl.optim import config
 from sparkdl.optim.schedules import Schedule
+from sparkdl.spark.ml.dataset_stats import DatasetStats
 from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralModel, NeuralRegressionModel
 from sparkdl.spark.ml.params import (
     ClassifierParams,
@@ -32,9 +33,8 @@ from sparkdl.spark.ml.params import (
     with_accessors,
 )
 from sparkdl.spark.ml.persistence import Persistent
-from sparkdl.spark.ml.survey import Survey
 from sparkdl.spark.turns import turn
-from sparkdl.training.fields import grouped
+from sparkdl.training.inputs.fields import grouped
 
 FEWEST_EPOCHS, FEWEST_STEPS = 10, 500  # when `epochs` is not set
 
@@ -47,22 +47,22 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
         self.setParams(**params)
 
     @abstractmethod
-    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+    def _perceptron(self, stats: DatasetStats, shape: Shape) -> Model:
         """The network for a `network` that is not set, or that lists hidden widths."""
 
     @abstractmethod
-    def _adapt(self, model: Model, survey: Survey) -> None:
+    def _adapt(self, model: Model, stats: DatasetStats) -> None:
         """Suits the model to the labels, or refuses it with this loss."""
 
     def _fit(self, dataset: DataFrame) -> NeuralModel:
         label, weight = self._value("labelCol"), self._value("weightCol") or None
         columns = [*_flattened(self._features()), label]
-        survey = Survey(dataset, columns, weight, self._value("validationIndicatorCol"))
+        stats = DatasetStats(dataset, columns, weight, self._value("validationIndicatorCol"))
         # Parallel fits would otherwise share a cache, which the first to end would drop.
-        with turn(dataset.sparkSession), closing(survey):
-            survey.require_weight()
-            model = self._model(survey)
-            self._adapt(model, survey)
+        with turn(dataset.sparkSession), closing(stats):
+            stats.require_weight()
+            model = self._model(stats)
+            self._adapt(model, stats)
             fitted = self._fitted(model)._resetUid(self.uid)
             arguments = {
                 "loss": losses.from_config(self._value("loss")),
@@ -70,7 +70,7 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
                     optimizer_of(self._value("optimizer")), self._value("learningRate")
                 ),
                 "batch_size": self._value("batchSize"),
-                "epochs": self._value("epochs") or self._enough_epochs(survey),
+                "epochs": self._value("epochs") or self._enough_epochs(stats),
                 "features": self._features(),
                 "label": label,
                 "weight": weight,
@@ -79,34 +79,34 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
                 "seed": self._value("seed"),
             }
             if root := self._value("checkpointDir"):
-                name = _identity(model, arguments, survey)
+                name = _identity(model, arguments, stats)
                 arguments["checkpoint_dir"] = f"{root.rstrip('/')}/{name}"
-            training, validation = survey.parts()
+            training, validation = stats.parts()
             fitted.history = sparkdl.fit(
                 model, training, validation=validation, progress=False, **arguments
             )
         self._copyValues(fitted)
         return fitted
 
-    def _model(self, survey: Survey) -> Model:
+    def _model(self, stats: DatasetStats) -> Model:
         network, shape, seed = map(self._value, ("network", "inputShape", "seed"))
         if isinstance(network, nn.Module):
             if not shape:
                 inputs = self._inputs_of(network)
                 if not _has_tables(network):
-                    survey.require_numbers(inputs)
-                shape = survey.shapes(inputs)
+                    stats.require_numbers(inputs)
+                shape = stats.shapes(inputs)
             return Model(network, shape, seed)
         if not isinstance(network, Model | Graph):
             if shape and isinstance(shape[0], list):
                 _checks.refuse("inputShape", "one shape, since no network is given", shape)
             joined = grouped("featuresCols", self._features(), 1, "inputs")
-            shape = tuple(shape or survey.shapes(joined)[0])
+            shape = tuple(shape or stats.shapes(joined)[0])
             if self._value("handleInvalid") == "skip":
                 weight = self._value("weightCol")
                 weights = [Field((weight,), (), "float32", "weight")] if weight else []
-                survey.skip_invalid([Field(joined[0], shape, "float32"), *weights])
-            return self._perceptron(survey, shape)
+                stats.skip_invalid([Field(joined[0], shape, "float32"), *weights])
+            return self._perceptron(stats, shape)
         if isinstance(network, Model):
             model = copy.deepcopy(network)
         else:
@@ -129,8 +129,8 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
         body = zoo.mlp(outputs, (width, width // 2) if hidden is None else hidden)
         return nn.Sequential({"standardize": nn.Standardize(), "body": body})
 
-    def _enough_epochs(self, survey: Survey) -> int:
-        steps = math.ceil(max(survey.rows(), 1) / self._value("batchSize"))
+    def _enough_epochs(self, stats: DatasetStats) -> int:
+        steps = math.ceil(max(stats.rows(), 1) / self._value("batchSize"))
         return max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / steps))
 
     def _task(self) -> str:
@@ -143,15 +143,15 @@ class NeuralClassifier(NeuralEstimator, ClassifierParams):
 
     _fitted = NeuralClassificationModel
 
-    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+    def _perceptron(self, stats: DatasetStats, shape: Shape) -> Model:
         label, names = self._value("labelCol"), None
         loss = losses.from_config(self._value("loss"))
         if loss.task != "classes":
             outputs = 1
-        elif kinds.is_text(survey.types[label]):
-            outputs = max(2, len(names := survey.class_names(label)))
+        elif kinds.is_text(stats.types[label]):
+            outputs = max(2, len(names := stats.class_names(label)))
         else:
-            outputs = max(2, survey.classes(label, getattr(loss, "ignore_index", None)))
+            outputs = max(2, stats.classes(label, getattr(loss, "ignore_index", None)))
         network = self._layers(shape, outputs)
         if isinstance(loss, losses.NLLLoss):
             network.append(nn.LogSoftmax(1))
@@ -159,12 +159,12 @@ class NeuralClassifier(NeuralEstimator, ClassifierParams):
         model.class_names = names or None
         return model
 
-    def _adapt(self, model: Model, survey: Survey) -> None:
+    def _adapt(self, model: Model, stats: DatasetStats) -> None:
         task = self._task()
         if task == "regression" or (task == "binary" and model.output_shape not in ((), (1,))):
             expected = 'one for classes, or "bce_with_logits" and a single logit'
             _checks.refuse("loss", expected, self._value("loss"))
-        if not kinds.is_text(survey.types[self._value("labelCol")]):
+        if not kinds.is_text(stats.types[self._value("labelCol")]):
             model.class_names = None  # predictions are to be numbers, like the labels
 
 
@@ -174,17 +174,17 @@ class NeuralRegressor(NeuralEstimator, RegressorParams):
 
     _fitted = NeuralRegressionModel
 
-    def _perceptron(self, survey: Survey, shape: Shape) -> Model:
+    def _perceptron(self, stats: DatasetStats, shape: Shape) -> Model:
         label = self._value("labelCol")
-        (target,) = survey.shapes([[label]])
+        (target,) = stats.shapes([[label]])
         layers = {
             **dict(self._layers(shape, math.prod(target)).named_children()),
-            "rescale": nn.Rescale(*survey.scale(label)),
+            "rescale": nn.Rescale(*stats.scale(label)),
             "unflatten": nn.Unflatten(1, target),
         }
         return Model(nn.Sequential(layers), shape, self._value("seed"))
 
-    def _adapt(self, model: Model, survey: Survey) -> None:
+    def _adapt(self, model: Model, stats: DatasetStats) -> None:
         if self._task() != "regression":
             _checks.refuse("loss", 'one for quantities, such as "mse"', self._value("loss"))
 
@@ -206,12 +206,12 @@ def _at_rate(described: Any, rate: float | None) -> Any:
     return replace(described, lr=_at_rate(inner, rate) if isinstance(inner, Schedule) else rate)
 
 
-def _identity(model: Model, arguments: dict[str, Any], survey: Survey) -> str:
+def _identity(model: Model, arguments: dict[str, Any], stats: DatasetStats) -> str:
     """Differs between folds and between parameter maps, but not between runs of a program."""
     settings = arguments | {
         "loss": losses.to_config(arguments["loss"]),
         "optimizer": config.to_config(arguments["optimizer"]),
-        "data": survey.fingerprint(),
+        "data": stats.fingerprint(),
     }
     described = saving.identity(model._state) + json.dumps(settings).encode()
     return hashlib.sha256(described).hexdigest()[:16]

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from sparkdl.training.curves import figures, speed
 from sparkdl.training.history import Record
 from sparkdl.training.markup import tag
-from sparkdl.training.position import Position
+from sparkdl.training.state import TrainState
 from sparkdl.training.watch import WATCH
 
 SECONDS_BETWEEN_LINES = 10.0
@@ -20,12 +20,12 @@ SECONDS_BETWEEN_BARS = 0.2
 
 
 class Progress:
-    def __init__(self, shown: bool, position: Position, epochs: int) -> None:
-        step, steps = position.step, position.steps_per_epoch * epochs
+    def __init__(self, shown: bool, train_state: TrainState, epochs: int) -> None:
+        step, steps = train_state.step, train_state.steps_per_epoch * epochs
         self._shown, self._first, self._steps, self._epochs = shown, step, steps, epochs
         self._watch = WATCH.get()
         if self._watch:
-            self._watch.on_begin(position, steps)
+            self._watch.on_begin(train_state, steps)
         self._start = self._last = time.monotonic()
         self._rows = 0
         self._bar = _bar(step, steps) if shown else None

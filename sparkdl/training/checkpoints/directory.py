@@ -40,7 +40,7 @@ class Entry(NamedTuple):
         return cls(int(found[1]), int(found[2]), found[3], found[0]) if found else None
 
 
-class Directory:
+class CheckpointDirectory:
     def __init__(self, location: Location) -> None:
         self._folder = Folder(location, "checkpoint_dir")
         self._line = uuid.uuid4().hex[:8]

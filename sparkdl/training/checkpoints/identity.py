@@ -6,36 +6,36 @@ from typing import Any
 
 from sparkdl.model.state import State
 from sparkdl.optim.config import to_config
-from sparkdl.training.assignment import PARTS, Assignment
 from sparkdl.training.checkpoints.format import checksum, from_json, to_json
-from sparkdl.training.recipe import Recipe
-from sparkdl.training.team import Team
+from sparkdl.training.config import TrainConfig
+from sparkdl.training.workers.pool import WorkerPool
+from sparkdl.training.workers.spec import PARTS, WorkerSpec
 
 
-def settings_of(assignment: Assignment, recipe: Recipe) -> dict[str, Any]:
+def settings_of(spec: WorkerSpec, config: TrainConfig) -> dict[str, Any]:
     """Not the epochs or the patience, which only say where the run ends."""
-    rule = recipe.early_stopping
-    augment = next((field.augment for field in assignment.fields if field.augment), None)
+    rule = config.early_stopping
+    augment = next((field.augment for field in spec.fields if field.augment), None)
     settings = {
-        "network": f"{assignment.dtype} graph {checksum(assignment.network.encode())[:16]}",
-        "loss": assignment.losses,
-        "optimizer": to_config(recipe.optimizer),
-        "batch_size": recipe.batch_size,
-        "clip_norm": recipe.clip_norm,
-        "clip_value": recipe.clip_value,
-        "seed": assignment.seed,
+        "network": f"{spec.dtype} graph {checksum(spec.network.encode())[:16]}",
+        "loss": spec.losses,
+        "optimizer": to_config(config.optimizer),
+        "batch_size": config.batch_size,
+        "clip_norm": config.clip_norm,
+        "clip_value": config.clip_value,
+        "seed": spec.seed,
         "augment": augment and asdict(augment),
         "early_stopping": rule and {"metric": rule.metric, "min_delta": float(rule.min_delta)},
     }
     return dict(from_json(to_json(settings)))
 
 
-def data_of(assignment: Assignment, team: Team) -> dict[str, Any]:
+def data_of(spec: WorkerSpec, pool: WorkerPool) -> dict[str, Any]:
     """A shard's digest covers ids, so the names that they stand for are added."""
-    names = [sorted((field.vocabularies or {}).items()) for field in assignment.fields]
+    names = [sorted((field.vocabularies or {}).items()) for field in spec.fields]
     found = [
         f"{part.rows:,} rows with digest {checksum(to_json([part.digests, names]))[:16]}"
-        for part in team.parts
+        for part in pool.parts
     ]
     return dict(zip([f"{name} data" for name in PARTS], [*found, None], strict=False))
 

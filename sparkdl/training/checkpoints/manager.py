@@ -16,23 +16,23 @@ from sparkdl.engine import cpu
 from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
-from sparkdl.training.assignment import Assignment
 from sparkdl.training.checkpoints import identity
-from sparkdl.training.checkpoints.directory import Directory
+from sparkdl.training.checkpoints.directory import CheckpointDirectory
 from sparkdl.training.checkpoints.format import Checkpoint, Manifest
 from sparkdl.training.checkpoints.journal import Journal, recall
+from sparkdl.training.config import TrainConfig
 from sparkdl.training.history import Record
-from sparkdl.training.position import Position
-from sparkdl.training.recipe import Recipe
-from sparkdl.training.source import Placement
-from sparkdl.training.team import Team
+from sparkdl.training.inputs.source import Placement
+from sparkdl.training.state import TrainState
 from sparkdl.training.watch import WATCH
+from sparkdl.training.workers.pool import WorkerPool
+from sparkdl.training.workers.spec import WorkerSpec
 
 PAUSES = (0.2, 1.0)  # seconds before each further attempt at a write
 
 
 @dataclass(frozen=True)
-class Resumed(Placement):
+class ResumedPlacement(Placement):
     """A checkpoint fixes the shards, however many slots there are to serve them."""
 
     shards: int
@@ -41,24 +41,24 @@ class Resumed(Placement):
         return self.shards
 
 
-class Keeper:
+class CheckpointManager:
     """A fit calls `find`, `load_weights`, `accept` and `keeping`, in that order."""
 
-    def __init__(self, location: Location, every: int | None, recipe: Recipe) -> None:
-        self._every, self._recipe = every, recipe
+    def __init__(self, location: Location, every: int | None, config: TrainConfig) -> None:
+        self._every, self._config = every, config
         self._found: Checkpoint | None = None
         self._best: dict[str, Any] = {}
         self._saved = (0, 0)
         self._writing: Future[None] | None = None
         try:
-            self._directory = Directory(location)
+            self._directory = CheckpointDirectory(location)
             self._directory.check_writable()
         except OSError as error:
             raise ValueError(f"checkpoint_dir: expected a place to write to: {error}") from None
 
-    def find(self, assignment: Assignment, placement: Placement) -> Placement:
+    def find(self, spec: WorkerSpec, placement: Placement) -> Placement:
         """Look for a checkpoint to resume from. Returns the placement to go on with."""
-        self._settings = identity.settings_of(assignment, self._recipe)
+        self._settings = identity.settings_of(spec, self._config)
 
         def objection(saved: Manifest) -> str | None:
             return self._refusal(
@@ -70,7 +70,7 @@ class Keeper:
         self._found = None if watch and watch.afresh else self._directory.resume(objection)
         if self._found is None:
             return placement
-        return Resumed(**vars(placement), shards=self._found.manifest.workers)
+        return ResumedPlacement(**vars(placement), shards=self._found.manifest.workers)
 
     def load_weights(self, state: State, weights: Array) -> None:
         """Puts a checkpoint's in `weights`. The model keeps its own until the data is accepted."""
@@ -83,17 +83,17 @@ class Keeper:
         if refusal := self._refusal(identity.frozen_of(resumed), identity.frozen_of(state)):
             raise ValueError(refusal)
 
-    def accept(self, assignment: Assignment, team: Team) -> None:
-        self._team, self._data = team, identity.data_of(assignment, team)
+    def accept(self, spec: WorkerSpec, pool: WorkerPool) -> None:
+        self._pool, self._data = pool, identity.data_of(spec, pool)
         if self._found is None:
             return
-        saved, epochs = self._found.manifest, self._recipe.epochs
+        saved, epochs = self._found.manifest, self._config.epochs
         if refusal := self._refusal(
             saved.data | {"number of workers": saved.workers},
-            {"number of workers": len(team.arithmetic)} | self._data,
+            {"number of workers": len(pool.arithmetic)} | self._data,
         ):
             raise ValueError(refusal)
-        per_epoch = self._recipe.steps_per_epoch(team.parts[0].rows)
+        per_epoch = self._config.steps_per_epoch(pool.parts[0].rows)
         if saved.step > per_epoch * epochs:
             raise ValueError(
                 f"epochs: expected at least the {math.ceil(saved.step / per_epoch)} that the "
@@ -102,7 +102,7 @@ class Keeper:
         if saved.step < per_epoch * epochs and saved.arithmetic != self._arithmetic():
             self._warn("had another version, instruction set or thread count: last bits may differ")
         before, now = (
-            Rate(self._recipe.optimizer.lr, per_epoch, n) for n in (saved.epochs, epochs)
+            Rate(self._config.optimizer.lr, per_epoch, n) for n in (saved.epochs, epochs)
         )
         if before.at(saved.step) != now.at(saved.step):
             self._warn(
@@ -111,10 +111,10 @@ class Keeper:
             )
 
     @contextmanager
-    def keeping(self, position: Position) -> Iterator[None]:
-        """Restores `position`, and however the block ends, leaves its last whole step written."""
-        self._position = position
-        self._journal = self._restore(self._found) if self._found else Journal(position.history)
+    def keeping(self, train_state: TrainState) -> Iterator[None]:
+        """Restores the state, and however the block ends, leaves its last whole step written."""
+        self._train_state = train_state
+        self._journal = self._restore(self._found) if self._found else Journal(train_state.history)
         self._found = None
         with ThreadPoolExecutor(1, "sparkdl-checkpoints") as self._writer:
             try:
@@ -128,8 +128,8 @@ class Keeper:
             self.flush()
 
     def after_step(self) -> None:
-        position = self._position
-        if position.step % (self._every or position.steps_per_epoch) == 0:
+        train_state = self._train_state
+        if train_state.step % (self._every or train_state.steps_per_epoch) == 0:
             self._save()
         if self._writing and self._writing.done():
             self._wait()
@@ -139,9 +139,9 @@ class Keeper:
         self._wait()
 
     def _restore(self, checkpoint: Checkpoint) -> Journal:
-        saved, history = checkpoint.manifest, self._position.history
+        saved, history = checkpoint.manifest, self._train_state.history
         with self._resuming():
-            self._position.restore(
+            self._train_state.restore(
                 saved.step, saved.epoch, saved.rate, saved.stopping, checkpoint.arrays
             )
         earlier, fault = recall(saved.history, self._directory.page)
@@ -155,34 +155,34 @@ class Keeper:
 
     def _save(self) -> None:
         """Training waits for the last write to end, so that there is one copy of the state."""
-        position = self._position
-        if not position.whole or self._saved == (position.step, position.epoch):
+        train_state = self._train_state
+        if not train_state.whole or self._saved == (train_state.step, train_state.epoch):
             return
         self._wait()
-        figure = position.merit
+        figure = train_state.merit
         if math.isfinite(figure) and figure > self._best.get("figure", -math.inf):
-            self._best = {"step": position.step, "figure": figure}
+            self._best = {"step": train_state.step, "figure": figure}
         manifest = Manifest(
-            step=position.step,
-            epoch=position.epoch,
-            epochs=self._recipe.epochs,
-            workers=len(self._team.arithmetic),
+            step=train_state.step,
+            epoch=train_state.epoch,
+            epochs=self._config.epochs,
+            workers=len(self._pool.arithmetic),
             settings=self._settings,
             data=self._data,
             arithmetic=self._arithmetic(),
-            rate=position.rate.state(),
-            stopping=position.stopper.state() if position.stopper else {},
+            rate=train_state.rate.state(),
+            stopping=train_state.stopper.state() if train_state.stopper else {},
             best=self._best,
             history={},
         )
-        arrays = {name: array.copy() for name, array in position.arrays().items()}
+        arrays = {name: array.copy() for name, array in train_state.arrays().items()}
         self._writing = self._writer.submit(self._write, manifest, arrays, self._journal.news())
-        self._saved = (position.step, position.epoch)
+        self._saved = (train_state.step, train_state.epoch)
 
     def _arithmetic(self) -> list[str]:
         """The driver's instruction set counts too, since the optimizer runs on it."""
         driver = f"version {VERSION}, driver on {cpu.instruction_set()}"
-        return [f"{each}, {driver}" for each in self._team.arithmetic]
+        return [f"{each}, {driver}" for each in self._pool.arithmetic]
 
     def _wait(self) -> None:
         writing, self._writing = self._writing, None

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sparkdl import _checks
 from sparkdl.data import arrays_to_batches
-from sparkdl.training.fields import Columns
+from sparkdl.training.inputs.fields import Columns
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 

@@ -10,8 +10,8 @@ from sparkdl.data import DataError, kinds
 from sparkdl.data.schema import column_type, fixed_width
 from sparkdl.data.vocabulary import can_look_up
 from sparkdl.model.state import Description, Vocabulary
-from sparkdl.training.source import Source
-from sparkdl.training.uses import Table, uses_of
+from sparkdl.training.inputs.source import Source
+from sparkdl.training.inputs.uses import EmbeddingTable, uses_of
 
 Features = Sequence[Sequence[str]]  # the columns of each input
 
@@ -23,7 +23,7 @@ class _Column:
     name: str
     place: tuple[int, int]
     leaf: pa.DataType
-    tables: set[Table]
+    tables: set[EmbeddingTable]
 
     @property
     def categorical(self) -> bool:
@@ -113,7 +113,7 @@ def _values(group: Sequence[_Column], source: Source, weight: str | None) -> tup
     return tuple(sorted(values))
 
 
-def _room(table: Table, title: str) -> int:
+def _room(table: EmbeddingTable, title: str) -> int:
     """Row 0 is for unseen values, and the others up to the padding's for the vocabulary."""
     if table.padding not in (None, 0, table.rows - 1):
         raise ValueError(

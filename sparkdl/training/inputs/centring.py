@@ -13,13 +13,13 @@ from sparkdl.graph import Array
 from sparkdl.model import centres
 from sparkdl.model.moves import spans
 from sparkdl.model.state import Description, State
-from sparkdl.training.standardizing import unmeasured
+from sparkdl.training.inputs.standardizing import unmeasured
 
 _TOLERATED = 2**-13  # of a channel's range, as the error of narrowing
 _ROUNDING = 2**-50  # of its values: a range within this is a constant that was computed two ways
 
 
-def to_survey(state: State, fields: Sequence[Field], schema: pa.Schema) -> tuple[int, ...]:
+def range_fields(state: State, fields: Sequence[Field], schema: pa.Schema) -> tuple[int, ...]:
     """The inputs that lose digits as float32, and on which a layer is yet to be measured."""
     values = [layer.value for layer in unmeasured(state)]
     read = set(values).union(*(node.inputs for node in state.graph.ending_at(*values).nodes))

@@ -13,10 +13,10 @@ from sparkdl.graph import Shape
 from sparkdl.losses import Loss
 from sparkdl.model import centres
 from sparkdl.model.state import Description, State
-from sparkdl.training.categories import check_categories, with_vocabularies
-from sparkdl.training.goal import Goal
-from sparkdl.training.source import Source
-from sparkdl.training.uses import uses_of
+from sparkdl.training.inputs.categories import check_categories, with_vocabularies
+from sparkdl.training.inputs.source import Source
+from sparkdl.training.inputs.uses import uses_of
+from sparkdl.training.objective import Objective
 
 Names = tuple[str, ...]
 
@@ -93,7 +93,12 @@ def centred(fields: Sequence[Field], description: Description) -> list[Field]:
 
 
 def prepare(
-    state: State, goal: Goal, source: Source, columns: Columns, augment: Augment | None, learn: bool
+    state: State,
+    objective: Objective,
+    source: Source,
+    columns: Columns,
+    augment: Augment | None,
+    learn: bool,
 ) -> tuple[list[Field], Description]:
     """The fields, checked against the schemas, and the model's description with the names that
     its ids stand for. Only with `learn` are new names taken from the data."""
@@ -116,7 +121,7 @@ def prepare(
     for schema in source.schemas:
         check_categories(description, columns.features, schema)
 
-    outputs = list(zip(goal.losses, state.output_shapes, columns.labels, strict=True))
+    outputs = list(zip(objective.losses, state.output_shapes, columns.labels, strict=True))
     labels = [_label_field(loss, shape, names, description.dtype) for loss, shape, names in outputs]
     named = [i for i, field in enumerate(labels) if _holds_class_names(field, source.schemas)]
     if len(named) > 1:

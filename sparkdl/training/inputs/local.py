@@ -1,4 +1,4 @@
-"""Training in this process, which is a team of one worker with no JVM and no channel."""
+"""Training in this process, which is a pool of one worker with no JVM and no channel."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,11 +11,11 @@ from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl.data import Field, Shard, convert, kinds
 from sparkdl.engine.cpu import usable_cores
-from sparkdl.exchange import Message, Rows
+from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
-from sparkdl.training.assignment import Assignment
-from sparkdl.training.source import Placement
-from sparkdl.training.worker import Worker
+from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.spec import WorkerSpec
+from sparkdl.training.workers.worker import Worker
 
 
 class LocalSource:
@@ -42,17 +42,17 @@ class LocalSource:
         return sorted(found)[: most + 1]
 
     @contextmanager
-    def channel(self, assignment: Assignment, placement: Placement) -> Iterator["_OneWorker"]:
+    def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator["_OneWorker"]:
         if placement.workers not in (None, 1):
             _checks.refuse("workers", "1 for data that is not a Spark DataFrame", placement.workers)
         with ExitStack() as stack:
             shards = []
             for table in self._tables:
-                builder = assignment.builder(assignment.shard_memory, [], ordered=True)
-                for batch in _batches(table, assignment.columns):
+                builder = spec.builder(spec.shard_memory, [], ordered=True)
+                for batch in _batches(table, spec.columns):
                     builder.add(batch)
                 shards.append(stack.enter_context(builder.finish()))
-            yield _OneWorker(assignment, shards)
+            yield _OneWorker(spec, shards)
 
     def close(self) -> None:
         pass
@@ -78,12 +78,12 @@ def _batches(table: Any, columns: list[str]) -> Iterator[pa.RecordBatch]:
 class _OneWorker:
     tasks = 1
 
-    def __init__(self, assignment: Assignment, shards: Sequence[Shard]) -> None:
-        buffers = assignment.buffers
+    def __init__(self, spec: WorkerSpec, shards: Sequence[Shard]) -> None:
+        buffers = spec.buffers
         self.weights: Array = aligned_zeros(buffers.size, buffers.dtype)
         self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
-        self.rows: dict[int, Rows] = {}
-        self._worker = Worker(assignment, 0, shards, self.weights, self.gradient, usable_cores())
+        self.rows: dict[int, SparseRows] = {}
+        self._worker = Worker(spec, 0, shards, self.weights, self.gradient, usable_cores())
 
     def launch(self) -> None:
         pass

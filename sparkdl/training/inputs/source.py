@@ -7,10 +7,10 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from sparkdl.exchange import Message, Rows
+from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
-from sparkdl.training.assignment import Assignment
 from sparkdl.training.cluster import Cluster
+from sparkdl.training.workers.spec import WorkerSpec
 
 ROWS_PER_WORKER = 16  # with fewer in a batch, a worker costs more than it gives
 
@@ -36,7 +36,7 @@ class Channel(Protocol):
     gradient: Array
 
     @property
-    def rows(self) -> dict[int, Rows]: ...
+    def rows(self) -> dict[int, SparseRows]: ...
 
     @property
     def tasks(self) -> int: ...
@@ -62,7 +62,7 @@ class Source(Protocol):
         `weight` do not count."""
 
     def channel(
-        self, assignment: Assignment, placement: Placement
+        self, spec: WorkerSpec, placement: Placement
     ) -> AbstractContextManager[Channel]: ...
 
     def close(self) -> None: ...

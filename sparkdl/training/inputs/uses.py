@@ -14,7 +14,7 @@ _ANY_ID = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Table:
+class EmbeddingTable:
     name: str
     rows: int
     padding: int | None
@@ -25,12 +25,12 @@ class Table:
 class Use:
     """Of one input. Each mask says which values of a flattened row something reads."""
 
-    tables: list[tuple[Table, Array]] = field(default_factory=list)
+    tables: list[tuple[EmbeddingTable, Array]] = field(default_factory=list)
     ends_at: int | None = None  # the padding by which `nn.Lengths` measures it
     cut_by_lengths: bool = False  # a recurrent layer passes over its last steps
     longest: int | None = None  # it is itself a length, of at most this
 
-    def tables_at(self, values: slice) -> set[Table]:
+    def tables_at(self, values: slice) -> set[EmbeddingTable]:
         return {table for table, mask in self.tables if mask[values].any()}
 
     def limits(self) -> tuple[int, ...]:
@@ -55,7 +55,7 @@ def uses_of(graph: Graph) -> list[Use]:
         primitive, first = node.primitive, str(node.inputs[0])
         if isinstance(primitive, Embedding | EmbeddingBag):
             name = str(node.inputs[1])
-            table = Table(name, shapes[name][0], primitive.padding, primitive.categorical)
+            table = EmbeddingTable(name, shapes[name][0], primitive.padding, primitive.categorical)
             for i, mask in _moved_into(graph, first).items():
                 uses[i].tables.append((table, mask))
         elif isinstance(primitive, Lengths | Matches):  # the second is how ONNX spells the first

@@ -9,13 +9,13 @@ from typing import Any
 from sparkdl.data import DataError
 from sparkdl.exchange import Message, WorkerLost
 from sparkdl.graph import Array
-from sparkdl.training.assignment import PARTS
 from sparkdl.training.history import Record
-from sparkdl.training.source import Channel
+from sparkdl.training.inputs.source import Channel
+from sparkdl.training.workers.spec import PARTS
 
 
 @dataclass(frozen=True)
-class Part:
+class PartSummary:
     """The training or the validation rows, as the workers read them."""
 
     sizes: tuple[int, ...]
@@ -25,7 +25,7 @@ class Part:
     weightless: int
 
     @classmethod
-    def of(cls, shards: Sequence[dict[str, Any]]) -> "Part":
+    def of(cls, shards: Sequence[dict[str, Any]]) -> "PartSummary":
         return cls(
             tuple(shard["rows"] for shard in shards),
             tuple(shard["digest"] for shard in shards),
@@ -39,13 +39,13 @@ class Part:
         return sum(self.sizes)
 
 
-class Team:
+class WorkerPool:
     """An answer is a pure function of its request, so recovery is one thing only: launch the
     workers again and repeat the request. `step` is only for the records."""
 
     def __init__(self, channel: Channel, max_relaunches: int) -> None:
         self.channel, self._max_relaunches = channel, max_relaunches
-        self.parts: list[Part] = []
+        self.parts: list[PartSummary] = []
         self.step = 0
         self.recoveries: list[Record] = []
         self.on_recovery: Callable[[Record], None] = lambda record: None
@@ -93,7 +93,7 @@ class Team:
         self.channel.launch()
         greetings = self.channel.round(Message({"do": "greet"}), weights=True, summing=False)
         by_worker = [greeting.note["shards"] for greeting in greetings]
-        parts = [Part.of(shards) for shards in zip(*by_worker, strict=True)]
+        parts = [PartSummary.of(shards) for shards in zip(*by_worker, strict=True)]
         for name, before, now in zip(PARTS, self.parts, parts, strict=False):
             if (before.sizes, before.digests) != (now.sizes, now.digests):
                 raise DataError(

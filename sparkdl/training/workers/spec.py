@@ -15,7 +15,7 @@ from sparkdl.graph.codec import decode, encode
 from sparkdl.metrics import resolve
 from sparkdl.model.state import State
 from sparkdl.primitives.registered import REGISTRY, Registered
-from sparkdl.training.goal import Goal
+from sparkdl.training.objective import Objective
 
 PARTS = ("training", "validation")
 
@@ -47,9 +47,9 @@ def tables_of(layout: Layout) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WorkerSpec:
     """`fields` are the model's inputs, then a label for each loss, then perhaps the row weights.
-    The ranges of those whose numbers are `surveyed` are noted as the rows are read."""
+    The ranges of those whose numbers are `range_fields` are noted as the rows are read."""
 
     network: str
     dtype: str
@@ -61,17 +61,19 @@ class Assignment:
     skip_invalid: bool
     shard_memory: int
     seed: int
-    surveyed: tuple[int, ...] = ()
+    range_fields: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, state: State, goal: Goal, fields: Sequence[Field], **rest: Any) -> "Assignment":
-        configs = tuple(map(losses.to_config, goal.losses))
+    def of(
+        cls, state: State, objective: Objective, fields: Sequence[Field], **rest: Any
+    ) -> "WorkerSpec":
+        configs = tuple(map(losses.to_config, objective.losses))
         return cls(
             network=json.dumps(encode(state.graph)),
             dtype=state.description.dtype,
             buffers=buffers_of(state.layout),
             losses=configs,
-            metrics=tuple((metric.name, output) for metric, output in goal.metrics),
+            metrics=tuple((metric.name, output) for metric, output in objective.metrics),
             modules=modules_of(state.graph, [config["name"] for config in configs]),
             fields=tuple(fields),
             **rest,
@@ -81,12 +83,12 @@ class Assignment:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for field in self.fields for name in field.columns))
 
-    def open(self) -> tuple[Graph, Goal]:
+    def open(self) -> tuple[Graph, Objective]:
         for module in self.modules:
             importlib.import_module(module)
         metrics = tuple((resolve(name), output) for name, output in self.metrics)
-        goal = Goal(tuple(map(losses.from_config, self.losses)), metrics)
-        return decode(Graph, json.loads(self.network), "network"), goal
+        objective = Objective(tuple(map(losses.from_config, self.losses)), metrics)
+        return decode(Graph, json.loads(self.network), "network"), objective
 
     def builder(self, memory: int, spill_dirs: Sequence[str], ordered: bool) -> ShardBuilder:
         return ShardBuilder(
@@ -95,5 +97,5 @@ class Assignment:
             memory=memory,
             spill_dirs=spill_dirs,
             ordered=ordered,
-            surveyed=self.surveyed,
+            range_fields=self.range_fields,
         )

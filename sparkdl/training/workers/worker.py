@@ -12,11 +12,11 @@ from sparkdl.data import Shard
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.plan import Step, Subject
 from sparkdl.engine.runner import Runner
-from sparkdl.exchange import Message, Rows
+from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
-from sparkdl.training import standardizing
-from sparkdl.training.assignment import Assignment, tables_of
-from sparkdl.training.batches import rows_taken
+from sparkdl.training.inputs import standardizing
+from sparkdl.training.workers.batches import rows_taken
+from sparkdl.training.workers.spec import WorkerSpec, tables_of
 
 ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
 _MEASURED_AT_ONCE = 2**20  # values, so that wide rows come few at a time
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
     message: Message
     gradient: bool = False
-    rows: dict[int, Rows] | None = None
+    rows: dict[int, SparseRows] | None = None
 
 
 class Worker:
@@ -35,7 +35,7 @@ class Worker:
 
     def __init__(
         self,
-        assignment: Assignment,
+        assignment: WorkerSpec,
         rank: int,
         shards: Sequence[Shard],
         weights: Array,
@@ -57,7 +57,7 @@ class Worker:
         handler = {
             "greet": self._greet,
             "meet": self._meet,
-            "survey": self._survey,
+            "ranges": self._ranges,
             "weigh": self._weigh,
             "step": self._step,
             "evaluate": self._evaluate,
@@ -76,7 +76,7 @@ class Worker:
         self._sizes = sizes
         return Answer(Message({}))
 
-    def _survey(self) -> Answer:
+    def _ranges(self) -> Answer:
         return Answer(Message({}, {str(i): each for i, each in self._shards[0].ranges.items()}))
 
     def _weigh(self, epoch: int, start: int, stop: int) -> Answer:

@@ -27,7 +27,7 @@ def run(
     output: Path,
     settings: Sequence[str],
 ) -> None:
-    source = source_to_survey(data, settings, output)
+    source = source_to_profile(data, settings, output)
     with job_session("sparkdl init") as spark:
         try:
             table = Profiler(spark, source, label, exclude)
@@ -51,7 +51,7 @@ def run(
     print(f"  sparkdl check {config}\n  sparkdl train {config}")
 
 
-def source_to_survey(data: str, settings: Sequence[str], output: Path) -> sources.Source:
+def source_to_profile(data: str, settings: Sequence[str], output: Path) -> sources.Source:
     """Refuses all that can be refused without Spark."""
     for path in output / CONFIG, output / NETWORK:
         if os.path.lexists(path):

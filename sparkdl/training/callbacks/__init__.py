@@ -1,0 +1,1 @@
+"""What follows a fit as it runs."""
