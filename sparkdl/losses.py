@@ -197,7 +197,9 @@ class BCEWithLogitsLoss(_ElementLoss):
         positive = target * (weights.item() if weights.size == 1 else weights)
         below = x < 0.0
         soft = where(below, x, -x).exp().log1p()  # cannot overflow
-        return positive * (soft - where(below, x, 0.0)) + (1 - target) * (soft + where(below, 0.0, x))
+        return positive * (soft - where(below, x, 0.0)) + (1 - target) * (
+            soft + where(below, 0.0, x)
+        )
 
 
 BUILT_IN: dict[str, type[Any]] = {

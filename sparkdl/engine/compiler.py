@@ -31,8 +31,10 @@ class Compiler:
         view = self.emit.kept(shape, np.int64 if dtype == "int64" else None)
         return self.given(f"%given{len(self._views)}", dtype, view, tracked and dtype == "float")
 
-    def schedule(self, results: Iterable[Value | None], turn: int | None = None) -> list[list[Node]]:
-        """One list of nodes, or two if the first `turn` that were added are to run by themselves."""
+    def schedule(
+        self, results: Iterable[Value | None], turn: int | None = None
+    ) -> list[list[Node]]:
+        """One list of nodes, or two if the first `turn` that were added run by themselves."""
         names = [value.name for value in results if value]
         nodes, values = needed(self.builder.nodes, names), self.builder.values
         phases = [nodes]

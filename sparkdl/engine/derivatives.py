@@ -229,7 +229,10 @@ def _convolve(
         return [apply(convolution.Convolve(geometry), g, weight), dweight, g.sum((0, 2, 3))]
     if geometry.pooled:
         if not _tracked(x) and x.shape[1] < DEEP:
-            return [None, *apply_all(convolution.FilterGradient(geometry, weight.shape), x, g, y[1])]
+            return [
+                None,
+                *apply_all(convolution.FilterGradient(geometry, weight.shape), x, g, y[1]),
+            ]
         halving = Window((2, 2)).slide(tuple(axis.output for axis in geometry.axes), (2, 2))
         g = apply(pooling.MaxPoolGradient(tuple(halving)), g, y[1])
         geometry = replace(geometry, pooled=False)

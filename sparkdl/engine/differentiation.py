@@ -29,7 +29,7 @@ class Differentiation(Plan):
         compiler.lower(forward)
         self._outputs, turn = [*map(compiler.dense, outputs)], len(emit.calls)
         compiler.lower(backward)
-        self._gradients = [each and compiler.dense(each) for each in of_inputs]
+        self._gradients = [compiler.dense(each) if each else None for each in of_inputs]
         compiler.store(of_parameters)
         self._inputs, self._seeds = ([*map(compiler.view, x)] for x in (compiler.inputs, seeds))
         self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]

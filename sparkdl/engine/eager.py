@@ -23,7 +23,9 @@ def compute(function: Callable[..., Tensor], *arrays: Array) -> Array:
     return _run(_compiled(function, np.float64, types, ()), arrays)
 
 
-def evaluate(function: Callable[..., Tensor], arrays: Sequence[Array], *settings: Hashable) -> Array:
+def evaluate(
+    function: Callable[..., Tensor], arrays: Sequence[Array], *settings: Hashable
+) -> Array:
     """`function(*tensors, *settings)` on floats of one dtype. Its calls are kept for the next time,
     but no memory is."""
     types = tuple((array.dtype, array.shape) for array in arrays)

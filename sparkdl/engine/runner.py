@@ -20,7 +20,7 @@ class Runner:
 
     def __init__(self, bound: BoundGraph, threads: int, criterion: Criterion | None = None) -> None:
         self.bound = bound
-        self._step = criterion and partial(Step, criterion=criterion)
+        self._step = partial(Step, criterion=criterion) if criterion else None
         self.workspace = Workspace(threads)
         self._plans: dict[Hashable, Any] = {}
 

@@ -82,7 +82,9 @@ def _lengths(b: Specializer, primitive: Lengths, ids: Value) -> Value:
 
 
 @rewrites(BatchNorm)
-def _batch_norm(b: Specializer, primitive: BatchNorm, *operands: Value | None) -> list[Value] | None:
+def _batch_norm(
+    b: Specializer, primitive: BatchNorm, *operands: Value | None
+) -> list[Value] | None:
     x, weight, bias, mean = operands[:4]
     if not (x and mean and mean.name in b.running):
         return None

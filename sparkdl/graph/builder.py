@@ -78,7 +78,7 @@ class Builder:
         inputs = tuple([each.name if each else None for each in operands])
         node = Node(primitive, inputs, names, *self.layer)
         self.nodes.append(node)
-        tracked = any([each.tracked for each in operands if each])
+        tracked = any(each.tracked for each in operands if each)
         results = []
         for name, each in zip(names, types, strict=True):
             follows = tracked and each.dtype == "float"

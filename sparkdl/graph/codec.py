@@ -52,9 +52,9 @@ def _decode(kind: Any, data: Any, where: str) -> Any:
             return tuple(_decode(kinds[i], each, f"{where}[{i}]") for i, each in enumerate(data))
     elif dataclasses.is_dataclass(kind) and isinstance(data, dict):
         return _record(kind, dict(data), where)
-    elif kind is float and type(data) is int and abs(data) < 2**63:
-        return float(data)
-    elif kind is float and data in ("inf", "-inf", "nan"):
+    elif (kind is float and type(data) is int and abs(data) < 2**63) or (
+        kind is float and data in ("inf", "-inf", "nan")
+    ):
         return float(data)
     elif type(data) is kind:
         return data

@@ -104,7 +104,9 @@ class View:
             return self
         lead = len(shape) - self.rank
         kept = zip(self.shape, self.strides, shape[lead:], strict=True)
-        return self._as(shape, [0] * lead + [step if n == wanted else 0 for n, step, wanted in kept])
+        return self._as(
+            shape, [0] * lead + [step if n == wanted else 0 for n, step, wanted in kept]
+        )
 
     def narrow(self, axis: int, indices: range) -> "View":
         stride = self.strides[axis]

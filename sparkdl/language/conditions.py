@@ -24,7 +24,7 @@ from sparkdl.language.tensor import (
 )
 from sparkdl.primitives.elementwise import Elementwise
 
-_COMPARABLE = (Tensor, np.ndarray, np.generic, numbers.Number, Size)
+_COMPARABLE: Any = (Tensor, np.ndarray, np.generic, numbers.Number, Size)
 
 
 @method

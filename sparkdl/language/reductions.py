@@ -33,7 +33,7 @@ def _reduced(kind: Reduction, x: Tensor, dim: Axes | None, keepdim: bool) -> Ten
 
 @method
 def sum(input: Tensor, dim: Axes | None = (), keepdim: bool = False) -> Tensor:
-    return _reduced("sum", *promoted(input, least="int64"), dim=dim, keepdim=keepdim)
+    return _reduced("sum", promoted(input, least="int64")[0], dim, keepdim)
 
 
 @method

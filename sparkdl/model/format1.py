@@ -115,7 +115,9 @@ def _traced(fields: dict[str, Any], operands: Sequence[Any], where: str) -> Sequ
     if isinstance(primitive, Permute):
         primitive = Permute(tuple(axis_of(axis, operands[0].ndim) for axis in primitive.order))
     moved = primitive.only_moves
-    return apply_all(primitive, *(promoted(*operands) if moved else _cast(operands, primitive.indices)))
+    return apply_all(
+        primitive, *(promoted(*operands) if moved else _cast(operands, primitive.indices))
+    )
 
 
 def _cast(operands: Sequence[Tensor | None], ids: Sequence[int]) -> list[Tensor | None]:

@@ -27,7 +27,9 @@ def numbered(graph: Graph) -> dict[str, Array]:
     }
     for node in graph.nodes:
         if node.primitive.only_moves and found.keys() & node.reads:
-            operands = [found[x] if x in found else np.full(shapes[x], -1) for x in node.inputs if x]
+            operands = [
+                found[x] if x in found else np.full(shapes[x], -1) for x in node.inputs if x
+            ]
             moved = partial(apply, node.primitive.sized({"batch": 1}))
             found[node.outputs[0]] = compute(moved, *operands)
     return found

@@ -67,7 +67,7 @@ def summary(graph: Graph) -> Table:
     last = {node.layer: node for node in graph.nodes}
     for layer, group in groupby(graph.nodes, lambda node: node.layer):
         nodes = list(group)
-        own = sum(uncounted.pop(name, 0) for node in nodes for name in node.inputs)
+        own = sum(uncounted.pop(name, 0) for node in nodes for name in node.inputs if name)
         if own or nodes[-1] is last[layer] or not all(node.primitive.only_moves for node in nodes):
             add(layer, str(values[nodes[-1].outputs[0]].shape[1:]), own, sum(map(flops_of, nodes)))
     trainable = sum(each.size for each in graph.parameters if each.trainable)

@@ -1,5 +1,6 @@
 """Layers, with PyTorch's names, argument order, defaults, initialisation and numerics."""
 
+from sparkdl.language import Tensor
 from sparkdl.losses import BCEWithLogitsLoss, CrossEntropyLoss, HuberLoss, L1Loss, MSELoss, NLLLoss
 from sparkdl.nn import init
 from sparkdl.nn.activations import (
@@ -29,7 +30,6 @@ from sparkdl.nn.registration import Function, register
 from sparkdl.nn.shaping import Flatten, Unflatten, ZeroPad2d
 from sparkdl.nn.tables import CMulTableExpand, CSubTableExpand, TableOperation
 from sparkdl.nn.temporal import AdaptiveAvgPool1d, AdaptiveMaxPool1d, AvgPool1d, Conv1d, MaxPool1d
-from sparkdl.language import Tensor
 
 __all__ = [
     "GELU",

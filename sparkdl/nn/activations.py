@@ -3,10 +3,10 @@
 import math
 
 from sparkdl import _checks
-from sparkdl.nn.module import Module
 from sparkdl.language import Tensor, apply
 from sparkdl.language.conditions import where
 from sparkdl.language.elementwise import elementwise
+from sparkdl.nn.module import Module
 from sparkdl.primitives import elementwise as primitives
 
 

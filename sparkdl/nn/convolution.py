@@ -3,8 +3,8 @@ from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import Shape
-from sparkdl.nn.parameters import Weighted, within
 from sparkdl.language import Tensor, apply
+from sparkdl.nn.parameters import Weighted, within
 from sparkdl.nn.windows import Sizes, channels, checked_padding, window
 from sparkdl.primitives.convolution import Convolution, TransposedConvolution
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any, cast
 
 from sparkdl import _checks
+from sparkdl.language import Operand, Tensor, apply
 from sparkdl.language.integers import as_integers
 from sparkdl.nn import init
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import Weighted
-from sparkdl.language import Operand, Tensor, apply
 from sparkdl.primitives import embedding
 
 

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparkdl import _checks
+from sparkdl.language import Tensor, apply
 from sparkdl.nn import init
 from sparkdl.nn.parameters import Weighted
-from sparkdl.language import Tensor, apply
 from sparkdl.primitives import normalization
 
 

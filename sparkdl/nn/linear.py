@@ -1,9 +1,9 @@
 from typing import Any
 
 from sparkdl import _checks
-from sparkdl.nn.parameters import Weighted, within
 from sparkdl.language import Tensor
 from sparkdl.language.products import linear
+from sparkdl.nn.parameters import Weighted, within
 
 
 class Linear(Weighted):

@@ -7,9 +7,9 @@ import numpy as np
 
 from sparkdl import _checks
 from sparkdl.graph import Builder
-from sparkdl.nn.buffers import Buffer, values_of
-from sparkdl.language.recorder import Recorder, current
 from sparkdl.language import Operand, Tensor, as_tensor
+from sparkdl.language.recorder import Recorder, current
+from sparkdl.nn.buffers import Buffer, values_of
 
 M = TypeVar("M", bound="Module")
 

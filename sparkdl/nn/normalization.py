@@ -1,9 +1,9 @@
 from typing import Any
 
 from sparkdl import _checks
+from sparkdl.language import Tensor, apply
 from sparkdl.nn import init
 from sparkdl.nn.parameters import Weighted, statistic
-from sparkdl.language import Tensor, apply
 from sparkdl.nn.windows import channels
 from sparkdl.primitives.normalization import BatchNorm
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from sparkdl import _checks, graph
 from sparkdl.graph import Builder, Shape, Type, Value
+from sparkdl.language import Tensor
+from sparkdl.language.recorder import Recorder, current
 from sparkdl.nn.init import Initializer, constant, uniform, zeros
 from sparkdl.nn.module import Module
-from sparkdl.language.recorder import Recorder, current
-from sparkdl.language import Tensor
 from sparkdl.optim import L1L2
 
 

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from sparkdl import _checks
-from sparkdl.nn.module import Module
 from sparkdl.language import Tensor, apply
+from sparkdl.nn.module import Module
 from sparkdl.nn.windows import Sizes, checked_padding, window
 from sparkdl.primitives import pooling, resampling
 

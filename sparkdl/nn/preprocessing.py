@@ -6,9 +6,9 @@ import numpy as np
 
 from sparkdl import _checks
 from sparkdl.graph import Array
+from sparkdl.language import Tensor, apply
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import statistic
-from sparkdl.language import Tensor, apply
 from sparkdl.primitives import normalization
 
 PerChannel = float | Sequence[float] | Array

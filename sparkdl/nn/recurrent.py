@@ -10,9 +10,9 @@ from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Size
-from sparkdl.nn.parameters import Weighted, within
-from sparkdl.language.recorder import current
 from sparkdl.language import Tensor, apply, apply_all
+from sparkdl.language.recorder import current
+from sparkdl.nn.parameters import Weighted, within
 from sparkdl.primitives.elementwise import Dropout
 from sparkdl.primitives.movement import Concatenate
 from sparkdl.primitives.recurrent import GATES, Cell, Recurrent

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from sparkdl import _checks
 from sparkdl.graph import Array, Shape
+from sparkdl.language import Tensor, apply
 from sparkdl.losses import BUILT_IN, Loss
 from sparkdl.nn.module import Module
-from sparkdl.language import Tensor, apply
 from sparkdl.primitives.registered import REGISTRY, Registered, identify
 
 T = TypeVar("T", bound=type[Any])

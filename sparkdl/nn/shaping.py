@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 
 from sparkdl import _checks
-from sparkdl.nn.module import Module
 from sparkdl.language import Tensor
 from sparkdl.language.joining import pad
+from sparkdl.nn.module import Module
 
 
 class Flatten(Module):

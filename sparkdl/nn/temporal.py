@@ -2,10 +2,10 @@
 
 from sparkdl import _checks
 from sparkdl.graph import Primitive
+from sparkdl.language import Tensor, apply
 from sparkdl.nn.convolution import _Convolution
 from sparkdl.nn.module import Module
 from sparkdl.nn.pooling import _AvgPool, _MaxPool
-from sparkdl.language import Tensor, apply
 from sparkdl.nn.windows import Sizes, channels, window
 from sparkdl.primitives import pooling
 from sparkdl.primitives.convolution import Convolution

@@ -137,7 +137,9 @@ class Convolve(Primitive):
             self.geometry.call(emit, "forward", None, source, target, **given, **pooling)
         else:
             ties = self.keep_ties
-            self.geometry.call(emit, "forward", Ending("y"), source, target, **given, keep_ties=ties)
+            self.geometry.call(
+                emit, "forward", Ending("y"), source, target, **given, keep_ties=ties
+            )
         return target, winner
 
 

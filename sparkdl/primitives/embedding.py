@@ -36,7 +36,9 @@ class TableLookup(Primitive):
             _checks.integer("padding_idx", self.padding, 0, table.shape[0] - 1)
         if self.pooling and ids.rank != 2:
             raise ValueError(f"expected rows of (length,) ids, got {ids.rank - 1} axes")
-        return [Type("float", (*(ids.shape[:-1] if self.pooling else ids.shape), table.shape[1]))] * 2
+        return [
+            Type("float", (*(ids.shape[:-1] if self.pooling else ids.shape), table.shape[1]))
+        ] * 2
 
     def flops(self, result: Type, *operands: Type) -> int:
         return int(operands[0].size * result.shape[-1]) if self.pooling else 0
@@ -122,7 +124,8 @@ class TouchedRows(Primitive):
         places = [emit.new(each.shape, dtype=np.int64) for each in bags]
         emit.call(self._number, bags=bags, places=places, count=count, indices=indices, rows=rows)
         for i, lookup in enumerate(self.lookups):
-            lookup.add_gradient(emit, rows, places[i], *operands[3 * i + 1 : 3 * i + 3], skip=None)
+            _, dy, winner = operands[3 * i : 3 * i + 3]
+            lookup.add_gradient(emit, rows, places[i], dy, winner, skip=None)
         return count, indices, rows
 
     def _number(

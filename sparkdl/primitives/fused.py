@@ -93,7 +93,9 @@ class Fused(Primitive):
             else:
                 return False
             slot = result
-        taken = self.alone and self.results == (slot,) and steps.keys() <= {*ending.steps, "ceiling"}
+        taken = (
+            self.alone and self.results == (slot,) and steps.keys() <= {*ending.steps, "ceiling"}
+        )
         arguments |= steps if taken else {}
         return taken
 

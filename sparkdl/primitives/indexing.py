@@ -88,9 +88,9 @@ class ScatterAdd(Primitive):
         return out
 
     def _scatter(self, out: Array, values: Array, index: Array) -> None:
-        places = list(np.indices(values.shape, sparse=True))
+        places: list[Array] = list(np.indices(values.shape, sparse=True))
         places[self.axis] = index
-        flat = np.ravel_multi_index(places, out.shape, mode="wrap").ravel()
+        flat = np.ravel_multi_index(places, out.shape, "wrap").ravel()
         if values.shape[self.axis] == 1:  # nothing repeats
             out.fill(0)
             out.put(flat, values)

@@ -26,7 +26,9 @@ def _reshaped(x: Type, shape: Sizes) -> Type:
     if len(before) == len(after) == 1:
         inner, axis = x.shape[before[0]].inner, after[0]
         if inner:
-            inner = quotient(inner * math.prod(x.shape[before[0] + 1 :]), math.prod(shape[axis + 1 :]))
+            inner = quotient(
+                inner * math.prod(x.shape[before[0] + 1 :]), math.prod(shape[axis + 1 :])
+            )
             inner = inner if inner and shape[axis].factor % inner == 0 else 0
         shape = (*shape[:axis], replace(shape[axis], inner=inner), *shape[axis + 1 :])
     return Type(x.dtype, shape)

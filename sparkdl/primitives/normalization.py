@@ -1,4 +1,4 @@
-"""Batch norm, layer norm and softmax, which each keep a row or a channel in cache for its passes."""
+"""Batch norm, layer norm and softmax, whose kernels keep a row or a channel in cache."""
 
 import math
 from collections.abc import Sequence

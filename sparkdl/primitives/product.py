@@ -10,7 +10,7 @@ def require_bias(bias: Type | None, size: int) -> None:
 
 @dataclass(frozen=True)
 class MatMul(Primitive, name="matmul"):
-    """a @ b + bias, for (..., rows, depth) and (..., depth, columns). The leading axes broadcast."""
+    """a @ b + bias, for (..., rows, depth) and (..., depth, columns). Leading axes broadcast."""
 
     takes_epilogue = True
 

@@ -32,7 +32,7 @@ def _by_step(emit: Emitter, x: View) -> View:
 
 
 def _states(emit: Emitter, first: int, starts: Sequence[View | None]) -> dict[str, View]:
-    """The results from number `first` on, which a kernel takes from `starts` to their last value."""
+    """The results from number `first` on, which a kernel takes from `starts` to the end."""
     states = {}
     for i, start in enumerate(starts):
         state = emit.result(first + i)

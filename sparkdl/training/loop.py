@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparkdl.engine.cpu import usable_cores
-from sparkdl.engine.plan import Subject
-from sparkdl.engine.runner import Runner
-from sparkdl.engine.statistics import update_statistics
+from sparkdl.engine.statistics import running_statistics, update_statistics
 from sparkdl.exchange import Message
 from sparkdl.graph import Array
 from sparkdl.model.state import State
@@ -56,9 +54,7 @@ class Loop:
         self._validating = len(pool.parts) > 1
         layout = state.layout
         self._tables = tables_of(layout)
-        shapes = [(2, *each.shape) for each in state.graph.inputs]
-        subject = Runner(Subject(state.graph, layout, state.weights, None), threads=1).subject
-        self._places = subject.record(shapes, training=True)[0].moments
+        self._statistics = running_statistics(state.graph)
 
         placed: list[Any] = [
             SimpleNamespace(**vars(each), size=each.size, offset=layout.offsets[each.name])
@@ -159,7 +155,7 @@ class Loop:
                 f"training diverged at step {step}: the loss ({loss:g}) or the update is not "
                 f"finite at a learning rate of {lr:g}. The model keeps its last finite weights"
             )
-        update_statistics(self._state.weights, self._places, moments)
+        update_statistics(self._state.weights, self._state.layout, self._statistics, moments)
 
         ended = time.perf_counter()
         self._count(sums, replies, answered - began, ended - answered)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from sparkdl import _checks, losses
-from sparkdl.graph import Array, Shape
+from sparkdl.engine.plan import Step
+from sparkdl.graph import Array, Input, Shape
+from sparkdl.language import Tensor
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric, resolve
 
@@ -37,6 +39,22 @@ class Objective:
         named = metrics if isinstance(metrics, list | tuple) else [metrics]
         unique = dict.fromkeys(map(resolve, named))
         return cls(chosen, tuple((m, i) for m in unique for i in _measurable(m, chosen, outputs)))
+
+    def labels(self, outputs: Sequence[Shape]) -> list[Input]:
+        pairs = zip(self.losses, outputs, strict=True)
+        return [Input("label", *loss._target(shape)) for loss, shape in pairs]
+
+    def row_losses(self, outputs: Sequence[Tensor], labels: Sequence[Tensor]) -> list[Tensor]:
+        triples = zip(self.losses, outputs, labels, strict=True)
+        return [loss._rows(output.float(), label) for loss, output, label in triples]
+
+    def denominators(self, step: Step) -> list[float]:
+        pairs = zip(self.losses, step.targets, strict=True)
+        return [loss._denominator(target, step.weight) for loss, target in pairs]
+
+    def sums(self, step: Step) -> Array:
+        """Each loss's sum and denominator, after a run."""
+        return np.array([step.loss_sums(), self.denominators(step)]).T
 
     def name(self, figure: str, output: int) -> str:
         return f"{figure}_{output}" if len(self.losses) > 1 else figure

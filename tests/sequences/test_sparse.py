@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sparkdl.primitives.linear import Linear
 
 import sparkdl
 from sparkdl import nn, optim
 from sparkdl.graph import Node
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import State
-from sparkdl.primitives.linear import Linear
 from tests.sequences.networks import assert_same_weights, fit, table, two_tables
 
 RANDOM = np.random.default_rng(0)

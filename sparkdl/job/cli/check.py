@@ -6,7 +6,7 @@ import warnings
 
 import sparkdl
 from sparkdl import _checks, optim
-from sparkdl.engine.plan import Subject
+from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
 from sparkdl.job.config import Config, Table
@@ -72,10 +72,9 @@ def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> st
     objective = Objective.of(
         config.training.get("loss", "cross_entropy"), None, state.output_shapes
     )
-    runner = Runner(Subject(state.graph, state.layout, state.weights, state.weights.copy()), 1)
-    plan = runner.step(
-        share, objective.losses, config.data.columns.weight is not None, training=True
-    )
+    bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
+    runner = Runner(bound, 1, objective)
+    plan = runner.step(share, config.data.columns.weight is not None, training=True)
     batch = sum(each.nbytes for each in plan.batch)
     weights = state.weights.nbytes
     optimizer = config.training.get("optimizer", optim.SGD(momentum=0.9))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparkdl.graph import Array, Graph, Node
+from sparkdl.graph import Array, Graph, Node, Value
 from sparkdl.model.moves import numbered
-from sparkdl.primitives.comparison import Matches
+from sparkdl.primitives.elementwise import Constant, Elementwise
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
 from sparkdl.primitives.recurrent import Recurrent
 
@@ -49,20 +49,18 @@ class Use:
 
 def uses_of(graph: Graph) -> list[Use]:
     uses = [Use() for _ in graph.inputs]
-    readers = [n for n in graph.nodes if n.primitive.indices or isinstance(n.primitive, Recurrent)]
-    shapes = graph.shapes(rows=1) if readers else {}
-    for node in readers:
+    values = graph.values(rows=1)
+    shapes = {name: value.shape for name, value in values.items()}
+    for node in filter(lambda node: node.inputs, graph.nodes):
         primitive, first = node.primitive, str(node.inputs[0])
         if isinstance(primitive, Embedding | EmbeddingBag):
             name = str(node.inputs[1])
             table = EmbeddingTable(name, shapes[name][0], primitive.padding, primitive.categorical)
             for i, mask in _moved_into(graph, first).items():
                 uses[i].tables.append((table, mask))
-        elif isinstance(primitive, Lengths | Matches):  # the second is how ONNX spells the first
+        elif (padding := _padding_sought(values[node.outputs[0]])) is not None:
             for i in _moved_into(graph, first):
-                uses[i].ends_at = (
-                    primitive.padding if isinstance(primitive, Lengths) else primitive.value
-                )
+                uses[i].ends_at = padding
         elif isinstance(primitive, Recurrent) and (lengths := _lengths_of(node)):
             steps = shapes[first][1]
             read = {first}.union(*(each.inputs for each in graph.ending_at(first).nodes))
@@ -71,6 +69,16 @@ def uses_of(graph: Graph) -> list[Use]:
             for i, mask in _moved_into(graph, lengths).items():
                 uses[i].longest = steps if mask.size == 1 else None
     return uses
+
+
+def _padding_sought(value: Value) -> int | None:
+    """The id that `nn.Lengths` looks for, or a comparison such as `ids != 0`."""
+    match value.primitive, value.operands[-1] and value.operand(-1).primitive:
+        case Lengths(padding), _:
+            return padding
+        case Elementwise("eq" | "ne"), Constant(_, (number,), "int64"):
+            return int(number)
+    return None
 
 
 def _lengths_of(recurrent: Node) -> str | None:

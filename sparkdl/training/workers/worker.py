@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparkdl.data import Shard
+from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.layout import Layout
-from sparkdl.engine.plan import Step, Subject
+from sparkdl.engine.plan import Step
 from sparkdl.engine.runner import Runner
 from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
@@ -44,8 +45,7 @@ class Worker:
     ) -> None:
         graph, self._goal = assignment.open()
         layout = Layout(graph.parameters, assignment.dtype)
-        self._subject = Subject(graph, layout, weights, gradient)
-        self._runner = Runner(self._subject, threads)
+        self._runner = Runner(BoundGraph(graph, layout, weights, gradient), threads, self._goal)
         self._tables = tables_of(layout)
         self._fields, self._seed = assignment.fields, assignment.seed
         self._weighted = self._fields[-1].role == "weight"
@@ -84,9 +84,7 @@ class Worker:
         plan = self._training_batch(epoch, start, stop)
         if plan is None:
             return Answer(Message({}))
-        pairs = zip(self._goal.losses, plan.targets, strict=True)
-        counts = np.array([loss._denominator(target, plan.weight) for loss, target in pairs])
-        return Answer(Message({}, {"tally": counts}))
+        return Answer(Message({}, {"tally": np.array(self._goal.denominators(plan))}))
 
     def _step(self, step: int, epoch: int, start: int, stop: int, factors: Any) -> Answer:
         began = time.perf_counter()
@@ -97,7 +95,7 @@ class Worker:
         plan.key[0] = _key(self._seed, step, self._rank)
         plan.factors[:] = factors
         plan.run()
-        tally = np.concatenate([plan.sums.ravel(), plan.moments()])
+        tally = np.concatenate([self._goal.sums(plan).ravel(), plan.moments()])
         rows = {self._tables[name]: touched for name, touched in plan.rows().items()}
         note = {"seconds": [filled - began, time.perf_counter() - filled]}
         return Answer(Message(note, {"tally": tally}), True, rows)
@@ -108,15 +106,16 @@ class Worker:
         states: list[Array] = []
         for start in range(0, shard.rows, rows_at_once):
             plan = self._batch(shard, start, min(start + rows_at_once, shard.rows), None)
+            plan.key[0] = _key(self._seed, part, self._rank, start)
             plan.run()
-            sums += plan.sums
+            sums += goal.sums(plan)
             states = goal.merge(states, goal.measure(plan.outputs, plan.targets, plan.weight))
         return Answer(Message({}, {"tally": sums} | {str(i): s for i, s in enumerate(states)}))
 
     def _measure(self, value: str) -> Answer:
         """The moments, by channel, of one of the graph's values over the training rows."""
-        graph, shard = self._subject.graph.ending_at(value), self._shards[0]
-        runner = Runner(replace(self._subject, graph=graph), self._runner.workspace.threads)
+        graph, shard = self._runner.bound.graph.ending_at(value), self._shards[0]
+        runner = Runner(replace(self._runner.bound, graph=graph), self._runner.workspace.threads)
         shapes = graph.shapes(rows=1)
         computed = [math.prod(shapes[name]) for node in graph.nodes for name in node.outputs]
         widest = max(field.size for field in self._fields)
@@ -139,7 +138,7 @@ class Worker:
 
     def _batch(self, shard: Shard, start: int, stop: int, order: tuple[int, ...] | None) -> Step:
         training = order is not None
-        plan = self._runner.step(stop - start, self._goal.losses, self._weighted, training)
+        plan = self._runner.step(stop - start, self._weighted, training)
         shard.fill(plan.batch, start, stop, order)
         return plan
 
