@@ -1,9 +1,8 @@
 """Deep-learning training on the Spark cluster that you already have."""
 
-import importlib
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from sparkdl._lazy import on_first_use
 from sparkdl._version import VERSION
 
 if TYPE_CHECKING:
@@ -52,19 +51,5 @@ _HOMES = {
 }
 
 
-def _on_first_use(
-    package: str, names: list[str], homes: Mapping[str, str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. A name with no home is itself a module."""
-
-    def load(name: str) -> Any:
-        if name not in names:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = importlib.import_module(f"{package}.{homes.get(name, name)}")
-        return getattr(module, name) if name in homes else module
-
-    return load, names.copy
-
-
 if not TYPE_CHECKING:  # or a type checker would accept any name
-    __getattr__, __dir__ = _on_first_use(__name__, [*__all__, "__version__"], _HOMES)
+    __getattr__, __dir__ = on_first_use(__name__, [*__all__, "__version__"], _HOMES)

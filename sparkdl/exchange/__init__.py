@@ -4,7 +4,7 @@ The driver holds a `Hub` and each worker a `Link`. docs/exchange.md describes th
 """
 
 from sparkdl.exchange.buffers import Buffers, Segment
-from sparkdl.exchange.errors import DriverLost, WorkerFailed, WorkerLost
+from sparkdl.exchange.errors import DriverLost, RankTaken, WorkerFailed, WorkerLost
 from sparkdl.exchange.hub import Hub
 from sparkdl.exchange.invitation import Invitation
 from sparkdl.exchange.link import Link
@@ -18,6 +18,7 @@ __all__ = [
     "Invitation",
     "Link",
     "Message",
+    "RankTaken",
     "Segment",
     "SparseRows",
     "WorkerFailed",

@@ -24,6 +24,10 @@ class DriverLost(Exception):
     """On a worker: the driver is out of reach, refused this link or ended its launch."""
 
 
+class RankTaken(DriverLost):
+    """On a worker: another link of this launch has its rank."""
+
+
 class Broken(Exception):
     """Inside the channel: the connection to worker `peer` (None: the driver) is of no more use."""
 

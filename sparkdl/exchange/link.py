@@ -8,7 +8,7 @@ from sparkdl._memory import aligned_zeros
 from sparkdl.exchange import memory
 from sparkdl.exchange.buffers import Array
 from sparkdl.exchange.connection import Connection
-from sparkdl.exchange.errors import Broken, DriverLost
+from sparkdl.exchange.errors import Broken, DriverLost, RankTaken
 from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Frame, Kind, Stamp, expect, pack, tell
 from sparkdl.exchange.heartbeat import Heartbeat
 from sparkdl.exchange.invitation import Invitation
@@ -42,9 +42,7 @@ class Link:
             try:
                 self._join()
             except Broken as error:
-                raise DriverLost(
-                    f"worker {rank} could not join the driver at {invitation.address}: {error}"
-                ) from error
+                raise DriverLost(self._not_joined(error)) from error
             self._resources = self._resources.pop_all()
         self._copy = None if self._shared else WeightCopy(invitation.buffers, self.weights)
         self._sender = GradientSender(invitation.buffers, self.gradient)
@@ -145,8 +143,14 @@ class Link:
         tell(connection, Kind.HELLO, self._stamp, rank=self._rank, **note)
         answer = expect(connection, Stamp(0), Kind.ANSWER)  # the driver's launch may be another
         if refusal := answer.field("refusal", str):
+            if answer.field("taken", bool):
+                raise RankTaken(self._not_joined(refusal))
             raise Broken(refusal)
         return answer
+
+    def _not_joined(self, cause: object) -> str:
+        address = self._invitation.address
+        return f"worker {self._rank} could not join the driver at {address}: {cause}"
 
     def _tick(self) -> None:
         self._heartbeat.check()

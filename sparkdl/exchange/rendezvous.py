@@ -40,15 +40,16 @@ class Rendezvous:
         try:
             hello = expect(connection, self._stamp, Kind.HELLO)
         except Broken:
-            tell(connection, Kind.ANSWER, Stamp(0), refusal="its launch is over")
+            tell(connection, Kind.ANSWER, Stamp(0), refusal="its launch is over", taken=False)
             raise
         rank = connection.peer = hello.field("rank", int)
         is_heartbeat = hello.field("heartbeat", bool)
         member = None if is_heartbeat else self._member(connection, hello)
         with self._changed:
-            refusal = self._refusal(rank, is_heartbeat)
+            taken = self._is_taken(rank, is_heartbeat)
+            refusal = f"rank {rank} is taken" if taken else self._refusal(rank, is_heartbeat)
             shared = member is not None and member.shared is not None
-            tell(connection, Kind.ANSWER, Stamp(0), refusal=refusal, shared=shared)
+            tell(connection, Kind.ANSWER, Stamp(0), refusal=refusal, taken=taken, shared=shared)
             if refusal:
                 return False
             if member:
@@ -88,13 +89,15 @@ class Rendezvous:
             for heartbeat in self._heartbeats.values():
                 heartbeat.interrupt()
 
+    def _is_taken(self, rank: int, is_heartbeat: bool) -> bool:
+        held = rank in self.members or (is_heartbeat and rank in self._heartbeats)
+        return held and not self._closed
+
     def _refusal(self, rank: int, is_heartbeat: bool) -> str:
         if self._closed:
             return "its launch is over"
         if rank not in range(self.invitation.workers):
             return f"there is no rank {rank}"
-        if rank in self.members or (is_heartbeat and rank in self._heartbeats):
-            return f"rank {rank} is taken"
         return "" if is_heartbeat or rank in self._heartbeats else f"rank {rank} has no heartbeat"
 
     def _member(self, connection: Connection, hello: Frame) -> Member:

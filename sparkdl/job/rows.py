@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sparkdl
 from sparkdl.job.config import Config, require_existing
+from sparkdl.model import state_of
 from sparkdl.spark import sources
 from sparkdl.spark.sources.csv_layout import number_pattern
 
@@ -46,7 +47,7 @@ def describe(
         data.format,
         label_as_text=data.label_as_text,
         width=math.prod(sizes) if sizes else None,
-        categories=any(each.integer for each in model._state.graph.inputs),
+        categories=any(each.integer for each in state_of(model).graph.inputs),
         text=partial(_trained_as_text, model),
         csv=data.csv,
         skip_invalid=config.training.get("handle_invalid") == "skip",
@@ -57,7 +58,7 @@ def _trained_as_text(model: sparkdl.Model, columns: sources.Columns) -> list[str
     """Codes such as A12 and 101 are text, even in a file that begins with digits only."""
     groups = columns.inputs if isinstance(model.input_shape, list) else [columns.features]
     known = {
-        (each.input, each.column): each.values for each in model._state.description.vocabularies
+        (each.input, each.column): each.values for each in state_of(model).description.vocabularies
     }
     words = {
         name: known.get((i, j), ())

@@ -7,6 +7,7 @@ from sparkdl.job.network import initial_model
 from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
+from sparkdl.model import state_of
 from sparkdl.spark.session import job_session
 from sparkdl.spark.submission import in_cluster_mode
 from sparkdl.training.objective import Objective
@@ -18,7 +19,7 @@ def run(config: Config, overwrite: bool = False) -> None:
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
     model = initial_model(config.model)
-    Objective.of(config.training.get("loss", "cross_entropy"), None, model._state.output_shapes)
+    Objective.of(config.training.get("loss", "cross_entropy"), None, state_of(model).output_shapes)
     training_source = rows.describe(config, model, "data.train", data.train)
     validation_source = None
     if data.validation is not None:

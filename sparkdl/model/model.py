@@ -1,7 +1,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -276,6 +277,28 @@ def from_state(state: State) -> Model:
     model = Model.__new__(Model)
     model._adopt(state)
     return model
+
+
+def state_of(model: Model) -> State:
+    """The live state, for the other packages. It refuses a user's `model` that is none."""
+    return _checks.instance("model", model, Model, "a sparkdl.Model")._state
+
+
+def state_to_fit(model: Model) -> State:
+    """As `state_of`, but it refuses a model that another fit is training."""
+    state = state_of(model)
+    model._require_idle("fit")
+    return state
+
+
+@contextmanager
+def trained_in(model: Model, weights: Array) -> Iterator[None]:
+    """Within the block the model uses a fit's buffer, and refuses changes from elsewhere."""
+    model._live_in(weights)
+    try:
+        yield
+    finally:
+        model._live_in(None)
 
 
 def load(path: Location) -> Model:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sparkdl import _on_first_use
+from sparkdl._lazy import on_first_use
 
 if TYPE_CHECKING:
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
@@ -29,4 +29,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
-    __getattr__, __dir__ = _on_first_use(__name__, __all__, _HOMES)
+    __getattr__, __dir__ = on_first_use(__name__, __all__, _HOMES)

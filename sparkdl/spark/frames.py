@@ -15,7 +15,7 @@ from sparkdl import _checks
 from sparkdl.spark import batches, split
 from sparkdl.spark.stage import Stage
 from sparkdl.spark.turns import turn
-from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.spec import WorkerSpec
 
 

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from sparkdl.spark.action import Action
 from sparkdl.spark.turns import is_connect
 from sparkdl.training.cluster import Cluster
-from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.channel import Placement
 
 REGISTRATION_SECONDS = 30.0  # that the other fixed executors get to appear, once one has
 

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from sparkdl import _checks
 from sparkdl.data import Field, check_schema
 from sparkdl.graph import Shape
-from sparkdl.model import Model
+from sparkdl.model import Model, state_of
 from sparkdl.model.state import State
 from sparkdl.spark.batches import bound, row_bytes
 from sparkdl.spark.delivery import deliver
@@ -40,7 +40,7 @@ def score(
     outputs a struct of `output_0`, `output_1`... With `handle_invalid="skip"`, an invalid row stays
     and its prediction is null. The weights are those that `model` has now.
     """
-    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    state = state_of(model)
     added = {_checks.instance("output", output, str, "a column's name"): lambda result: result}
     return scored(state, data, features, handle_invalid, *_outputs(state), added)
 
@@ -57,7 +57,7 @@ def register_function(
     It takes one argument for each of the model's inputs. To join columns into an input, list them
     in `features` as for `fit`: it then takes those, in that order.
     """
-    state = _checks.instance("model", model, Model, "a sparkdl.Model")._state
+    state = state_of(model)
     if not _checks.instance("name", name, str, "a function's name").isidentifier():
         _checks.refuse("name", "letters, digits and underscores", name)
     if features is None:

@@ -2,12 +2,14 @@
 
 import importlib
 import pickle
+import re
 from collections.abc import Callable
 from typing import Any
 
 from sparkdl._version import VERSION
 
-MARK = "sparkdl is not usable on an executor"
+# Spark carries an executor's exception as text alone, so its type is known by its name.
+_ERROR_TYPE = "SparkdlUnavailable"
 
 
 def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., Any]:
@@ -15,7 +17,7 @@ def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., A
 
     Spark sends a nested function by value, so this one needs nothing of ours until it has looked.
     """
-    payload, version, mark = pickle.dumps((function, arguments)), VERSION, MARK
+    payload, version, error_type = pickle.dumps((function, arguments)), VERSION, _ERROR_TYPE
 
     def call(*own: object) -> Any:
         try:
@@ -25,8 +27,9 @@ def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., A
         except (ImportError, AttributeError) as error:
             found = f"{type(error).__name__}: {error}".replace("\n", " ")
         if found != f"version {version}":
-            raise RuntimeError(
-                f"{mark}: the driver has version {version}, and the executor gives {found}. "
+            raise type(error_type, (RuntimeError,), {})(
+                "sparkdl is not usable on an executor: "
+                f"the driver has version {version}, and the executor gives {found}. "
                 "Install the same version on every node, or run "
                 "`sparkdl pack environment.tar.gz` "
                 "and submit with --archives environment.tar.gz#environment "
@@ -39,6 +42,5 @@ def shipped(function: Callable[..., Any], *arguments: object) -> Callable[..., A
 
 def explain_absence(error: Exception) -> None:
     """Raise the executor's own complaint, without Spark's stack traces, if that is the cause."""
-    for line in str(error).splitlines():
-        if f"RuntimeError: {MARK}" in line:
-            raise RuntimeError(line[line.index(MARK) :]) from None
+    if found := re.search(rf"\b{_ERROR_TYPE}: (.+)", str(error)):
+        raise RuntimeError(found[1]) from None

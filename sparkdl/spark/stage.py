@@ -16,7 +16,7 @@ from sparkdl.spark.action import Action
 from sparkdl.spark.session import root_cause
 from sparkdl.spark.shipping import explain_absence, shipped
 from sparkdl.spark.turns import is_connect
-from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.spec import WorkerSpec
 
 _REACHING = "If executors cannot reach that address, set spark.driver.host or Cluster(host, port)"

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from sparkdl.data import DataError, Shard
-from sparkdl.exchange import DriverLost, Invitation, Link
+from sparkdl.exchange import DriverLost, Invitation, Link, RankTaken
 from sparkdl.training.workers.spec import WorkerSpec
 from sparkdl.training.workers.worker import Worker
 
@@ -77,10 +77,8 @@ def _join(invitation: Invitation, rank: int) -> Link:
     while True:
         try:
             return Link(invitation, rank)
-        except DriverLost as refusal:
-            if not str(refusal).endswith(f"rank {rank} is taken"):
-                raise
-        time.sleep(0.5)
+        except RankTaken:
+            time.sleep(0.5)
 
 
 def _answer(link: Link, worker: Worker, cores: threading.Lock) -> None:

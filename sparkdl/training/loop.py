@@ -2,7 +2,8 @@
 
 import math
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,13 +18,11 @@ from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
 from sparkdl.optim.update import Updater
-from sparkdl.training.callbacks.progress import Progress
-from sparkdl.training.checkpoints.manager import CheckpointManager
-from sparkdl.training.config import Callback, TrainConfig
+from sparkdl.training.callbacks.callback import Callback
+from sparkdl.training.config import TrainConfig
 from sparkdl.training.evaluation import evaluate_part
 from sparkdl.training.history import History, Record
 from sparkdl.training.inputs.standardizing import standardize
-from sparkdl.training.objective import Objective
 from sparkdl.training.signals import Signals
 from sparkdl.training.state import PHASES, TrainState
 from sparkdl.training.stopping import EarlyStopper
@@ -42,18 +41,14 @@ class Loop:
     def __init__(
         self,
         state: State,
-        objective: Objective,
         pool: WorkerPool,
         config: TrainConfig,
-        checkpoints: CheckpointManager | None,
+        callbacks: Sequence[Callback],
+        signals: Signals,
     ) -> None:
-        self._state, self._objective, self._pool, self._config = state, objective, pool, config
-        self._rows = pool.parts[0].rows
-        self._checkpoints, self._signals = (
-            checkpoints,
-            Signals(checkpoints.flush if checkpoints else None),
-        )
-        self._validating = len(pool.parts) > 1
+        self._state, self._pool, self._config = state, pool, config
+        self._callbacks, self._signals = callbacks, signals
+        self._objective, self._rows = config.objective, pool.parts[0].rows
         layout = state.layout
         self._tables = tables_of(layout)
         shapes = [(2, *each.shape) for each in state.graph.inputs]
@@ -73,64 +68,53 @@ class Loop:
             clip_value=config.clip_value,
             threads=usable_cores(),
         )
-        rule, directions = config.early_stopping, config.directions(objective, self._validating)
+        rule, directions = config.early_stopping, config.directions()
         steps_per_epoch = config.steps_per_epoch(self._rows)
-        self._at = TrainState(
+        self.train_state = TrainState(
             state,
             updater,
             Rate(config.optimizer.lr, steps_per_epoch, config.epochs),
             EarlyStopper(rule, directions[rule.metric]) if rule else None,
             History(recoveries=pool.recoveries, skipped=sum(part.skipped for part in pool.parts)),
             steps_per_epoch,
-            sums=np.zeros((len(objective.losses), 2)),
+            config.epochs,
+            sums=np.zeros((len(config.objective.losses), 2)),
             busy=np.zeros(len(pool.parts[0].sizes)),
             seconds=np.zeros(len(PHASES)),
         )
 
     def run(self) -> History:
-        pool, stopper = self._pool, self._at.stopper
+        pool, stopper = self._pool, self.train_state.stopper
         standardize(self._state, lambda value: pool.ask(do="measure", value=value, weights=True))
+        pool.step, pool.on_recovery = self.train_state.step, self._recovered
         with self._signals, ExitStack() as stack:
-            if self._checkpoints:
-                stack.enter_context(self._checkpoints.keeping(self._at))
+            for callback in self._callbacks:
+                stack.enter_context(_following(callback, self.train_state))
             self._train()
         # Only now, since a checkpoint must hold the last weights for more epochs to go on from.
         if stopper and stopper.weights is not None:
             self._state.weights[: len(stopper.weights)] = stopper.weights
-        return self._at.history
+        return self.train_state.history
 
     def _train(self) -> None:
-        config, at = self._config, self._at
-        progress = Progress(config.progress, at, config.epochs)
-        if at.step:
-            progress.say(f"resuming after step {at.step}")
-        self._pool.step = at.step
-        self._pool.on_recovery = lambda record: progress.say(
-            f"step {record.step}: recovered in {record.seconds:.1f} s ({record.cause})"
-        )
-        try:
-            while at.epoch < config.epochs and not (at.stopper and at.stopper.done):
-                if not at.epoch_is_due:  # a resumed run may have only the validation left to do
-                    record = self._take_step()
-                    progress.step(record)
-                    self._call(config.on_step, record)
-                if at.epoch_is_due:
-                    record = self._end_epoch()
-                    progress.epoch(record)
-                    self._call(config.on_epoch, record)
-                if self._checkpoints:
-                    self._checkpoints.after_step()
-        finally:
-            progress.close()
+        at = self.train_state
+        while at.epoch < at.epochs and not (at.stopper and at.stopper.done):
+            if not at.epoch_is_due:  # a resumed run may have only the validation left to do
+                record = self._take_step()
+                for callback in self._callbacks:
+                    callback.on_step(record)
+            if at.epoch_is_due:
+                record = self._end_epoch()
+                for callback in self._callbacks:
+                    callback.on_epoch(record)
 
-    def _call(self, callback: Callback | None, record: Record) -> None:
-        if callback:
-            with self._signals.in_callback():
-                callback(record)
+    def _recovered(self, record: Record) -> None:
+        for callback in self._callbacks:
+            callback.on_recovery(record)
 
     def _take_step(self) -> Record:
         began = time.perf_counter()
-        pool, at, count = self._pool, self._at, len(self._objective.losses)
+        pool, at, count = self._pool, self.train_state, len(self._objective.losses)
         pool.step = step = at.step + 1
         epoch, index = divmod(at.step, at.steps_per_epoch)
         start = index * self._config.batch_size
@@ -171,15 +155,15 @@ class Loop:
     def _count(self, sums: Array, replies: list[Message], waited: float, updating: float) -> None:
         times = [reply.note["seconds"] for reply in replies]
         data, compute = max(times, key=sum)
-        self._at.sums += sums
-        self._at.busy += [sum(pair) for pair in times]
-        self._at.seconds += data, compute, waited - data - compute, updating
+        self.train_state.sums += sums
+        self.train_state.busy += [sum(pair) for pair in times]
+        self.train_state.seconds += data, compute, waited - data - compute, updating
 
     def _end_epoch(self) -> Record:
-        at = self._at
+        at = self.train_state
         figures: dict[str, Any] = {"epoch": at.epoch + 1, "step": at.step, "rows": self._rows}
         figures |= self._objective.loss_figures(at.sums)
-        if self._validating:
+        if self._config.validating:
             at_once = min(ROWS_AT_ONCE, math.ceil(self._config.batch_size / len(at.busy)))
             with self._signals.between_steps():
                 measured = evaluate_part(self._pool, self._objective, 1, at_once)
@@ -196,3 +180,14 @@ class Loop:
         at.sums[...] = at.busy[...] = at.seconds[...] = 0
         at.epoch, at.whole = at.epoch + 1, True
         return record
+
+
+@contextmanager
+def _following(callback: Callback, train_state: TrainState) -> Iterator[None]:
+    callback.on_train_begin(train_state)
+    try:
+        yield
+    except BaseException as error:
+        callback.on_train_end(error)
+        raise
+    callback.on_train_end(None)

@@ -2,51 +2,51 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from sparkdl.data import Augment, Field
+from sparkdl.data import Field
 from sparkdl.model import centres
 from sparkdl.model.state import Description, State
 from sparkdl.training.checkpoints.manager import CheckpointManager
+from sparkdl.training.config import PassConfig
 from sparkdl.training.inputs import centring
 from sparkdl.training.inputs.fields import Columns, centred, prepare
-from sparkdl.training.inputs.source import Placement, Source
-from sparkdl.training.objective import Objective
+from sparkdl.training.inputs.source import Source
 from sparkdl.training.workers.pool import WorkerPool
 from sparkdl.training.workers.spec import PARTS, WorkerSpec
 
 
-@dataclass
 class Startup:
     """The workers of the latest pool last until `stack` closes."""
 
-    state: State
-    objective: Objective
-    source: Source
-    columns: Columns
-    placement: Placement
-    skip_invalid: bool
-    stack: ExitStack
-    seed: int = 0
-    augment: Augment | None = None
-    checkpoints: CheckpointManager | None = None
+    def __init__(
+        self,
+        state: State,
+        source: Source,
+        config: PassConfig,
+        stack: ExitStack,
+        checkpoints: CheckpointManager | None = None,
+    ) -> None:
+        self._state, self._source, self._config = state, source, config
+        self._stack, self._checkpoints = stack, checkpoints
+        self._placement = config.placement  # unless a checkpoint fixes the shards
 
     def to_evaluate(self) -> WorkerPool:
-        fields, _ = self._prepare(self.columns, learn=False)
+        fields, _ = self._prepare(self._config.columns, learn=False)
         return self._started(self._pool(self._spec(fields)), ["evaluation"])
 
     def to_train(self) -> tuple[WorkerPool, Description]:
         """Also the model's description, with what was learnt from the data."""
-        state, checkpoints = self.state, self.checkpoints
-        fields, description = self._prepare(self.columns, learn=True)
+        state, checkpoints = self._state, self._checkpoints
+        fields, description = self._prepare(self._config.columns, learn=True)
         spec = self._spec(fields)
         if checkpoints:
-            self.placement = checkpoints.find(spec, self.placement)
+            self._placement = checkpoints.find(spec)
             if description.centres:
                 checkpoints.load_weights(state, resumed := state.weights.copy())
                 description = centring.beside(state, description, resumed)
         fields = centred(fields, description)
-        range_fields = centring.range_fields(state, fields, self.source.schemas[0])
+        range_fields = centring.range_fields(state, fields, self._source.schemas[0])
         spec = replace(spec, fields=tuple(fields), range_fields=range_fields)
         pool = self._pool(spec)
         found = centring.needed(state, fields, pool.ask(do="ranges")) if range_fields else {}
@@ -70,7 +70,9 @@ class Startup:
         """A run that the first release began knows its data by digests of all rows, those of
         weight 0 too, with no centres. It goes on that way."""
         try:
-            fields, description = self._prepare(replace(self.columns, keeps_weightless=True), True)
+            fields, description = self._prepare(
+                replace(self._config.columns, keeps_weightless=True), True
+            )
             spec = self._spec(fields)
             pool = self._started(self._pool(spec), PARTS)
             checkpoints.accept(spec, pool)
@@ -79,26 +81,28 @@ class Startup:
         return pool, description
 
     def _prepare(self, columns: Columns, learn: bool) -> tuple[list[Field], Description]:
-        return prepare(self.state, self.objective, self.source, columns, self.augment, learn)
+        return prepare(
+            self._state, self._config.objective, self._source, columns, self._config.augment, learn
+        )
 
     def _spec(self, fields: Sequence[Field]) -> WorkerSpec:
         return WorkerSpec.of(
-            self.state,
-            self.objective,
+            self._state,
+            self._config.objective,
             fields,
-            skip_invalid=self.skip_invalid,
-            shard_memory=self.placement.cluster._shard_bytes(),
-            seed=self.seed,
+            skip_invalid=self._config.skip_invalid,
+            shard_memory=self._placement.cluster._shard_bytes(),
+            seed=self._config.seed,
         )
 
     def _pool(self, spec: WorkerSpec) -> WorkerPool:
-        self.stack.close()
-        channel = self.stack.enter_context(self.source.channel(spec, self.placement))
-        channel.weights[...] = self.state.weights
-        if self.checkpoints:
-            self.checkpoints.load_weights(self.state, channel.weights)
-        return WorkerPool(channel, self.placement.cluster.max_relaunches)
+        self._stack.close()
+        channel = self._stack.enter_context(self._source.channel(spec, self._placement))
+        channel.weights[...] = self._state.weights
+        if self._checkpoints:
+            self._checkpoints.load_weights(self._state, channel.weights)
+        return WorkerPool(channel, self._placement.cluster.max_relaunches)
 
     def _started(self, pool: WorkerPool, names: Sequence[str]) -> WorkerPool:
-        pool.start(names, next(iter(self.columns.weight), None))
+        pool.start(names, next(iter(self._config.columns.weight), None))
         return pool

@@ -20,18 +20,19 @@ PHASES = ("data", "compute", "exchange", "update")
 
 @dataclass
 class TrainState:
-    """`epoch` counts those that have ended, and `whole` is False while the rest is changing.
+    """`epoch` counts those of the `epochs` that have ended. `whole` is False during a change.
 
     The epoch so far is in `sums` (each loss's sum and denominator), `busy` (each worker's seconds)
     and `seconds` (of each of `PHASES`).
     """
 
-    state: State
+    model: State
     updater: Updater
     rate: Rate
     stopper: EarlyStopper | None
     history: History
     steps_per_epoch: int
+    epochs: int
     sums: Array
     busy: Array
     seconds: Array
@@ -39,6 +40,11 @@ class TrainState:
     epoch: int = 0
     whole: bool = True
     merit: float = -math.inf  # of the last epoch: more is better
+
+    @property
+    def last_step(self) -> int:
+        """Unless the fit stops early."""
+        return self.steps_per_epoch * self.epochs
 
     @property
     def epoch_is_due(self) -> bool:
@@ -54,7 +60,7 @@ class TrainState:
         """Live views."""
         optimizer = {f"optimizer:{name}": view for name, view in self.updater.state().items()}
         epoch = {"epoch:sums": self.sums, "epoch:busy": self.busy, "epoch:seconds": self.seconds}
-        return self.state.arrays() | optimizer | epoch | self._best_weights()
+        return self.model.arrays() | optimizer | epoch | self._best_weights()
 
     def restore(
         self,
@@ -69,7 +75,7 @@ class TrainState:
         self.step = step
         self.rate.restore(rate)
         if self.stopper:
-            self.stopper.restore(stopping, self.state.weights[: self.state.layout.changing])
+            self.stopper.restore(stopping, self.model.weights[: self.model.layout.changing])
         for name, view in self.arrays().items():
             array = arrays.get(name)
             if array is None or (array.dtype, array.shape) != (view.dtype, view.shape):
@@ -78,11 +84,11 @@ class TrainState:
             np.copyto(view, array)
 
     def _best_weights(self) -> dict[str, Array]:
-        layout = self.state.layout
+        layout = self.model.layout
         if self.stopper is None or self.stopper.weights is None:
             return {}
         return {
             f"best:{each.name}": layout.part(self.stopper.weights, each)
-            for each in self.state.graph.parameters
+            for each in self.model.graph.parameters
             if layout.offsets[each.name] < layout.changing
         }

@@ -12,7 +12,7 @@ import safetensors.numpy
 from sparkdl import _checks, nn, ops
 from sparkdl._storage import Folder, Location
 from sparkdl.graph import Array, Distribution
-from sparkdl.model import Model
+from sparkdl.model import Model, state_of
 from sparkdl.zoo.resnet import resnet18, resnet50
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -74,7 +74,7 @@ def pretrained(
         for name in layers.keys() - {_HEAD}:
             layers[name].freeze()
     model = Model(nn.Sequential(layers), input_shape, seed, dtype)
-    drawn = {} if classes is None else _head(model._state.arrays())
+    drawn = {} if classes is None else _head(state_of(model).arrays())
     try:
         model.load_state_dict(arrays | drawn)
     except ValueError as error:
@@ -95,7 +95,7 @@ def _head(arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _keep_on_reset(model: Model, names: set[str]) -> None:
-    state = model._state
+    state = state_of(model)
     parameters = tuple(
         replace(each, init=Distribution("given")) if each.name in names else each
         for each in state.graph.parameters

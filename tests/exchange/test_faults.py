@@ -12,7 +12,16 @@ import time
 import numpy as np
 import pytest
 
-from sparkdl.exchange import Buffers, DriverLost, Link, Message, Segment, WorkerFailed, WorkerLost
+from sparkdl.exchange import (
+    Buffers,
+    DriverLost,
+    Link,
+    Message,
+    RankTaken,
+    Segment,
+    WorkerFailed,
+    WorkerLost,
+)
 from sparkdl.exchange.connection import Connection
 from tests.exchange.workers import TRANSPORTS, answer, assert_sum, launched, open_hub, serve, step
 
@@ -213,10 +222,11 @@ def test_duplicates_and_survivors_are_refused(options):
     with open_hub(2, **options) as hub:
         earlier = hub.launch()
         with Link(earlier, 0) as survivor, launched(hub) as (invitation, _):
-            with pytest.raises(DriverLost, match="rank 1 is taken"):
+            with pytest.raises(RankTaken, match="rank 1 is taken"):
                 Link(invitation, 1)
-            with pytest.raises(DriverLost, match="launch is over"):
+            with pytest.raises(DriverLost, match="launch is over") as late:
                 Link(earlier, 1)
+            assert not isinstance(late.value, RankTaken)  # which a task would wait out
             survivor.gradient[:] = 1e9
             survivor.fail("RuntimeError", "too late")
             with pytest.raises(DriverLost):

@@ -17,6 +17,7 @@ from sparkdl.job.recording import findings
 from sparkdl.spark import batches, score, udf
 from sparkdl.spark.ml.screening import screened
 from sparkdl.spark.sources import arrow_ipc
+from sparkdl.training.config import TrainConfig
 
 ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 
@@ -51,7 +52,8 @@ def test_ten_thousand_photographs_in_a_partition_pass(spark, use):
     elif use == "score":
         rows = score(model, data).agg(F.count("prediction")).first()[0]
     elif use == "report":
-        rows = findings.predictions(model, data, {}, 10_000)["predictions"]["rows"]
+        config = TrainConfig.of(model, validating=False)
+        rows = findings.predictions(model, data, config, 10_000)["predictions"]["rows"]
     else:
         fields = [Field(("features",), (1, 4, 4), "float32")]
         rows = screened(data, data.columns, fields, "label").count()

@@ -163,6 +163,13 @@ def test_only_whole_numbers_are_identifiers(job, tmp_path):
 
 
 @pytest.mark.usefixtures("spark")
+def test_init_names_its_own_flags_and_leaves_the_users_words_alone(job, tmp_path):
+    (rows := tmp_path / "set data.csv").write_text("a;label\n1,234;0\n2,345;1\n")
+    assert f"{rows}: --label: expected one" in job("init", rows, "--label", "b", fails=True)
+    assert "'1,234'; --set data.csv.decimal to" in job("init", rows, fails=True)
+
+
+@pytest.mark.usefixtures("spark")
 def test_check_names_a_row_that_training_would_refuse(job, config):
     rows = pa.table({"features": [[0.5, 1.5]] * 2, "label": [1, 2]})
     parquet.write_table(rows, config.with_name("test.parquet"))

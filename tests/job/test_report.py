@@ -16,6 +16,7 @@ from sparkdl.job.recording import findings
 from sparkdl.job.report import write_report
 from sparkdl.job.report.predictions import confusion
 from sparkdl.job.run_directory import FINDINGS, STATUS
+from sparkdl.training.config import TrainConfig
 from tests.job.runs import rows, train
 
 HOSTILE = "\"'><img src=x onerror=alert(1)><b id=injected>&amp;"
@@ -209,7 +210,7 @@ def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where)
         data = request.getfixturevalue("spark").createDataFrame(data.to_pandas()).repartition(3)
 
     tracemalloc.start()
-    found = findings.predictions(model, data, {"validation": data}, len(label))
+    found = findings.predictions(model, data, TrainConfig.of(model, True), len(label))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(label) * classes * 8 / 2  # half of the scores of all rows

@@ -27,19 +27,19 @@ def unbroken(tmp_path_factory):
 
 
 def train_until_a_copy_is_refused(spark, aggregation):
-    refusal, refused = Rendezvous._refusal, threading.Event()
+    is_taken, refused = Rendezvous._is_taken, threading.Event()
 
     def watched(*arguments):
-        if (reason := refusal(*arguments)).endswith("is taken"):
+        if taken := is_taken(*arguments):
             refused.set()
-        return reason
+        return taken
 
     def wait_for_a_copy():
         if aggregation == AGGREGATIONS[0]:
             faults.add_executor("127.0.0.2")  # Spark never puts a copy on the original's host
         assert refused.wait(180), "no speculative copy called"
 
-    with mock.patch.object(Rendezvous, "_refusal", watched):
+    with mock.patch.object(Rendezvous, "_is_taken", watched):
         return train(spark, wait_for_a_copy, aggregation=aggregation)
 
 

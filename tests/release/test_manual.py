@@ -69,6 +69,7 @@ def pretrained(request, folder):
 
 GIVEN = {
     "README": readme,
+    "architecture": small_problem,
     "clusters": clusters,
     "onnx": small_problem,
     "optimizers": small_problem,

@@ -6,7 +6,7 @@ import pytest
 
 from sparkdl import Cluster
 from sparkdl.spark import resources
-from sparkdl.training.inputs.source import Placement
+from sparkdl.training.workers.channel import Placement
 
 FOUR_EXECUTORS = {"spark.master": "yarn", "spark.executor.instances": "4"}
 

@@ -11,10 +11,12 @@ from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
 from sparkdl.job.config import Config, Table
 from sparkdl.job.network import initial_model
+from sparkdl.model import state_of
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.session import job_session
-from sparkdl.training.inputs.source import Placement
 from sparkdl.training.objective import Objective
+from sparkdl.training.workers.channel import Placement
+from sparkdl.training.workers.pool import SkippedValidationRows
 
 SAMPLE = 1000  # rows of each source
 
@@ -54,7 +56,7 @@ def _try(config: Config, found: rows.SourceFrame) -> None:
     model, sample = initial_model(config.model), found.frame.limit(SAMPLE)
     validates = config.data.validation or config.data.validation_fraction
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* invalid validation rows")
+        warnings.simplefilter("ignore", SkippedValidationRows)
         sparkdl.fit(
             model,
             sample,
@@ -66,7 +68,7 @@ def _try(config: Config, found: rows.SourceFrame) -> None:
 
 def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> str:
     """For `count` rows. Rows are taken as dense, and each worker's gradient as sent whole."""
-    state, placement = model._state, _placement(config)
+    state, placement = state_of(model), _placement(config)
     assert placement.batch_size is not None
     share = math.ceil(min(placement.batch_size, count) / workers)
     objective = Objective.of(

@@ -1,18 +1,17 @@
 """What the report shows of a model, beyond the records of its fit."""
 
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
 
 import sparkdl
+from sparkdl.api import source_of
 from sparkdl.job.recording.error_analysis import RESULT, ErrorAnalyzer, WorstRows
-from sparkdl.model import saving
-from sparkdl.training.inputs.fields import Columns, prepare
-from sparkdl.training.inputs.local import LocalSource
-from sparkdl.training.objective import Objective
+from sparkdl.model import saving, state_of
+from sparkdl.training.config import TrainConfig
+from sparkdl.training.inputs.fields import prepare
 from sparkdl.training.state import TrainState
 from sparkdl.training.workers.spec import modules_of
 
@@ -37,32 +36,25 @@ def first_epoch(train_state: TrainState) -> dict[str, Any]:
 
 
 def predictions(
-    model: sparkdl.Model, data: Any, arguments: Mapping[str, Any], training_rows: int
+    model: sparkdl.Model, data: Any, config: TrainConfig, training_rows: int
 ) -> dict[str, Any]:
-    """The confusion and the worst rows, of a DataFrame or an Arrow table. `arguments` are those
-    of the fit. Of several outputs, it is the first that has classes, or else the first."""
-    state, validation = model._state, arguments.get("validation")
-    share = min(1.0, TRAINING_ROWS / training_rows) if validation is None else 1.0
-    data = data if validation is None else validation
-    objective = Objective.of(arguments.get("loss", "cross_entropy"), [], state.output_shapes)
-    features, label = (arguments.get(name, name) for name in ("features", "label"))
-    columns = Columns.of(state, features, label, arguments.get("weight"))
-    on_spark = hasattr(data, "mapInArrow")
-    if on_spark:
-        from sparkdl.spark.frames import SparkSource
-    with closing(SparkSource([data]) if on_spark else LocalSource([data])) as source:
+    """The confusion and the worst rows, of a DataFrame or an Arrow table: the fit's validation rows
+    if it had any. Of several outputs, it is the first that has classes, or else the first."""
+    state, objective, columns = state_of(model), config.objective, config.columns
+    share = 1.0 if config.validating else min(1.0, TRAINING_ROWS / training_rows)
+    with closing(source_of(data, None, columns)) as source:
         fields, _ = prepare(state, objective, source, columns, None, learn=False)
     output = next((i for i, loss in enumerate(objective.losses) if loss.task == "classes"), 0)
     loss = objective.losses[output]
     analyzer = ErrorAnalyzer(
         saving.serialise(state), modules_of(state.graph, []), fields, output, loss.task
     )
-    if on_spark:
+    if hasattr(data, "mapInArrow"):
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
     else:
         pairs, worst_rows = _in_this_process(analyzer, data.slice(0, round(share * len(data))))
     found = {
-        "part": "training" if validation is None else "validation",
+        "part": "validation" if config.validating else "training",
         "task": loss.task,
         "class_names": model.class_names,
         "confusion": [pair[:3] for pair in pairs],

@@ -2,8 +2,6 @@
 
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from sparkdl._storage import Folder
@@ -11,10 +9,6 @@ from sparkdl.job import liveness
 from sparkdl.job.run_directory import FINDINGS, METRICS, REPORT, SETTINGS, STATUS, RunDirectory
 
 SECONDS_BETWEEN_LOOKS = 1.0
-
-# For another run's checkpoint. A job's user made no call, and named no checkpoint_dir.
-_FITS_REMEDY = " Repeat that run's call, or choose another folder"
-_JOBS_REMEDY = "\nTo start again, pass --overwrite. To keep both runs, --set output.dir=FOLDER."
 
 
 class PreviousRun:
@@ -87,15 +81,3 @@ def _settled_status(directory: RunDirectory) -> dict[str, Any]:
         time.sleep(SECONDS_BETWEEN_LOOKS)
         status = directory.status()
     return status
-
-
-@contextmanager
-def with_a_jobs_remedy() -> Iterator[None]:
-    """Rewords `fit`'s refusal of the checkpoints that another run left in the directory."""
-    try:
-        yield
-    except ValueError as error:
-        refusal, remedy, _ = str(error).partition(_FITS_REMEDY)
-        if not remedy:
-            raise
-        raise ValueError(refusal.replace("checkpoint_dir: ", "", 1) + _JOBS_REMEDY) from None

@@ -1,29 +1,35 @@
-"""One start of a run, from claiming its directory to its last word."""
+"""One start of a run, from taking over its directory to its final status."""
 
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from types import TracebackType
 from typing import Any
 
 import sparkdl
 from sparkdl._credentials import without_credentials
+from sparkdl.api import source_of
 from sparkdl.job import report
 from sparkdl.job.failures import cause_of
 from sparkdl.job.recording import findings
 from sparkdl.job.recording.log_writer import LogWriter
-from sparkdl.job.recording.previous_run import PreviousRun, with_a_jobs_remedy
+from sparkdl.job.recording.previous_run import PreviousRun
 from sparkdl.job.recording.process_hooks import exiting_on_sigterm, repeating, warnings_also_to
 from sparkdl.job.recording.settings import versions
 from sparkdl.job.recording.status import RunStatus
 from sparkdl.job.recording.tracking import Tracker
 from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, STOP, RunDirectory
+from sparkdl.training import driver
+from sparkdl.training.callbacks.callback import Callback
 from sparkdl.training.checkpoints.directory import CheckpointDirectory
+from sparkdl.training.checkpoints.manager import CheckpointMismatch
+from sparkdl.training.config import TrainConfig
 from sparkdl.training.history import History, Record
+from sparkdl.training.inputs.source import Source
 from sparkdl.training.state import TrainState
-from sparkdl.training.watch import Watch
 
 SECONDS_BETWEEN_BEATS = 2.0
 SECONDS_BETWEEN_REPORTS = 10.0
@@ -34,7 +40,7 @@ class _Stopped(Exception):
     """Leaves the fit, which writes a checkpoint on its way out."""
 
 
-class RunRecorder:
+class RunRecorder(Callback):
     """The run is `running` inside the block, and however that ends is its state afterwards.
 
     Training pays for one test of a flag in each step. One thread keeps the status fresh, and
@@ -86,22 +92,34 @@ class RunRecorder:
         self.status = status
         return isinstance(error, _Stopped)
 
-    def train(self, model: sparkdl.Model, data: Any, **arguments: Any) -> None:
-        """`fit`, and then saves the model and examines its predictions."""
+    def train(
+        self, model: sparkdl.Model, data: Any, validation: Any = None, **arguments: Any
+    ) -> None:
+        """Takes the arguments of `fit`. Then saves the model and analyzes its predictions."""
         directory = self._directory
+        arguments.setdefault("checkpoint_dir", directory.checkpoints)
+        config = TrainConfig.of(model, validation is not None, **arguments)
         self._findings: dict[str, Any] = {}
         with self._sparing("time the layers"):
             self._findings |= findings.layer_times(model)
-        history = self._fit(model, data, {"checkpoint_dir": directory.checkpoints} | arguments)
+        history = self._fit(model, source_of(data, validation, config.columns), config)
         model.save(directory.model)
         with self._sparing("examine the predictions"):
-            self._findings |= findings.predictions(model, data, arguments, history.epochs[-1].rows)
+            examined = data if validation is None else validation
+            self._findings |= findings.predictions(model, examined, config, history.epochs[-1].rows)
 
-    def _fit(self, model: sparkdl.Model, data: Any, arguments: dict[str, Any]) -> History:
-        ours = arguments["checkpoint_dir"] == self._directory.checkpoints
-        watch = Watch(self._begin, self._log.say, self._overwrite and ours)
-        with with_a_jobs_remedy() if ours else nullcontext(), watch.over_next_fit():
-            return sparkdl.fit(model, data, on_step=self._heed_stop, **arguments)
+    def _fit(self, model: sparkdl.Model, source: Source, config: TrainConfig) -> History:
+        ours = config.checkpoint_dir == self._directory.checkpoints
+        config = replace(config, resume=not (self._overwrite and ours))
+        try:
+            return driver.train(model, source, config, [self])
+        except CheckpointMismatch as mismatch:
+            if not ours:
+                raise
+            raise ValueError(  # A job's user made no call, and named no checkpoint_dir.
+                f"{mismatch.reason}\nTo start again, pass --overwrite. "
+                "To keep both runs, --set output.dir=FOLDER."
+            ) from None
 
     def _move_in(self) -> None:
         directory = self._directory
@@ -115,8 +133,8 @@ class RunRecorder:
         if not self._previous.earlier_settings:
             directory.write_document(SETTINGS, self._settings)
 
-    def _begin(self, train_state: TrainState, steps: int) -> None:
-        """Only now has `fit` accepted the job, so only now are an earlier run's files touched."""
+    def on_train_begin(self, train_state: TrainState) -> None:
+        """Only now is the job accepted, so only now are an earlier run's files touched."""
         history, step = train_state.history, train_state.step
         self._previous.check_start(step)
         directory, self._train_state = self._directory, train_state
@@ -132,9 +150,12 @@ class RunRecorder:
         directory.write_document(SETTINGS, self._settings)
         directory.write_document(FINDINGS, self._findings)
         self._log.follow(history)
-        self._status.begin(history, step, steps)
+        self._status.begin(history, step, train_state.last_step)
 
-    def _heed_stop(self, record: Record) -> None:
+    def on_log(self, line: str) -> None:
+        self._log.say(line)
+
+    def on_step(self, record: Record) -> None:
         if self._stop_requested:
             raise _Stopped
 

@@ -1,1 +1,1 @@
-"""Spark ML's estimators and models, as a thin layer over `fit` and scoring."""
+"""Spark ML's estimators and models, as a thin layer over training and scoring."""

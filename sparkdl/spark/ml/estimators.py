@@ -1,4 +1,4 @@
-"""The estimators: from Params and a DataFrame to the arguments of `fit`."""
+"""The estimators: from Params and a DataFrame to a `TrainConfig` and its source."""
 
 import copy
 import hashlib
@@ -13,15 +13,15 @@ from typing import Any, ClassVar
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
-import sparkdl
 from sparkdl import _checks, losses, nn, zoo
 from sparkdl.data import Field, kinds
 from sparkdl.graph import Graph, Shape
-from sparkdl.model import Model, saving
+from sparkdl.model import Model, saving, state_of
 from sparkdl.model.model import from_state
 from sparkdl.model.state import Description, State
 from sparkdl.optim import config
 from sparkdl.optim.schedules import Schedule
+from sparkdl.spark.frames import SparkSource
 from sparkdl.spark.ml.dataset_stats import DatasetStats
 from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralModel, NeuralRegressionModel
 from sparkdl.spark.ml.params import (
@@ -34,6 +34,8 @@ from sparkdl.spark.ml.params import (
 )
 from sparkdl.spark.ml.persistence import Persistent
 from sparkdl.spark.turns import turn
+from sparkdl.training.config import TrainConfig
+from sparkdl.training.driver import train
 from sparkdl.training.inputs.fields import grouped
 
 FEWEST_EPOCHS, FEWEST_STEPS = 10, 500  # when `epochs` is not set
@@ -82,9 +84,9 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
                 name = _identity(model, arguments, stats)
                 arguments["checkpoint_dir"] = f"{root.rstrip('/')}/{name}"
             training, validation = stats.parts()
-            fitted.history = sparkdl.fit(
-                model, training, validation=validation, progress=False, **arguments
-            )
+            settings = TrainConfig.of(model, validation is not None, progress=False, **arguments)
+            source = SparkSource([training] if validation is None else [training, validation])
+            fitted.history = train(model, source, settings)
         self._copyValues(fitted)
         return fitted
 
@@ -112,7 +114,7 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
         else:
             model = from_state(State(Description(network, "float32")))
             model.reset(seed)
-        traced = [list(each.shape) for each in model._state.graph.inputs]
+        traced = [list(each.shape) for each in state_of(model).graph.inputs]
         if shape and traced not in (shape, [shape]):
             _checks.refuse("inputShape", f"the network's own, {model.input_shape}", shape)
         return model
@@ -213,5 +215,5 @@ def _identity(model: Model, arguments: dict[str, Any], stats: DatasetStats) -> s
         "optimizer": config.to_config(arguments["optimizer"]),
         "data": stats.fingerprint(),
     }
-    described = saving.identity(model._state) + json.dumps(settings).encode()
+    described = saving.identity(state_of(model)) + json.dumps(settings).encode()
     return hashlib.sha256(described).hexdigest()[:16]

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 
 from sparkdl import _checks
 from sparkdl.graph import Shape
-from sparkdl.model import Model
+from sparkdl.model import Model, state_of
 from sparkdl.spark import heads
 from sparkdl.spark.ml.params import ClassifierParams, NeuralParams, RegressorParams, with_accessors
 from sparkdl.spark.ml.persistence import Persistent
@@ -31,17 +31,17 @@ class NeuralModel(ml.Model, NeuralParams, Persistent):
         super().__init__()
         self.model = _checks.instance("model", model, Model, "a sparkdl.Model")
         self.history = None
-        if len(model._state.output_shapes) > 1:
+        if len(state_of(model).output_shapes) > 1:
             _checks.refuse("network", "one output (`fit` and `score` take several)", model)
         self.setParams(**params)
 
     @property
     def numFeatures(self) -> int:
-        return sum(math.prod(each.shape) for each in self.model._state.graph.inputs)
+        return sum(math.prod(each.shape) for each in state_of(self.model).graph.inputs)
 
     @property
     def _output(self) -> Shape:
-        return self.model._state.output_shapes[0]
+        return state_of(self.model).output_shapes[0]
 
     def _scored(
         self,
@@ -54,7 +54,7 @@ class NeuralModel(ml.Model, NeuralParams, Persistent):
         named = [(self._value(param), make) for param, make in makers.items() if self._value(param)]
         if len(added := dict(named)) < len(named):
             _checks.refuse(", ".join(makers), "different names", [name for name, _ in named])
-        state, handle_invalid = self.model._state, self._value("handleInvalid")
+        state, handle_invalid = state_of(self.model), self._value("handleInvalid")
         return scored(state, dataset, self._features(), handle_invalid, head, results, added)
 
 

@@ -13,7 +13,7 @@ from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritabl
 
 from sparkdl import _checks, losses, nn, optim
 from sparkdl.graph import Graph
-from sparkdl.model import Model, saving
+from sparkdl.model import Model, saving, state_of
 from sparkdl.model.manifest import too_new
 from sparkdl.model.model import from_state
 from sparkdl.model.state import Description, State
@@ -49,7 +49,7 @@ class _Writer(MLWriter):
         """Whatever would not load is refused before anything is written."""
         instance, path, spark = self._instance, str(path), self.sparkSession
         params = {p.name: _as_json(value) for p, value in instance._paramMap.items()}
-        state = instance.model._state if hasattr(instance, "model") else None
+        state = state_of(instance.model) if hasattr(instance, "model") else None
         if params.get("network") is not None:
             params["network"], state = _network(params["network"], params.get("inputShape"))
         metadata = functools.partial(self._metadata, params)
@@ -89,13 +89,13 @@ def _objects(instance: Any) -> list[str]:
 def _network(network: Any, shape: Any) -> tuple[Any, State | None]:
     """Its JSON, and what goes into `data/`. A traced graph loads without the user's classes."""
     if isinstance(network, Model):
-        return "model", network._state
+        return "model", state_of(network)
     if isinstance(network, Graph):
         return "graph", State(Description(network, "float32"))
     if not isinstance(network, nn.Module):
         return network, None
     if shape and networks.has_own_classes(network):
-        return "graph", Model(network, shape)._state
+        return "graph", state_of(Model(network, shape))
     return networks.to_config(network), None
 
 

@@ -3,7 +3,8 @@
 from sparkdl.spark.sources.columns import Columns, split
 from sparkdl.spark.sources.csv_layout import CsvOptions
 from sparkdl.spark.sources.csv_rows import as_written
-from sparkdl.spark.sources.formats import FORMATS, Source, check_destination, read, write
+from sparkdl.spark.sources.formats import FORMATS, check_destination, read, write
+from sparkdl.spark.sources.source import Source
 
 __all__ = [
     "FORMATS",

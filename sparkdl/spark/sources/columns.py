@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import FractionalType
 
 from sparkdl import _checks
+from sparkdl.spark.sources.errors import ColumnError
 
 _SPLIT_BUCKETS = 2**30
 
@@ -73,12 +74,13 @@ def _find(key: str, wanted: str, available: Sequence[str]) -> str:
     found = found or [name for name in available if folded(name) == folded(wanted)]
     if not found:
         listed = ", ".join(map(reprlib.repr, available[:12])) + ", ..." * (len(available) > 12)
-        raise ValueError(
-            f"{key}: expected one of the columns {listed}, got {wanted!r}"
-            + _checks.nearest(wanted, available)
+        raise ColumnError(
+            key,
+            f"expected one of the columns {listed}, got {wanted!r}"
+            + _checks.nearest(wanted, available),
         )
     if len(found) > 1:
-        raise ValueError(f"{key}: {len(found)} columns are called {wanted!r}; rename all but one")
+        raise ColumnError(key, f"{len(found)} columns are called {wanted!r}; rename all but one")
     return found[0]
 
 

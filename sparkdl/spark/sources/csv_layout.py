@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sparkdl import _checks
 from sparkdl.spark.sources.columns import Columns, folded, matches
+from sparkdl.spark.sources.errors import SettingNeeded
 from sparkdl.spark.sources.text import decode
 
 _DELIMITERS = (",", ";", "\t", "|")
@@ -164,8 +165,8 @@ def _find_decimal(cells: list[str], delimiter: str) -> str | None:
     doubtful = "," if delimiter == "," else ".,"
     for cell, point, comma in zip(cells, points, commas, strict=True):
         if (point or comma) and any(mark in cell for mark in doubtful):
-            raise ValueError(
-                f"cannot tell the decimal mark from numbers such as {cell!r}; "
-                'set data.csv.decimal to "." or ","'
+            raise SettingNeeded(
+                f"cannot tell the decimal mark from numbers such as {cell!r}",
+                'data.csv.decimal to "." or ","',
             )
     return None

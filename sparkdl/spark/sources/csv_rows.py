@@ -3,7 +3,6 @@
 import codecs
 import reprlib
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,9 +15,8 @@ from sparkdl.spark.shipping import shipped
 from sparkdl.spark.sources import files
 from sparkdl.spark.sources.columns import folded
 from sparkdl.spark.sources.csv_layout import WHOLE, Layout, find_layout, number_pattern
-
-if TYPE_CHECKING:
-    from sparkdl.spark.sources.formats import Source
+from sparkdl.spark.sources.errors import ColumnError, SettingNeeded
+from sparkdl.spark.sources.source import Source
 
 HEAD_LINES = 100
 HEAD_BYTES = 2**20
@@ -31,12 +29,16 @@ _UNDECODABLE = "\ufffd"
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
-def read_csv(spark: SparkSession, source: "Source") -> DataFrame:
+def read_csv(spark: SparkSession, source: Source) -> DataFrame:
     """The wanted columns of numbers as doubles, or decimals for long ids; the others as text."""
     path = files.literal(source.location)
     try:
         wanted = source.columns, source.unused, source.categories, source.text
         layout = find_layout(head := _head(spark, path), source.csv, *wanted)
+    except ColumnError as error:
+        raise ColumnError(error.key, error.reason, source.location) from None
+    except SettingNeeded as error:
+        raise SettingNeeded(f"{source.location}: {error.reason}", error.setting) from None
     except ValueError as error:
         raise ValueError(f"{source.location}: {error}") from None
     if len(layout.names) > MOST_COLUMNS:

@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -16,11 +15,12 @@ from sparkdl.spark.session import explained
 from sparkdl.spark.sources import delta, disks, files
 from sparkdl.spark.sources.arrow_ipc import read_arrow
 from sparkdl.spark.sources.columns import Columns, as_text
-from sparkdl.spark.sources.csv_layout import CsvOptions
 from sparkdl.spark.sources.csv_output import as_cells
 from sparkdl.spark.sources.csv_rows import CELLS, read_csv
+from sparkdl.spark.sources.errors import SettingNeeded
 from sparkdl.spark.sources.files import TABLE_PREFIX
 from sparkdl.spark.sources.images import IMAGE_SUFFIXES, read_images
+from sparkdl.spark.sources.source import Source
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),
@@ -33,23 +33,6 @@ _SUFFIXES = {
 }
 FORMATS = tuple(_SUFFIXES)
 _WRITABLE = ("parquet", "orc", "json", "csv")
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where rows are, and what is wanted of them."""
-
-    location: str  # a path, a URI, or "table:NAME"
-    columns: Columns = field(default_factory=Columns)
-    format: str | None = None  # None: by the files' names
-    unused: tuple[str, ...] = ()  # columns that no pattern should take for features
-    label_as_text: bool = False
-    width: int | None = None  # features in a row, which a LIBSVM file does not state
-    categories: bool = False  # whether a feature may be text, which a CSV file does not state
-    text: Callable[[Columns], Collection[str]] | None = None  # picks those known to be text
-    keep_cells: bool = False  # of a CSV file, for `as_written`
-    csv: CsvOptions = field(default_factory=CsvOptions)
-    skip_invalid: bool = False  # a CSV cell that is no number becomes null, and not an error
 
 
 def read(spark: SparkSession, source: Source) -> tuple[DataFrame, Columns]:
@@ -101,9 +84,9 @@ def _format_inside(spark: SparkSession, folder: str) -> str:
     names = files.listing(spark, folder).select("path").take(100)
     formats = Counter(filter(None, (_format_of_name(row.path) for row in names)))
     if not formats:
-        raise ValueError(
-            f"{folder}: no file here has a name that tells its format; "
-            f"set data.format to one of {', '.join(FORMATS)}"
+        raise SettingNeeded(
+            f"{folder}: no file here has a name that tells its format",
+            f"data.format to one of {', '.join(FORMATS)}",
         )
     return formats.most_common(1)[0][0]
 

@@ -4,33 +4,36 @@ import importlib
 import sys
 import time
 from collections import deque
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
 
 from tqdm import tqdm
 
+from sparkdl.training.callbacks.callback import Callback
 from sparkdl.training.curves import figures, speed
 from sparkdl.training.history import Record
 from sparkdl.training.markup import tag
 from sparkdl.training.state import TrainState
-from sparkdl.training.watch import WATCH
 
 SECONDS_BETWEEN_LINES = 10.0
 SECONDS_BETWEEN_BARS = 0.2
 
 
-class Progress:
-    def __init__(self, shown: bool, train_state: TrainState, epochs: int) -> None:
-        step, steps = train_state.step, train_state.steps_per_epoch * epochs
-        self._shown, self._first, self._steps, self._epochs = shown, step, steps, epochs
-        self._watch = WATCH.get()
-        if self._watch:
-            self._watch.on_begin(train_state, steps)
+class Progress(Callback):
+    """Each line also goes to `log`, whether or not it is `shown`."""
+
+    def __init__(self, shown: bool, log: Callable[[str], None]) -> None:
+        self._shown, self._log = shown, log
+
+    def on_train_begin(self, train_state: TrainState) -> None:
+        step, steps = train_state.step, train_state.last_step
+        self._first, self._steps, self._epochs = step, steps, train_state.epochs
         self._start = self._last = time.monotonic()
         self._rows = 0
-        self._bar = _bar(step, steps) if shown else None
+        self._bar = _bar(step, steps) if self._shown else None
+        if step:
+            self._say(f"resuming after step {step}")
 
-    def step(self, record: Record) -> None:
+    def on_step(self, record: Record) -> None:
         self._rows += record.rows
         now = time.monotonic()
         pause = SECONDS_BETWEEN_LINES if self._bar is None else SECONDS_BETWEEN_BARS
@@ -44,23 +47,25 @@ class Progress:
             f"{tqdm.format_interval(left)} left"
         )
         if self._bar is None:
-            self.say(text)
+            self._say(text)
         else:
             self._bar.show(record.step, text)
 
-    def epoch(self, record: Mapping[str, Any]) -> None:
+    def on_epoch(self, record: Record) -> None:
         listed = "".join(f"  {name} {value:.4g}" for name, value in figures(record).items())
-        self.say(f"epoch {record['epoch']}/{self._epochs}{listed}  {speed(record):,.0f} rows/s")
+        self._say(f"epoch {record['epoch']}/{self._epochs}{listed}  {speed(record):,.0f} rows/s")
 
-    def say(self, line: str) -> None:
-        if self._watch:
-            self._watch.on_line(line)
+    def on_recovery(self, record: Record) -> None:
+        self._say(f"step {record.step}: recovered in {record.seconds:.1f} s ({record.cause})")
+
+    def _say(self, line: str) -> None:
+        self._log(line)
         if self._bar is not None:
             self._bar.say(line)
         elif self._shown:
             print(line, file=sys.stderr)
 
-    def close(self) -> None:
+    def on_train_end(self, error: BaseException | None) -> None:
         if self._bar is not None:
             self._bar.close()
 

@@ -55,7 +55,7 @@ class CheckpointDirectory:
         self._folder.write(probe, b"sparkdl")
         self._folder.remove(probe)
 
-    def resume(self, objection: Callable[[Manifest], str | None]) -> Checkpoint | None:
+    def resume(self, objection: Callable[[Manifest], ValueError | None]) -> Checkpoint | None:
         """The newest whole checkpoint that meets no objection. If all meet one, that is raised."""
         tried: set[Entry] = set()
         refusal = None
@@ -81,7 +81,7 @@ class CheckpointDirectory:
                 self._recent.append(entry.step)
                 return checkpoint
         if refusal:
-            raise ValueError(refusal)
+            raise refusal
         return None
 
     def page(self, checksum: str) -> bytes:

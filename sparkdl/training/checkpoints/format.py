@@ -96,4 +96,5 @@ def read_manifest(data: bytes) -> tuple[Manifest, str]:
     if not isinstance(body, dict) or checksum(to_json(body)) != header.get("sha256"):
         raise ValueError("its checksum does not match")
     given: dict[str, Any] = {field.name: body.get(field.name) for field in fields(Manifest)}
-    return Manifest(**given | {"version": version}), str(body.get("arrays"))
+    given["version"] = version
+    return Manifest(**given), str(body.get("arrays"))

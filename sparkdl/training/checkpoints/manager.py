@@ -16,19 +16,30 @@ from sparkdl.engine import cpu
 from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
+from sparkdl.training.callbacks.callback import Callback
 from sparkdl.training.checkpoints import identity
 from sparkdl.training.checkpoints.directory import CheckpointDirectory
 from sparkdl.training.checkpoints.format import Checkpoint, Manifest
 from sparkdl.training.checkpoints.journal import Journal, recall
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.history import Record
-from sparkdl.training.inputs.source import Placement
 from sparkdl.training.state import TrainState
-from sparkdl.training.watch import WATCH
+from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.pool import WorkerPool
 from sparkdl.training.workers.spec import WorkerSpec
 
 PAUSES = (0.2, 1.0)  # seconds before each further attempt at a write
+
+
+class CheckpointMismatch(ValueError):
+    """The folder holds another run's checkpoint. `reason` says how they differ, with no remedy."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"checkpoint_dir: {self.reason} Repeat that run's call, or choose another folder"
 
 
 @dataclass(frozen=True)
@@ -41,11 +52,12 @@ class ResumedPlacement(Placement):
         return self.shards
 
 
-class CheckpointManager:
-    """A fit calls `find`, `load_weights`, `accept` and `keeping`, in that order."""
+class CheckpointManager(Callback):
+    """Before the loop, a fit resumes by `find`, `load_weights`, `accept` and `restore`, in that
+    order. From then on this is a callback, which leaves the last whole step written."""
 
-    def __init__(self, location: Location, every: int | None, config: TrainConfig) -> None:
-        self._every, self._config = every, config
+    def __init__(self, location: Location, config: TrainConfig) -> None:
+        self._config = config
         self._found: Checkpoint | None = None
         self._best: dict[str, Any] = {}
         self._saved = (0, 0)
@@ -56,18 +68,18 @@ class CheckpointManager:
         except OSError as error:
             raise ValueError(f"checkpoint_dir: expected a place to write to: {error}") from None
 
-    def find(self, spec: WorkerSpec, placement: Placement) -> Placement:
+    def find(self, spec: WorkerSpec) -> Placement:
         """Look for a checkpoint to resume from. Returns the placement to go on with."""
+        placement = self._config.placement
         self._settings = identity.settings_of(spec, self._config)
 
-        def objection(saved: Manifest) -> str | None:
+        def objection(saved: Manifest) -> CheckpointMismatch | None:
             return self._refusal(
                 saved.settings | {"number of workers": saved.workers},
                 self._settings | {"number of workers": placement.workers or saved.workers},
             )
 
-        watch = WATCH.get()
-        self._found = None if watch and watch.afresh else self._directory.resume(objection)
+        self._found = self._directory.resume(objection) if self._config.resume else None
         if self._found is None:
             return placement
         return ResumedPlacement(**vars(placement), shards=self._found.manifest.workers)
@@ -81,7 +93,7 @@ class CheckpointManager:
         with self._resuming():
             resumed.load({name: arrays.get(name) for name in resumed.arrays()}, strict=True)
         if refusal := self._refusal(identity.frozen_of(resumed), identity.frozen_of(state)):
-            raise ValueError(refusal)
+            raise refusal
 
     def accept(self, spec: WorkerSpec, pool: WorkerPool) -> None:
         self._pool, self._data = pool, identity.data_of(spec, pool)
@@ -92,7 +104,7 @@ class CheckpointManager:
             saved.data | {"number of workers": saved.workers},
             {"number of workers": len(pool.arithmetic)} | self._data,
         ):
-            raise ValueError(refusal)
+            raise refusal
         per_epoch = self._config.steps_per_epoch(pool.parts[0].rows)
         if saved.step > per_epoch * epochs:
             raise ValueError(
@@ -110,29 +122,30 @@ class CheckpointManager:
                 f"spans {epochs}, so the result is not that of one unbroken run"
             )
 
-    @contextmanager
-    def keeping(self, train_state: TrainState) -> Iterator[None]:
-        """Restores the state, and however the block ends, leaves its last whole step written."""
+    def restore(self, train_state: TrainState) -> None:
         self._train_state = train_state
         self._journal = self._restore(self._found) if self._found else Journal(train_state.history)
         self._found = None
-        with ThreadPoolExecutor(1, "sparkdl-checkpoints") as self._writer:
-            try:
-                yield
-            except BaseException as cause:
-                try:
-                    self.flush()
-                except OSError as error:  # the caller is owed the first exception
-                    warnings.warn(f"{error} (while leaving on {cause!r})", stacklevel=2)
-                raise
-            self.flush()
 
-    def after_step(self) -> None:
-        train_state = self._train_state
-        if train_state.step % (self._every or train_state.steps_per_epoch) == 0:
-            self._save()
-        if self._writing and self._writing.done():
-            self._wait()
+    def on_train_begin(self, train_state: TrainState) -> None:
+        self._writer = ThreadPoolExecutor(1, "sparkdl-checkpoints")
+
+    def on_step(self, record: Record) -> None:
+        if not self._train_state.epoch_is_due:  # an epoch's last step is saved with its record
+            self._save_if_due()
+
+    def on_epoch(self, record: Record) -> None:
+        self._save_if_due()
+
+    def on_train_end(self, error: BaseException | None) -> None:
+        with self._writer:
+            try:
+                self.flush()
+            except OSError as failure:
+                if error is None:
+                    raise
+                # The caller is owed the first exception.
+                warnings.warn(f"{failure} (while leaving on {error!r})", stacklevel=2)
 
     def flush(self) -> None:
         self._save()
@@ -152,6 +165,13 @@ class CheckpointManager:
         history.recoveries[:0] = earlier.recoveries
         self._best, self._saved = saved.best, (saved.step, saved.epoch)
         return journal
+
+    def _save_if_due(self) -> None:
+        train_state = self._train_state
+        if train_state.step % (self._config.checkpoint_every or train_state.steps_per_epoch) == 0:
+            self._save()
+        if self._writing and self._writing.done():
+            self._wait()
 
     def _save(self) -> None:
         """Training waits for the last write to end, so that there is one copy of the state."""
@@ -212,12 +232,12 @@ class CheckpointManager:
                 time.sleep(pause)
         return None
 
-    def _refusal(self, saved: dict[str, Any], given: dict[str, Any]) -> str | None:
+    def _refusal(self, saved: dict[str, Any], given: dict[str, Any]) -> CheckpointMismatch | None:
         if not (differences := identity.differences(saved, given)):
             return None
-        return (
-            f"checkpoint_dir: {self._directory} holds a checkpoint of another run, which is left "
-            f"as it is: {'; '.join(differences)}. Repeat that run's call, or choose another folder"
+        return CheckpointMismatch(
+            f"{self._directory} holds a checkpoint of another run, which is left as it is: "
+            f"{'; '.join(differences)}."
         )
 
     @contextmanager

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from sparkdl import _checks
 from sparkdl.data import arrays_to_batches
+from sparkdl.graph import Graph
 from sparkdl.training.inputs.fields import Columns
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 
 
-def named_columns(
-    data: Any, features: Any, label: Any, inputs: int, outputs: int
-) -> tuple[Any, Any]:
+def named_columns(data: Any, features: Any, label: Any, graph: Graph) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
+    inputs, outputs = len(graph.inputs), len(graph.outputs)
     if isinstance(data, tuple | list):
         if features == "features" and inputs > 1:
             features = [f"features {i}" for i in range(inputs)]

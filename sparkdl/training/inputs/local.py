@@ -1,4 +1,4 @@
-"""Training in this process, which is a pool of one worker with no JVM and no channel."""
+"""Arrow tables as the source of a fit, which then runs in this process with no JVM."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,14 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkdl import _checks
-from sparkdl._memory import aligned_zeros
-from sparkdl.data import Field, Shard, convert, kinds
-from sparkdl.engine.cpu import usable_cores
-from sparkdl.exchange import Message, SparseRows
-from sparkdl.graph import Array
-from sparkdl.training.inputs.source import Placement
+from sparkdl.data import Field, convert, kinds
+from sparkdl.training.workers.channel import Placement
+from sparkdl.training.workers.local import LocalChannel
 from sparkdl.training.workers.spec import WorkerSpec
-from sparkdl.training.workers.worker import Worker
 
 
 class LocalSource:
@@ -42,7 +38,7 @@ class LocalSource:
         return sorted(found)[: most + 1]
 
     @contextmanager
-    def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator["_OneWorker"]:
+    def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator[LocalChannel]:
         if placement.workers not in (None, 1):
             _checks.refuse("workers", "1 for data that is not a Spark DataFrame", placement.workers)
         with ExitStack() as stack:
@@ -52,7 +48,7 @@ class LocalSource:
                 for batch in _batches(table, spec.columns):
                     builder.add(batch)
                 shards.append(stack.enter_context(builder.finish()))
-            yield _OneWorker(spec, shards)
+            yield LocalChannel(spec, shards)
 
     def close(self) -> None:
         pass
@@ -73,22 +69,3 @@ def _batches(table: Any, columns: list[str]) -> Iterator[pa.RecordBatch]:
         yield from table.to_batches(max_chunksize=8192)
     else:  # by expression, since a plain name with a dot would be taken for a nested field
         yield from table.to_batches(columns={name: pc.field(name) for name in columns})
-
-
-class _OneWorker:
-    tasks = 1
-
-    def __init__(self, spec: WorkerSpec, shards: Sequence[Shard]) -> None:
-        buffers = spec.buffers
-        self.weights: Array = aligned_zeros(buffers.size, buffers.dtype)
-        self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
-        self.rows: dict[int, SparseRows] = {}
-        self._worker = Worker(spec, 0, shards, self.weights, self.gradient, usable_cores())
-
-    def launch(self) -> None:
-        pass
-
-    def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
-        answer = self._worker.answer(request)
-        self.rows = answer.rows or {}
-        return [answer.message]

@@ -10,8 +10,12 @@ from sparkdl.data import DataError
 from sparkdl.exchange import Message, WorkerLost
 from sparkdl.graph import Array
 from sparkdl.training.history import Record
-from sparkdl.training.inputs.source import Channel
+from sparkdl.training.workers.channel import Channel
 from sparkdl.training.workers.spec import PARTS
+
+
+class SkippedValidationRows(UserWarning):
+    """For a caller that validates on its training rows, and need not hear of them twice."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ class WorkerPool:
             if not part.rows:
                 raise DataError(f"the {name} data is empty" + f": {skipped}" * bool(part.skipped))
             if part.skipped:
-                warnings.warn(skipped, stacklevel=5)
+                kind = SkippedValidationRows if name == PARTS[1] else UserWarning
+                warnings.warn(skipped, kind, stacklevel=6)
 
     def ask(self, *, weights: bool = False, summing: bool = False, **note: Any) -> list[Message]:
         request, began = Message(note), time.monotonic()

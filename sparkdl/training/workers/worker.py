@@ -14,8 +14,8 @@ from sparkdl.engine.plan import Step, Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
-from sparkdl.training.inputs import standardizing
 from sparkdl.training.workers.batches import rows_taken
+from sparkdl.training.workers.moments import moments_of, pooled
 from sparkdl.training.workers.spec import WorkerSpec, tables_of
 
 ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
@@ -128,8 +128,8 @@ class Worker:
             rest = [np.empty((rows, *f.shape), f.dtype) for f in self._fields[len(plan.inputs) :]]
             shard.fill([*plan.inputs, *rest], start, start + rows)
             plan.run()
-            own = standardizing.moments_of(plan.outputs[0], rest[-1] if self._weighted else None)
-            moments = standardizing.pooled(moments, own)
+            own = moments_of(plan.outputs[0], rest[-1] if self._weighted else None)
+            moments = pooled(moments, own)
         return Answer(Message({}, {} if moments is None else {"moments": moments}))
 
     def _training_batch(self, epoch: int, start: int, stop: int) -> Step | None:

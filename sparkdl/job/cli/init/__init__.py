@@ -11,12 +11,13 @@ from sparkdl.job.config import locate, require_existing
 from sparkdl.spark import sources
 from sparkdl.spark.profile import Profiler
 from sparkdl.spark.session import job_session
+from sparkdl.spark.sources.errors import ColumnError, SettingNeeded
 
 CONFIG, NETWORK = "train.toml", "network.py"
 
 _SETTINGS = ("data.format", "data.csv.delimiter", "data.csv.decimal", "data.csv.encoding")
 # The reader names the keys of a configuration, and there is none yet.
-_AS_FLAGS = {"data.label:": "--label:", "data.features:": "--exclude:", "set data.": "--set data."}
+_AS_FLAGS = {"data.label": "--label", "data.features": "--exclude"}
 
 
 def run(
@@ -31,11 +32,10 @@ def run(
     with job_session("sparkdl init") as spark:
         try:
             table = Profiler(spark, source, label, exclude)
-        except ValueError as error:
-            message = str(error)
-            for key, flag in _AS_FLAGS.items():
-                message = message.replace(key, flag)
-            raise ValueError(message) from None
+        except ColumnError as error:
+            raise ColumnError(_AS_FLAGS[error.key], error.reason, error.location) from None
+        except SettingNeeded as error:
+            raise ValueError(f"{error.reason}; --set {error.setting}") from None
         chosen = proposal.propose(table.rows, table.label, table.others, task)
         split = table.split(chosen.features, bool(chosen.classes), files.VALIDATION_FRACTION)
 
