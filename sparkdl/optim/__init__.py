@@ -1,5 +1,6 @@
 """Optimizers, schedules of their learning rate, and regularizers."""
 
+from sparkdl.optim.groups import Group
 from sparkdl.optim.optimizers import LAMB, LARS, SGD, Adagrad, Adam, AdamW, Optimizer, RMSprop
 from sparkdl.optim.regularizer import L1L2
 from sparkdl.optim.schedules import (
@@ -24,6 +25,7 @@ __all__ = [
     "AdamW",
     "CosineAnnealingLR",
     "ExponentialLR",
+    "Group",
     "MultiStepLR",
     "OneCycleLR",
     "Optimizer",

@@ -9,6 +9,7 @@ from typing import Any
 
 from sparkdl._checks import choice, refuse
 from sparkdl.optim import optimizers, schedules
+from sparkdl.optim.groups import Group
 from sparkdl.optim.optimizers import Optimizer
 
 OPTIMIZERS: dict[str, type] = {
@@ -52,6 +53,9 @@ def _write(described: Any) -> dict[str, Any]:
         value = getattr(described, field.name)
         if isinstance(value, schedules.Schedule):
             config[field.name] = _write(value)
+        elif field.name == "groups":
+            tables = [{key: x for key, x in vars(each).items() if x is not None} for each in value]
+            config |= {"groups": tables} if tables else {}
         elif value is not None:
             config[field.name] = list(value) if isinstance(value, tuple) else value
     return config
@@ -72,4 +76,12 @@ def _read(path: list[str], config: object, kinds: Mapping[str, type]) -> Any:
         refuse(f"{where} ({name})", f"the keys {required}", list(arguments))
     if isinstance(arguments.get("lr"), Mapping) and len(path) < _DEEPEST:
         arguments["lr"] = _read([*path, "lr"], arguments["lr"], SCHEDULES)
+    if "groups" in arguments:
+        arguments["groups"] = _groups(f"{where}.groups", arguments["groups"])
     return kinds[name](**arguments)
+
+
+def _groups(where: str, tables: object) -> list[Group]:
+    if not isinstance(tables, list | tuple) or not all(isinstance(x, Mapping) for x in tables):
+        refuse(where, f"a list of tables, each under [[{where}]]", tables)
+    return [Group(**table) for table in tables]

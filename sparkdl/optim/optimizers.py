@@ -5,12 +5,13 @@ In the formulas `w` is a weight, `g` its regularized and clipped gradient, and `
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from sparkdl._checks import flag, number, refuse
 from sparkdl.optim.description import Description
+from sparkdl.optim.groups import Group, listed_groups
 from sparkdl.optim.schedules import Schedule, learning_rate
 
 
@@ -25,13 +26,22 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimizer(Description, ABC):
-    """A frozen description of an update rule. `lr` is a number or a schedule."""
+    """A frozen description of an update rule. `lr` is a number or a schedule. A parameter
+    follows the first of `groups` that matches it."""
 
     lr: float | Schedule = 1e-3
+    groups: Sequence[Group] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         self._check("lr", learning_rate)
         self._check("weight_decay", number, 0)
+        self._check("groups", listed_groups)
+
+    def _within(self, group: Group | None) -> "Optimizer":
+        changes: dict[str, Any] = {}
+        if group and group.weight_decay is not None:
+            changes["weight_decay"] = group.weight_decay
+        return replace(self, **changes)
 
     @abstractmethod
     def _rule(self) -> Rule: ...

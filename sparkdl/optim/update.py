@@ -11,6 +11,7 @@ from sparkdl import _kernels
 from sparkdl._checks import refuse
 from sparkdl._memory import ALIGNMENT, aligned_zeros
 from sparkdl.engine import cpu
+from sparkdl.optim.groups import group_of
 from sparkdl.optim.optimizers import Optimizer, Rule
 
 Array = NDArray[Any]
@@ -22,6 +23,8 @@ WEIGHTS_PER_THREAD = 2**17
 class Parameter(Protocol):
     @property
     def name(self) -> str: ...
+    @property
+    def aliases(self) -> tuple[str, ...]: ...
     @property
     def offset(self) -> int: ...
     @property
@@ -85,16 +88,21 @@ class Updater:
         clip_value: float | None,
         threads: int,
     ) -> None:
-        self._optimizer, self._rule = optimizer, optimizer._rule()
+        self._rule = optimizer._rule()
+        self._optimizers = {x: optimizer._within(x) for x in (None, *optimizer.groups)}
         self._parameters, self._weights = parameters, weights
         self._clip_norm = clip_norm
         self._clip_value = math.inf if clip_value is None else clip_value
         self._instruction_set, self._threads = cpu.instruction_set(), threads
         self._tables = {each.name: each for each in parameters if each.sparse}
+        self._groups = {
+            x.name: group_of(optimizer.groups, (x.name, *x.aliases)) for x in parameters
+        }
         self._state = [self._filled(value) for value in self._rule.state.values()]
 
         # The kernels read and write these at each run.
-        self._factor, self._step, self._finite = np.ones(1), np.zeros(4), np.ones(1, np.int64)
+        self._factor, self._finite = np.ones(1), np.ones(1, np.int64)
+        self._steps = {group: np.zeros(4) for group in self._groups.values()}
 
         def blocks(key: Callable[[Parameter], object]) -> list[tuple[Parameter, _Block]]:
             return [
@@ -106,8 +114,8 @@ class Updater:
         plain = all(_Penalty.of(each) == _Penalty() for each in parameters)
         self._regularizes = not plain or clip_norm is not None or clip_value is not None
         self._regularize, self._squares = self._bind_regularize(blocks(_Penalty.of))
-        apart = blocks(lambda each: self._rule.layerwise and each.offset)
-        self._descend = self._bind_descend(self._rule, [block for _, block in apart])
+        apart = blocks(lambda x: (self._groups[x.name], self._rule.layerwise and x.offset))
+        self._descend = self._bind_descend(lambda optimizer: optimizer._rule(), apart)
         self._accept = self._bind_accept([block for _, block in blocks(lambda each: None)])
 
     def apply(
@@ -127,19 +135,20 @@ class Updater:
             for name, (indices, values) in sorted(rows.items())
             if len(indices)
         ]
+        tables = [(table, block) for table, _, block in touched]
         factor = 1 / denominator if denominator else 0.0
         if self._regularizes:
-            norm = self._regularized_norm(factor, [(table, block) for table, _, block in touched])
+            norm = self._regularized_norm(factor, tables)
             if not math.isfinite(norm):
                 return False
             factor = 1 if self._clip_norm is None else min(self._clip_norm / (norm + 1e-6), 1)
 
-        self._step[:] = step, lr, factor, self._clip_value
+        for group, settings in self._steps.items():
+            settings[:] = step, lr * (group.lr_scale if group else 1), factor, self._clip_value
         self._finite[0] = 1
         self._descend.run()
         if touched:
-            rule = self._optimizer._sparse_rule(step)
-            self._bind_descend(rule, [block for _, _, block in touched]).run()
+            self._bind_descend(lambda optimizer: optimizer._sparse_rule(step), tables).run()
         if not self._finite[0]:
             return False
 
@@ -211,15 +220,19 @@ class Updater:
             )
         return _Pass(program), squares
 
-    def _bind_descend(self, rule: Rule, blocks: Sequence[_Block]) -> _Pass:
-        program = self._program(blocks)
-        for block in blocks:
+    def _bind_descend(
+        self, rule_of: Callable[[Optimizer], Rule], blocks: Sequence[tuple[Parameter, _Block]]
+    ) -> _Pass:
+        program = self._program(block for _, block in blocks)
+        for parameter, block in blocks:
+            group = self._groups[parameter.name]
+            rule = rule_of(self._optimizers[group])
             program.add(
                 rule.kernel,
                 weight=block.weight,
                 gradient=block.gradient,
                 settings=rule.settings,
-                step=self._step,
+                step=self._steps[group],
                 finite=self._finite,
                 **dict(zip(("first", "second"), block.state, strict=False)),
             )

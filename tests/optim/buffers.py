@@ -19,6 +19,7 @@ class Parameter:
     sparse: bool = False
     frozen: bool = False
     offset: int = 0
+    aliases: tuple = ()
 
     @property
     def size(self):

@@ -23,7 +23,7 @@ EVERY_SCHEDULE = [
 
 def test_every_optimizer_and_schedule_survives_json():
     public = {getattr(optim, name) for name in optim.__all__}
-    assert public - {optim.L1L2, optim.Optimizer, optim.Schedule} == {
+    assert public - {optim.Group, optim.L1L2, optim.Optimizer, optim.Schedule} == {
         *OPTIMIZERS.values(),
         *map(type, EVERY_SCHEDULE),
     }
