@@ -14,6 +14,7 @@ from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.graph import Array, Shape
 from sparkdl.model import centres, saving, tables
+from sparkdl.model.extraction import extracted
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
 from sparkdl.nn import Module
@@ -172,6 +173,12 @@ class Model:
         changed.load(state.arrays(), strict=True)
         with self._lock:
             self._state, self._passes, self._gradient = changed, None, None
+
+    def extract(self, path: str) -> "Model":
+        """A model of the same inputs that ends at this layer, with a copy of the weights. It
+        returns a tuple if the network goes on with several of the layer's results."""
+        with self._lock:
+            return from_state(extracted(self._state, _checks.instance("path", path, str, "text")))
 
     def summary(self) -> tables.Table:
         """Each layer's output shape, parameters, and forward FLOPs for one row."""

@@ -67,6 +67,11 @@ class State:
     def graph(self) -> Graph:
         return self.description.graph
 
+    @property
+    def names(self) -> list[str]:
+        """Those of `state_dict`."""
+        return [name for each in self.graph.parameters for name in (each.name, *each.aliases)]
+
     def arrays(self) -> dict[str, Array]:
         """Views of the weights, under each parameter's first name."""
         return {each.name: self.layout.part(self.weights, each) for each in self.graph.parameters}
