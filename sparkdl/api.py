@@ -1,5 +1,6 @@
 """`fit` and `evaluate`, which pick Spark or this process by the data that they are given."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sparkdl import optim
@@ -27,8 +28,9 @@ def fit(
     epochs: int = 3,
     *,
     features: ColumnNames = "features",
-    label: ColumnNames = "label",
+    label: ColumnNames | None = "label",
     weight: str | None = None,
+    loss_weights: Sequence[float] | None = None,
     handle_invalid: str = "error",
     augment: Augment | None = None,
     validation: Any = None,
@@ -52,11 +54,12 @@ def fit(
     arrays, trains in this process. `batch_size` is global, and an epoch uses every row once.
     The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
     """
-    features, label = named_columns(data, features, label, state_of(model).graph)
+    features, label = named_columns(data, features, label, state_of(model).graph, loss)
     config = TrainConfig.of(
         model,
         validating=validation is not None,
         loss=loss,
+        loss_weights=loss_weights,
         optimizer=optimizer,
         batch_size=batch_size,
         epochs=epochs,
@@ -89,8 +92,9 @@ def evaluate(
     metrics: Metrics = None,
     *,
     features: ColumnNames = "features",
-    label: ColumnNames = "label",
+    label: ColumnNames | None = "label",
     weight: str | None = None,
+    loss_weights: Sequence[float] | None = None,
     handle_invalid: str = "error",
     batch_size: int = ROWS_AT_ONCE,
     workers: int | None = None,
@@ -98,10 +102,11 @@ def evaluate(
 ) -> dict[str, Any]:
     """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
     but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
-    features, label = named_columns(data, features, label, state_of(model).graph)
+    features, label = named_columns(data, features, label, state_of(model).graph, loss)
     config = EvalConfig.of(
         model,
         loss=loss,
+        loss_weights=loss_weights,
         metrics=metrics,
         features=features,
         label=label,

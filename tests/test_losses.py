@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from sparkdl import Model, losses, nn
+from sparkdl.engine.runner import Runner
 from sparkdl.model.passes import Passes
+from sparkdl.training.objective import Objective
 from tests.nn.case import exact, network, parameter
 from tests.nn.comparison import assert_close
 
@@ -51,19 +53,26 @@ def batch(loss, shape, spread=3):
     return x, labels
 
 
+def planned(model, loss, rows, weighted, training):
+    """The objective, its plan, and the gradient buffer."""
+    state, passes = model._state, Passes(model._state)
+    objective = Objective.of(loss, None, [], state.output_shapes, len(state.output_shapes))
+    plan = Runner(passes.runner.bound, 1, objective).step(rows, weighted, training)
+    return objective, plan, passes.gradient
+
+
 def step(loss, x, target, dtype, weight=None, training=True):
     """The loss's sum and denominator, and the sum's gradient. Rows are picked from a weight."""
     flat = nn.Linear(len(x), x[0].size, bias=False)
     layers = network(nn, lambda rows, flat: flat(rows).view(-1, *x.shape[1:]), flat=flat)
     model = Model(layers, (len(x),), dtype=dtype)
     model.load_state_dict({"flat.weight": x.reshape(len(x), -1).T})
-    passes = Passes(model._state)
-    plan = passes.runner.step(len(x), (loss,), weight is not None, training)
+    objective, plan, gradient = planned(model, loss, len(x), weight is not None, training)
     for place, array in zip(plan.batch, [np.eye(len(x)), target, weight], strict=False):
         place[...] = array
     plan.run()
     np.testing.assert_array_equal(plan.targets[0], target)
-    return *plan.sums[0], passes.gradient[: x.size].reshape(-1, len(x)).T.reshape(x.shape)
+    return *objective.sums(plan)[0], gradient[: x.size].reshape(-1, len(x)).T.reshape(x.shape)
 
 
 def check(loss, x, target, dtype, repeats=None):
@@ -76,7 +85,6 @@ def check(loss, x, target, dtype, repeats=None):
     assert_close(np.array(total / denominator, dtype), expected.item(), dtype)
     assert_close(gradient, leaf.grad.numpy() * denominator, dtype)
     assert step(loss, x, target, dtype, repeats, training=False)[:2] == (total, denominator)
-    assert loss._denominator(target, repeats) == pytest.approx(denominator)
 
 
 LOSSES = [
@@ -124,17 +132,18 @@ def test_a_batch_that_is_all_ignored_weighs_nothing():
 
 def test_several_losses_are_scaled_by_their_factors():
     heads = network(nn, lambda x, bias: (x + bias,) * 2, bias=parameter(nn, 5))
-    passes = Passes(Model(heads, (5,), dtype="float64")._state)
     both, factors = (nn.CrossEntropyLoss(), nn.MSELoss()), (0.5, -3)
-    plan = passes.runner.step(ROWS, both, weighted=False, training=True)
+    objective, plan, gradient = planned(
+        Model(heads, (5,), dtype="float64"), both, ROWS, False, True
+    )
     (x, labels), (_, values) = (batch(loss, (5,)) for loss in both)
     for place, array in zip([*plan.batch, plan.factors], [x, labels, values, factors], strict=True):
         place[...] = array
     plan.run()
     apart = step(both[0], x, labels, "float64"), step(both[1], x, values, "float64")
-    assert_close(plan.sums, [each[:2] for each in apart], "float64")
+    assert_close(objective.sums(plan), [each[:2] for each in apart], "float64")
     expected = sum(factor * each[2] for factor, each in zip(factors, apart, strict=True))
-    assert_close(passes.gradient[:5], expected.sum(axis=0), "float64")
+    assert_close(gradient[:5], expected.sum(axis=0), "float64")
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: type(loss).__name__)

@@ -1,62 +1,18 @@
-"""Losses. Each is a mean over the global batch: a sum, and a denominator that workers add up."""
+"""PyTorch's common losses, written in the tensor language."""
 
-import json
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from sparkdl import _checks
+from sparkdl._losses.loss import Loss
 from sparkdl.graph import Array, Shape
-from sparkdl.language import Tensor, apply
+from sparkdl.language import Tensor
 from sparkdl.language.conditions import where
 from sparkdl.language.making import arange
-from sparkdl.primitives.registered import REGISTRY, RegisteredLoss, construct, identify
-
-__all__ = [
-    "BCEWithLogitsLoss",
-    "CrossEntropyLoss",
-    "HuberLoss",
-    "L1Loss",
-    "Loss",
-    "MSELoss",
-    "NLLLoss",
-]
-
-Task = Literal["regression", "binary", "classes"]
-
-
-class Loss(metaclass=_checks.Checked):
-    """The base of all losses. For one of your own, write two methods in NumPy and mark the class
-    with `@nn.register("name")`. `compute(output, target)` gives each row's loss, of shape (batch,),
-    and `gradient(output, target)` gives the gradient of each row's loss by its output.
-
-    With a `task` of "classes", a row's output is (classes, ...) and its label is (...) integers.
-    Otherwise the label has the output's shape; "binary" says that outputs are logits.
-    """
-
-    task: ClassVar[Task] = "regression"
-    compute: Callable[[Array, Array], Array]
-    gradient: Callable[[Array, Array], Array]
-
-    def _target(self, output: Shape) -> tuple[Shape, bool]:
-        if self.task != "classes":
-            return output, False
-        if not output or output[0] < 2:
-            raise ValueError(
-                f"{type(self).__name__}: expected an output with a score for each of 2 or more "
-                f'classes, got shape {output}; one logit goes with loss="bce_with_logits"'
-            )
-        return output[1:], True
-
-    def _denominator(self, target: Array, weight: Array | None) -> float:
-        return len(target) if weight is None else float(weight.sum(dtype=np.float64))
-
-    def _rows(self, output: Tensor, target: Tensor) -> Tensor:
-        """Each row's part of the sum."""
-        return apply(RegisteredLoss(*identify(self)), output, target)
 
 
 def _summed(losses: Tensor) -> Tensor:
@@ -87,11 +43,11 @@ class _ClassLoss(Loss):
             _checks.refuse("weight", f"one for each of {output[0]} classes", self.weight)
         return target
 
-    def _denominator(self, target: Array, weight: Array | None) -> float:
-        labels = target.reshape(len(target), -1)
-        counted = (labels != self.ignore_index).astype(float)
+    def _denominator(self, rows: int, weight: Array | None, labels: Sequence[Array]) -> float:
+        classes = labels[0].reshape(rows, -1)
+        counted = (classes != self.ignore_index).astype(float)
         if self.weight is not None:
-            counted *= np.take(self.weight, labels, mode="clip")
+            counted *= np.take(self.weight, classes, mode="clip")
         return float(counted.sum() if weight is None else counted.sum(axis=1) @ weight)
 
     def _rows(self, output: Tensor, target: Tensor) -> Tensor:
@@ -210,27 +166,3 @@ BUILT_IN: dict[str, type[Any]] = {
     "huber": HuberLoss,
     "bce_with_logits": BCEWithLogitsLoss,
 }
-
-
-def from_config(config: Loss | str | Mapping[str, Any]) -> Loss:
-    """A loss from its name, or from a table of "name" and its arguments."""
-    if isinstance(config, Loss):
-        return config
-    arguments = dict(config) if isinstance(config, Mapping) else {"name": config}
-    own = [name for name, kind in REGISTRY.items() if issubclass(kind, Loss)]
-    name = _checks.choice("loss", arguments.pop("name", None), [*BUILT_IN, *own])
-    if name in BUILT_IN:
-        known = [each.name for each in fields(BUILT_IN[name])]
-        _checks.known_keywords(f"loss {name!r}", arguments, known)
-    loss: Loss = (
-        BUILT_IN[name](**arguments) if name in BUILT_IN else construct(name, json.dumps(arguments))
-    )
-    return loss
-
-
-def to_config(loss: Any) -> dict[str, Any]:
-    for name, kind in BUILT_IN.items():
-        if kind is type(loss):
-            return {"name": name, **asdict(loss)}
-    name, configuration = identify(loss)
-    return {**json.loads(configuration), "name": name}

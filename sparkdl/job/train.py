@@ -19,7 +19,13 @@ def run(config: Config, overwrite: bool = False) -> None:
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
     model = initial_model(config.model)
-    Objective.of(config.training.get("loss", "cross_entropy"), None, state_of(model).output_shapes)
+    Objective.of(
+        config.training.get("loss", "cross_entropy"),
+        None,
+        None,
+        shapes := state_of(model).output_shapes,
+        len(shapes),
+    )
     training_source = rows.describe(config, model, "data.train", data.train)
     validation_source = None
     if data.validation is not None:

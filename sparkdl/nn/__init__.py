@@ -1,7 +1,14 @@
 """Layers, with PyTorch's names, argument order, defaults, initialisation and numerics."""
 
+from sparkdl._losses.built_in import (
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+)
 from sparkdl.language import Tensor
-from sparkdl.losses import BCEWithLogitsLoss, CrossEntropyLoss, HuberLoss, L1Loss, MSELoss, NLLLoss
 from sparkdl.nn import init
 from sparkdl.nn.activations import (
     GELU,

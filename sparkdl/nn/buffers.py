@@ -6,7 +6,7 @@ from sparkdl.engine.eager import compute
 from sparkdl.graph import Array, Builder, Distribution, Parameter, Type, Value
 from sparkdl.language import Operand, Tensor, as_tensor
 from sparkdl.language.integers import EXACT
-from sparkdl.language.recorder import Recorder
+from sparkdl.language.recorder import Recorder, current
 from sparkdl.language.tensor import dtype_of
 
 
@@ -33,5 +33,6 @@ class Buffer(Tensor):
 
     def _value(self, builder: Builder | None = None) -> Value:
         builder = builder or Builder.current()
-        held = Tensor(self.declare(builder)) if isinstance(builder, Recorder) else self.values
+        in_network = isinstance(builder, Recorder) and id(self) in builder.names
+        held = Tensor(self.declare(current())) if in_network else self.values
         return as_tensor(held, self.dtype)._value(builder)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sparkdl import _checks
+from sparkdl._losses.built_in import BUILT_IN
+from sparkdl._losses.loss import Loss
 from sparkdl.graph import Array, Shape
 from sparkdl.language import Tensor, apply
-from sparkdl.losses import BUILT_IN, Loss
 from sparkdl.nn.module import Module
 from sparkdl.primitives.registered import REGISTRY, Registered, identify
 

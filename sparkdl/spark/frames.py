@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import ArrayType, DataType, TimestampType, UserDefinedType
+from pyspark.sql.types import ArrayType, UserDefinedType
 
 from sparkdl import _checks
 from sparkdl.spark import batches, split
+from sparkdl.spark.sampling import sampled_shapes
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.stage import Stage
 from sparkdl.spark.turns import turn
 from sparkdl.training.workers.channel import Placement
@@ -24,24 +24,6 @@ def check_frame(name: str, frame: Any, streaming: bool) -> None:
         _checks.refuse(name, "a Spark DataFrame", frame)
     if not streaming and frame.isStreaming:
         raise ValueError(f"{name}: expected a DataFrame that ends, got a streaming one")
-
-
-def arrow_schema(frame: DataFrame) -> pa.Schema:
-    return pa.schema([(field.name, _arrow_type(field.dataType)) for field in frame.schema])
-
-
-def _arrow_type(kind: DataType) -> pa.DataType:
-    if isinstance(kind, UserDefinedType):
-        return _arrow_type(kind.sqlType())
-    if isinstance(kind, ArrayType):
-        return pa.list_(_arrow_type(kind.elementType))
-    if isinstance(kind, TimestampType):
-        return pa.timestamp("us", "UTC")
-    try:
-        return to_arrow_type(kind)
-    except (TypeError, AssertionError):  # the latter for a timestamp inside a struct or a map
-        # A column that Arrow cannot carry matters only if it is used.
-        return pa.struct([(kind.simpleString(), pa.null())])
 
 
 def weight_in(frame: DataFrame, name: str) -> Column:
@@ -72,6 +54,12 @@ class SparkSource:
 
     def select(self, columns: Sequence[str]) -> None:
         self._parts = [split.Part.of(frame, i, columns) for i, frame in enumerate(self._frames)]
+
+    def row_shape(self, columns: Sequence[str]) -> tuple[int, ...]:
+        part, names = self._parts[0], list(dict.fromkeys(columns))
+        rows = part.frame.select(*[part.aliases[name] for name in names])
+        with turn(rows.sparkSession):
+            return sampled_shapes(rows, names, [columns])[0]
 
     def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         part = self._parts[0]

@@ -14,8 +14,8 @@ from pyspark.sql import functions as F
 from sparkdl.data import DataError, kinds
 from sparkdl.graph import Shape
 from sparkdl.spark import sources
-from sparkdl.spark.frames import arrow_schema
 from sparkdl.spark.sampling import sampled_shapes
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.sources.columns import column
 
 Kind = Literal["number", "text", "array", "image", "other"]

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from sparkdl.data import DataError, row_shape
 from sparkdl.graph import Shape
 from sparkdl.spark.batches import bounded, image_bytes
-from sparkdl.spark.frames import arrow_schema
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.shipping import explain_absence, shipped
 
 SAMPLE = 100

@@ -15,9 +15,10 @@ from sparkdl.model import Model, state_of
 from sparkdl.model.state import State
 from sparkdl.spark.batches import bound, row_bytes
 from sparkdl.spark.delivery import deliver
-from sparkdl.spark.frames import arrow_schema, check_frame
+from sparkdl.spark.frames import check_frame
 from sparkdl.spark.heads import Head, named_outputs
 from sparkdl.spark.naming import key_columns, picked
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.scorer import Scorer
 from sparkdl.spark.udf import vectorized
 from sparkdl.training.inputs.categories import check_categories

@@ -2,26 +2,32 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from sparkdl import _checks, optim
+from sparkdl._losses.traced import FunctionLoss
 from sparkdl._storage import Location
 from sparkdl.data import Augment
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric
 from sparkdl.model import Model, state_of, state_to_fit
+from sparkdl.model.state import State
+from sparkdl.optim.groups import require_matches
 from sparkdl.optim.rate import Rate
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.history import Record
-from sparkdl.training.inputs.fields import Columns
-from sparkdl.training.objective import Objective
+from sparkdl.training.inputs.fields import Columns, select
+from sparkdl.training.inputs.labels import label_type
+from sparkdl.training.inputs.source import Source
+from sparkdl.training.objective import Objective, takes_all
 from sparkdl.training.stopping import EarlyStopping
 from sparkdl.training.workers.channel import Placement
 
 ColumnNames = str | Sequence[str | Sequence[str]]
-Losses = str | Loss | Sequence[str | Loss]
+Losses = str | Loss | Callable[..., Any] | Sequence[str | Loss | Callable[..., Any]]
 Metrics = Sequence[str | Metric] | None
+C = TypeVar("C", bound="PassConfig")
 Hook = Callable[[Record], object]
 
 
@@ -37,6 +43,14 @@ class PassConfig:
     seed: int = 0
     augment: Augment | None = None
 
+    def traced(self: C, state: State, source: Source) -> C:
+        """With each loss that is a function traced, at the types of the labels in `source`."""
+        if not any(isinstance(loss, FunctionLoss) for loss in self.objective.losses):
+            return self
+        select(source, self.columns)
+        labels = [label_type(source, columns) for columns in self.columns.labels]
+        return replace(self, objective=self.objective.traced(state, labels))
+
 
 @dataclass(frozen=True, kw_only=True)
 class EvalConfig(PassConfig):
@@ -48,9 +62,10 @@ class EvalConfig(PassConfig):
         model: Model,
         *,
         loss: Losses,
+        loss_weights: Sequence[float] | None,
         metrics: Metrics,
         features: ColumnNames,
-        label: ColumnNames,
+        label: ColumnNames | None,
         weight: str | None,
         handle_invalid: str,
         batch_size: int,
@@ -58,11 +73,14 @@ class EvalConfig(PassConfig):
         cluster: Cluster | None,
     ) -> "EvalConfig":
         state = state_of(model)
+        columns = Columns.of(state, features, label, weight, takes_all(loss))
         return cls(
-            objective=Objective.of(loss, metrics, state.output_shapes),
+            objective=Objective.of(
+                loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
+            ),
             batch_size=_checks.integer("batch_size", batch_size),
             placement=_placement(workers, None, "direct", cluster),
-            columns=Columns.of(state, features, label, weight),
+            columns=columns,
             skip_invalid=_skips(handle_invalid),
         )
 
@@ -91,11 +109,12 @@ class TrainConfig(PassConfig):
         validating: bool,
         *,
         loss: Losses = "cross_entropy",
+        loss_weights: Sequence[float] | None = None,
         optimizer: optim.Optimizer | None = None,
         batch_size: int = 128,
         epochs: int = 3,
         features: ColumnNames = "features",
-        label: ColumnNames = "label",
+        label: ColumnNames | None = "label",
         weight: str | None = None,
         handle_invalid: str = "error",
         augment: Augment | None = None,
@@ -122,6 +141,7 @@ class TrainConfig(PassConfig):
         optimizer = optim.SGD(lr=0.01, momentum=0.9) if optimizer is None else optimizer
         if not isinstance(optimizer, optim.Optimizer):
             _checks.refuse("optimizer", "one from sparkdl.optim, such as optim.Adam()", optimizer)
+        require_matches(optimizer.groups, state.names)
         for name, hook in (("on_step", on_step), ("on_epoch", on_epoch)):
             if hook is not None and not callable(hook):
                 _checks.refuse(name, "a function", hook)
@@ -129,6 +149,7 @@ class TrainConfig(PassConfig):
             expected = "a sparkdl.EarlyStopping"
             _checks.instance("early_stopping", early_stopping, EarlyStopping, expected)
         batch_size = _checks.integer("batch_size", batch_size)
+        columns = Columns.of(state, features, label, weight, takes_all(loss))
         return cls(
             optimizer=optimizer,
             batch_size=batch_size,
@@ -136,9 +157,11 @@ class TrainConfig(PassConfig):
             clip_norm=_limit("clip_norm", clip_norm),
             clip_value=_limit("clip_value", clip_value),
             progress=_checks.flag("progress", progress),
-            objective=Objective.of(loss, metrics, state.output_shapes),
+            objective=Objective.of(
+                loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
+            ),
             placement=_placement(workers, batch_size, aggregation, cluster),
-            columns=Columns.of(state, features, label, weight),
+            columns=columns,
             checkpoint_dir=checkpoint_dir,
             checkpoint_every=_checks.optional_integer("checkpoint_every", checkpoint_every),
             seed=_checks.random_seed(seed),

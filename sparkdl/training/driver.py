@@ -33,6 +33,7 @@ def train(
 
     state, location = state_to_fit(model), config.checkpoint_dir
     with closing(source), ExitStack() as stack:
+        config = config.traced(state, source)
         checkpoints = None if location is None else CheckpointManager(location, config)
         signals = Signals(checkpoints.flush if checkpoints else None)
         ours = [Progress(config.progress, log), UserHooks(config, signals), checkpoints]
@@ -47,6 +48,7 @@ def train(
 def evaluate(model: Model, source: Source, config: EvalConfig) -> dict[str, Any]:
     """Closes `source`."""
     with closing(source), ExitStack() as stack:
+        config = config.traced(state_of(model), source)
         pool = Startup(state_of(model), source, config, stack).to_evaluate()
         figures = evaluate_part(pool, config.objective, 0, config.batch_size)
         return figures | ({"skipped": pool.parts[0].skipped} if config.skip_invalid else {})

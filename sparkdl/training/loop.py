@@ -110,7 +110,8 @@ class Loop:
 
     def _take_step(self) -> Record:
         began = time.perf_counter()
-        pool, at, count = self._pool, self.train_state, len(self._objective.losses)
+        pool, at, terms = self._pool, self.train_state, self._objective.terms
+        count = len(terms)
         pool.step = step = at.step + 1
         epoch, index = divmod(at.step, at.steps_per_epoch)
         start = index * self._config.batch_size
@@ -122,7 +123,7 @@ class Loop:
         with self._signals.between_steps():
             if count > 1:
                 weighed = tally(pool.ask(do="weigh", **batch)).tolist()
-                factors = [1 / n if n else 0 for n in weighed]
+                factors = [x.weight / n if n else 0 for x, n in zip(terms, weighed, strict=True)]
             replies = pool.ask(
                 do="step", step=step, factors=factors, **batch, weights=True, summing=True
             )
@@ -132,7 +133,7 @@ class Loop:
         sums, moments = totals[: 2 * count].reshape(count, 2), totals[2 * count :]
         loss, lr = self._objective.loss_figures(sums)["loss"], at.rate.at(step)
         rows = {name: pool.channel.rows[segment] for name, segment in self._tables.items()}
-        divisor = float(sums[0, 1]) if count == 1 else 1.0
+        divisor = float(sums[0, 1]) / terms[0].weight if count == 1 else 1.0
         at.whole = False
         if not (np.isfinite(totals).all() and at.updater.apply(step, lr, divisor, rows)):
             raise Diverged(

@@ -72,7 +72,11 @@ def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> st
     assert placement.batch_size is not None
     share = math.ceil(min(placement.batch_size, count) / workers)
     objective = Objective.of(
-        config.training.get("loss", "cross_entropy"), None, state.output_shapes
+        config.training.get("loss", "cross_entropy"),
+        None,
+        None,
+        state.output_shapes,
+        len(state.output_shapes),
     )
     bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
     runner = Runner(bound, 1, objective)

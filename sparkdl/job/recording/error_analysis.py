@@ -95,6 +95,7 @@ class ErrorAnalyzer:
         count = sum(each.role == "input" for each in self.fields)
         label, counted = tensors[count + self.output], np.ones((), bool)
         scores = passes.predict(tensors[:count])[self.output].astype(float)
+        label = label if self.task == "classes" else label.reshape(scores.shape)
         if self.task == "classes":
             counted = label != self.fields[count + self.output].ignore
             logs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)

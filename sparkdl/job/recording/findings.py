@@ -40,14 +40,16 @@ def predictions(
 ) -> dict[str, Any]:
     """The confusion and the worst rows, of a DataFrame or an Arrow table: the fit's validation rows
     if it had any. Of several outputs, it is the first that has classes, or else the first."""
-    state, objective, columns = state_of(model), config.objective, config.columns
+    state, columns = state_of(model), config.columns
     share = 1.0 if config.validating else min(1.0, TRAINING_ROWS / training_rows)
     with closing(source_of(data, None, columns)) as source:
+        objective = config.traced(state, source).objective
         fields, _ = prepare(state, objective, source, columns, None, learn=False)
-    output = next((i for i, loss in enumerate(objective.losses) if loss.task == "classes"), 0)
-    loss = objective.losses[output]
+    if not (tasks := objective.tasks()):
+        return {}
+    output = next((i for i, task in tasks.items() if task == "classes"), min(tasks))
     analyzer = ErrorAnalyzer(
-        saving.serialise(state), modules_of(state.graph, []), fields, output, loss.task
+        saving.serialise(state), modules_of(state.graph), fields, output, tasks[output]
     )
     if hasattr(data, "mapInArrow"):
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
@@ -55,7 +57,7 @@ def predictions(
         pairs, worst_rows = _in_this_process(analyzer, data.slice(0, round(share * len(data))))
     found = {
         "part": "validation" if config.validating else "training",
-        "task": loss.task,
+        "task": tasks[output],
         "class_names": model.class_names,
         "confusion": [pair[:3] for pair in pairs],
         "totals": sorted({(label, total) for label, _, _, total in pairs}),
@@ -79,7 +81,7 @@ def _in_this_process(analyzer: ErrorAnalyzer, table: pa.Table) -> _Analysis:
 def _on_executors(analyzer: ErrorAnalyzer, frame: Any, names: list[str], share: float) -> _Analysis:
     """A `WorstRows` has no label, so all gather in one row, which sorts first."""
     from sparkdl.spark import batches
-    from sparkdl.spark.frames import arrow_schema
+    from sparkdl.spark.schemas import arrow_schema
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 

@@ -15,10 +15,11 @@ from sparkdl import _checks
 from sparkdl.data import DataError, Field, check_schema, kinds
 from sparkdl.data.schema import column_type, fixed_width
 from sparkdl.graph import Shape
-from sparkdl.spark.frames import arrow_schema, check_frame, weight_in, without_weightless
+from sparkdl.spark.frames import check_frame, weight_in, without_weightless
 from sparkdl.spark.ml.screening import screened
 from sparkdl.spark.naming import key_columns, picked
 from sparkdl.spark.sampling import sampled_shapes
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.training.workers.pool import without_weight
 
 MOST_CLASSES = 10_000  # in a network that is sized from the data

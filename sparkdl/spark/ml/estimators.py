@@ -37,12 +37,14 @@ from sparkdl.spark.turns import turn
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.driver import train
 from sparkdl.training.inputs.fields import grouped
+from sparkdl.training.objective import takes_all
 
 FEWEST_EPOCHS, FEWEST_STEPS = 10, 500  # when `epochs` is not set
 
 
 class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
     _fitted: ClassVar[type[NeuralModel]]
+    _usual_task: ClassVar[str]
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
@@ -80,14 +82,18 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
                 "workers": self._value("numWorkers"),
                 "seed": self._value("seed"),
             }
-            if root := self._value("checkpointDir"):
-                name = _identity(model, arguments, stats)
-                arguments["checkpoint_dir"] = f"{root.rstrip('/')}/{name}"
             training, validation = stats.parts()
             settings = TrainConfig.of(model, validation is not None, progress=False, **arguments)
             source = SparkSource([training] if validation is None else [training, validation])
+            settings = settings.traced(state_of(model), source)
+            (arguments["loss"],) = settings.objective.losses
+            if root := self._value("checkpointDir"):
+                name = _identity(model, arguments, stats)
+                settings = replace(settings, checkpoint_dir=f"{root.rstrip('/')}/{name}")
             fitted.history = train(model, source, settings)
         self._copyValues(fitted)
+        if takes_all(arguments["loss"]):  # as data, so that the model can be saved
+            fitted._set(loss=arguments["loss"])
         return fitted
 
     def _model(self, stats: DatasetStats) -> Model:
@@ -136,19 +142,21 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
         return max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / steps))
 
     def _task(self) -> str:
-        return losses.from_config(self._value("loss")).task
+        """A function is taken to suit the estimator."""
+        loss = self._value("loss")
+        return self._usual_task if takes_all(loss) else losses.from_config(loss).task
 
 
 @with_accessors
 class NeuralClassifier(NeuralEstimator, ClassifierParams):
     """Learns labels that are whole numbers from 0, or text. docs/spark-ml.md lists the Params."""
 
-    _fitted = NeuralClassificationModel
+    _fitted, _usual_task = NeuralClassificationModel, "classes"
 
     def _perceptron(self, stats: DatasetStats, shape: Shape) -> Model:
         label, names = self._value("labelCol"), None
         loss = losses.from_config(self._value("loss"))
-        if loss.task != "classes":
+        if self._task() != "classes":
             outputs = 1
         elif kinds.is_text(stats.types[label]):
             outputs = max(2, len(names := stats.class_names(label)))
@@ -174,7 +182,7 @@ class NeuralClassifier(NeuralEstimator, ClassifierParams):
 class NeuralRegressor(NeuralEstimator, RegressorParams):
     """Learns a number, or an array of them. docs/spark-ml.md lists the Params."""
 
-    _fitted = NeuralRegressionModel
+    _fitted, _usual_task = NeuralRegressionModel, "regression"
 
     def _perceptron(self, stats: DatasetStats, shape: Shape) -> Model:
         label = self._value("labelCol")

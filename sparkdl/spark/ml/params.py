@@ -98,7 +98,9 @@ class NeuralParams(
     inputShape = _param(
         "inputShape", "one row's shape, or one for each input; by default, the data's", _shapes
     )
-    loss = _param("loss", "a loss, its name or its table", _readable_by(losses.from_config))
+    loss = _param(
+        "loss", "a loss, its name, its table or a function", _readable_by(losses.from_config)
+    )
     optimizer = _param(
         "optimizer", "an optimizer, its name or its table", _readable_by(optimizer_of)
     )

@@ -77,7 +77,8 @@ class _Writer(MLWriter):
 def _as_json(value: Any) -> Any:
     if isinstance(value, optim.Optimizer):
         return config.to_config(value)
-    return losses.to_config(value) if isinstance(value, losses.Loss) else value
+    is_loss = isinstance(value, losses.Loss) or callable(value)
+    return losses.to_config(losses.from_config(value)) if is_loss else value
 
 
 def _objects(instance: Any) -> list[str]:

@@ -9,7 +9,7 @@ from pyspark.sql.types import StructType
 from sparkdl.data import Field
 from sparkdl.data.reader import Reader
 from sparkdl.spark.batches import bound, row_bytes
-from sparkdl.spark.frames import arrow_schema
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.shipping import shipped
 
 

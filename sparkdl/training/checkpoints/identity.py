@@ -16,9 +16,11 @@ def settings_of(spec: WorkerSpec, config: TrainConfig) -> dict[str, Any]:
     """Not the epochs or the patience, which only say where the run ends."""
     rule = config.early_stopping
     augment = next((field.augment for field in spec.fields if field.augment), None)
+    weights = [term.weight for term in config.objective.terms]
     settings = {
         "network": f"{spec.dtype} graph {checksum(spec.network.encode())[:16]}",
         "loss": spec.losses,
+        "loss_weights": weights if set(weights) != {1} else None,
         "optimizer": to_config(config.optimizer),
         "batch_size": config.batch_size,
         "clip_norm": config.clip_norm,

@@ -11,14 +11,18 @@ from sparkdl import _checks
 from sparkdl.data import arrays_to_batches
 from sparkdl.graph import Graph
 from sparkdl.training.inputs.fields import Columns
+from sparkdl.training.objective import takes_all
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 
 
-def named_columns(data: Any, features: Any, label: Any, graph: Graph) -> tuple[Any, Any]:
+def named_columns(data: Any, features: Any, label: Any, graph: Graph, loss: Any) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
     inputs, outputs = len(graph.inputs), len(graph.outputs)
     if isinstance(data, tuple | list):
+        if takes_all(loss):
+            listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0
+            outputs = len(data[1]) if listed and isinstance(data[1][0], np.ndarray) else 1
         if features == "features" and inputs > 1:
             features = [f"features {i}" for i in range(inputs)]
         if label == "label" and outputs > 1:
@@ -27,7 +31,7 @@ def named_columns(data: Any, features: Any, label: Any, graph: Graph) -> tuple[A
 
 
 def as_table(argument: str, data: Any, columns: Columns) -> Any:
-    """A pair is (features, labels), each an array or a list of them. Weights may come third."""
+    """A pair is (features, labels), each an array or a list of them. Weights may come last."""
     datasets, pandas = sys.modules.get("pyarrow.dataset"), sys.modules.get("pandas")
     if isinstance(data, pa.Table) or (datasets and isinstance(data, datasets.Dataset)):
         return data
@@ -37,12 +41,14 @@ def as_table(argument: str, data: Any, columns: Columns) -> Any:
         return pa.Table.from_pandas(data, preserve_index=False)
     if not isinstance(data, tuple | list):
         _checks.refuse(argument, _KINDS, data)
-    roles = [columns.features, columns.labels, *[[columns.weight]] * len(columns.weight)]
+    weights = [columns.weight] * len(columns.weight)
+    named = {"features": columns.features, "labels": columns.labels, "weights": weights}
+    roles = {role: groups for role, groups in named.items() if groups}
     if len(data) != len(roles):
-        wanted = "(features, labels, weights)" if columns.weight else "(features, labels)"
-        raise ValueError(f"{argument}: expected {wanted}, got {len(data)} items")
+        wanted = ", ".join(roles) + "," * (len(roles) == 1)
+        raise ValueError(f"{argument}: expected ({wanted}), got {len(data)} items")
     arrays: dict[str, Any] = {}
-    for groups, given in zip(roles, data, strict=True):
+    for groups, given in zip(roles.values(), data, strict=True):
         names = [name for group in groups for name in group]
         for name, array in zip(names, _one_each(argument, names, given), strict=True):
             if name not in arrays:

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from sparkdl import _checks
-from sparkdl.data import Augment, Field, check_schema, kinds
-from sparkdl.graph import Shape
-from sparkdl.losses import Loss
+from sparkdl.data import Augment, Field, check_schema
 from sparkdl.model import centres
 from sparkdl.model.state import Description, State
 from sparkdl.training.inputs.categories import check_categories, with_vocabularies
+from sparkdl.training.inputs.labels import label_fields, with_class_names
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.inputs.uses import uses_of
 from sparkdl.training.objective import Objective
@@ -44,12 +42,18 @@ class Columns:
     keeps_weightless: bool = False  # rows of weight 0 stay, and their words and classes count
 
     @classmethod
-    def of(cls, state: State, features: Any, label: Any, weight: Any) -> "Columns":
+    def of(
+        cls, state: State, features: Any, label: Any, weight: Any, any_labels: bool
+    ) -> "Columns":
+        """There is a label for each output, or with `any_labels` as many as are named."""
         if weight is not None:
             _checks.instance("weight", weight, str, "a column's name")
+        count = len(state.graph.outputs)
+        if any_labels:
+            count = len(label) if isinstance(label, list | tuple) and label else 1
         return cls(
             grouped("features", features, len(state.graph.inputs), "inputs"),
-            grouped("label", label, len(state.graph.outputs), "outputs"),
+            [] if label is None else grouped("label", label, count, "outputs"),
             () if weight is None else (weight,),
         )
 
@@ -92,6 +96,16 @@ def centred(fields: Sequence[Field], description: Description) -> list[Field]:
     return result
 
 
+def select(source: Source, columns: Columns) -> None:
+    for schema in source.schemas:
+        for name in columns.names():
+            if name not in schema.names:
+                listed = ", ".join(map(repr, schema.names[:20])) + ", ..." * (len(schema) > 20)
+                hint = _checks.nearest(name, schema.names)
+                raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
+    source.select(columns.names())
+
+
 def prepare(
     state: State,
     objective: Objective,
@@ -103,13 +117,7 @@ def prepare(
     """The fields, checked against the schemas, and the model's description with the names that
     its ids stand for. Only with `learn` are new names taken from the data."""
     description = state.description
-    for schema in source.schemas:
-        for name in columns.names():
-            if name not in schema.names:
-                listed = ", ".join(map(repr, schema.names[:20])) + ", ..." * (len(schema) > 20)
-                hint = _checks.nearest(name, schema.names)
-                raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
-    source.select(columns.names())
+    select(source, columns)
     weights = [
         Field((name,), (), description.dtype, "weight", omits_zeros=not columns.keeps_weightless)
         for name in columns.weight
@@ -121,18 +129,8 @@ def prepare(
     for schema in source.schemas:
         check_categories(description, columns.features, schema)
 
-    outputs = list(zip(objective.losses, state.output_shapes, columns.labels, strict=True))
-    labels = [_label_field(loss, shape, names, description.dtype) for loss, shape, names in outputs]
-    named = [i for i, field in enumerate(labels) if _holds_class_names(field, source.schemas)]
-    if len(named) > 1:
-        raise ValueError(
-            f"expected text labels in one column at most, got {len(named)}: index them"
-        )
-    for i in named:
-        names = description.class_names or _class_names(labels[i], source, weight, learn)
-        description = replace(description, class_names=names)
-        labels[i] = replace(labels[i], vocabularies={0: names})
-
+    labels = label_fields(state, objective, columns.labels, source.schemas[0])
+    labels, description = with_class_names(labels, description, source, weight, learn)
     inputs = input_fields(description, columns.features)
     # A class for each step of a sequence is padded along with it, with what its loss ignores.
     steps = {field.shape[:1] for field in inputs if field.padded}
@@ -141,36 +139,6 @@ def prepare(
     for schema in source.schemas:
         check_schema(schema, fields)
     return fields, description
-
-
-def _label_field(loss: Loss, output: Shape, columns: Names, dtype: str) -> Field:
-    shape, integer = loss._target(output)
-    if not integer:
-        return Field(columns, shape, dtype, "label", fraction=loss.task == "binary")
-    return Field(columns, shape, "int64", "label", output[:1], getattr(loss, "ignore_index", None))
-
-
-def _holds_class_names(field: Field, schemas: Sequence[pa.Schema]) -> bool:
-    kind = schemas[0].types[schemas[0].names.index(field.columns[0])]
-    return bool(field.limits) and len(field.columns) == 1 and kinds.is_text(kinds.plain_type(kind))
-
-
-def _class_names(field: Field, source: Source, weight: str | None, learn: bool) -> Names:
-    if not learn:
-        raise ValueError(f"{field.title} holds text, but the model has no class_names to match")
-    (classes,) = field.limits
-    names = sorted(source.distinct(field.columns[0], classes, weight))
-    if len(names) > classes:
-        raise ValueError(
-            f"{field.title}: expected at most {classes} classes, one for each of the network's "
-            f"outputs, got more: {', '.join(map(repr, names[:20]))}"
-        )
-    if not names:
-        raise ValueError(
-            f"{field.title}: expected labels, but the training data is empty or null"
-            + f", or every weight in column {weight!r} is 0" * bool(weight)
-        )
-    return tuple(names)
 
 
 def _augmented(fields: list[Field], augment: Augment | None) -> list[Field]:

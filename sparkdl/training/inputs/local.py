@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkdl import _checks
-from sparkdl.data import Field, convert, kinds
+from sparkdl.data import Field, convert, kinds, row_shape
 from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.local import LocalChannel
 from sparkdl.training.workers.spec import WorkerSpec
@@ -23,6 +23,12 @@ class LocalSource:
 
     def select(self, columns: Sequence[str]) -> None:
         pass
+
+    def row_shape(self, columns: Sequence[str]) -> tuple[int, ...]:
+        for batch in _batches(self._tables[0], list(columns)):
+            if len(rows := batch.select(list(dict.fromkeys(columns))).drop_null()):
+                return row_shape(rows, columns)
+        raise ValueError(f"column {columns[0]!r}: the data has no rows to take a shape from")
 
     def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         found: set[str] = set()

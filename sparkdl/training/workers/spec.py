@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparkdl import losses
+from sparkdl._losses.traced import TracedLoss
 from sparkdl.data import Field, ShardBuilder
 from sparkdl.engine.layout import Layout
 from sparkdl.exchange import Buffers, Segment
@@ -15,16 +16,18 @@ from sparkdl.graph.codec import decode, encode
 from sparkdl.metrics import resolve
 from sparkdl.model.state import State
 from sparkdl.primitives.registered import REGISTRY, Registered
-from sparkdl.training.objective import Objective
+from sparkdl.training.objective import Measurement, Objective, Term
 
 PARTS = ("training", "validation")
 
 
-def modules_of(graph: Graph, loss_names: Sequence[str] = ()) -> tuple[str, ...]:
+def modules_of(graph: Graph, used: Sequence[losses.Loss] = ()) -> tuple[str, ...]:
     """The modules that register the primitives and losses in use."""
-    keys = [node.primitive.key for node in graph.nodes if isinstance(node.primitive, Registered)]
-    names = [*keys, *loss_names]
-    return tuple(sorted({REGISTRY[name].__module__ for name in names if name in REGISTRY}))
+    graphs = [graph, *(loss.graph for loss in used if isinstance(loss, TracedLoss))]
+    primitives = [node.primitive for each in graphs for node in each.nodes]
+    keys = {each.key for each in primitives if isinstance(each, Registered)}
+    kinds = {kind for key, kind in REGISTRY.items() if key in keys or kind in map(type, used)}
+    return tuple(sorted({kind.__module__ for kind in kinds}))
 
 
 def buffers_of(layout: Layout) -> Buffers:
@@ -48,14 +51,15 @@ def tables_of(layout: Layout) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class WorkerSpec:
-    """`fields` are the model's inputs, then a label for each loss, then perhaps the row weights.
+    """`fields` are the model's inputs, then the labels, then perhaps the row weights.
     The ranges of those whose numbers are `range_fields` are noted as the rows are read."""
 
     network: str
     dtype: str
     buffers: Buffers
     losses: tuple[dict[str, Any], ...]
-    metrics: tuple[tuple[str, int], ...]
+    terms: tuple[tuple[slice, slice, float], ...]
+    metrics: tuple[tuple[str, int, str], ...]
     modules: tuple[str, ...]
     fields: tuple[Field, ...]
     skip_invalid: bool
@@ -73,8 +77,9 @@ class WorkerSpec:
             dtype=state.description.dtype,
             buffers=buffers_of(state.layout),
             losses=configs,
-            metrics=tuple((metric.name, output) for metric, output in objective.metrics),
-            modules=modules_of(state.graph, [config["name"] for config in configs]),
+            terms=tuple(term[1:] for term in objective.terms),
+            metrics=tuple((x.metric.name, x.output, x.task) for x in objective.metrics),
+            modules=modules_of(state.graph, objective.losses),
             fields=tuple(fields),
             **rest,
         )
@@ -86,8 +91,11 @@ class WorkerSpec:
     def open(self) -> tuple[Graph, Objective]:
         for module in self.modules:
             importlib.import_module(module)
-        metrics = tuple((resolve(name), output) for name, output in self.metrics)
-        objective = Objective(tuple(map(losses.from_config, self.losses)), metrics)
+        metrics = tuple(Measurement(resolve(name), i, task) for name, i, task in self.metrics)
+        pairs = zip(self.losses, self.terms, strict=True)
+        objective = Objective(
+            tuple(Term(losses.from_config(x), *rest) for x, rest in pairs), metrics
+        )
         return decode(Graph, json.loads(self.network), "network"), objective
 
     def builder(self, memory: int, spill_dirs: Sequence[str], ordered: bool) -> ShardBuilder:

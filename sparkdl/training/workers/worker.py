@@ -36,18 +36,20 @@ class Worker:
 
     def __init__(
         self,
-        assignment: WorkerSpec,
+        spec: WorkerSpec,
         rank: int,
         shards: Sequence[Shard],
         weights: Array,
         gradient: Array,
         threads: int,
     ) -> None:
-        graph, self._goal = assignment.open()
-        layout = Layout(graph.parameters, assignment.dtype)
-        self._runner = Runner(BoundGraph(graph, layout, weights, gradient), threads, self._goal)
+        graph, self._objective = spec.open()
+        layout = Layout(graph.parameters, spec.dtype)
+        self._runner = Runner(
+            BoundGraph(graph, layout, weights, gradient), threads, self._objective
+        )
         self._tables = tables_of(layout)
-        self._fields, self._seed = assignment.fields, assignment.seed
+        self._fields, self._seed = spec.fields, spec.seed
         self._weighted = self._fields[-1].role == "weight"
         self._rank, self._shards = rank, shards
         self._sizes: Sequence[int] = ()
@@ -84,7 +86,7 @@ class Worker:
         plan = self._training_batch(epoch, start, stop)
         if plan is None:
             return Answer(Message({}))
-        return Answer(Message({}, {"tally": np.array(self._goal.denominators(plan))}))
+        return Answer(Message({}, {"tally": np.array(self._objective.denominators(plan))}))
 
     def _step(self, step: int, epoch: int, start: int, stop: int, factors: Any) -> Answer:
         began = time.perf_counter()
@@ -95,21 +97,23 @@ class Worker:
         plan.key[0] = _key(self._seed, step, self._rank)
         plan.factors[:] = factors
         plan.run()
-        tally = np.concatenate([self._goal.sums(plan).ravel(), plan.moments()])
+        tally = np.concatenate([self._objective.sums(plan).ravel(), plan.moments()])
         rows = {self._tables[name]: touched for name, touched in plan.rows().items()}
         note = {"seconds": [filled - began, time.perf_counter() - filled]}
         return Answer(Message(note, {"tally": tally}), True, rows)
 
     def _evaluate(self, part: int, rows_at_once: int) -> Answer:
-        shard, goal = self._shards[part], self._goal
-        sums = np.zeros((len(goal.losses), 2))
+        shard, objective = self._shards[part], self._objective
+        sums = np.zeros((len(objective.losses), 2))
         states: list[Array] = []
         for start in range(0, shard.rows, rows_at_once):
             plan = self._batch(shard, start, min(start + rows_at_once, shard.rows), None)
             plan.key[0] = _key(self._seed, part, self._rank, start)
             plan.run()
-            sums += goal.sums(plan)
-            states = goal.merge(states, goal.measure(plan.outputs, plan.targets, plan.weight))
+            sums += objective.sums(plan)
+            states = objective.merge(
+                states, objective.measure(plan.outputs, plan.targets, plan.weight)
+            )
         return Answer(Message({}, {"tally": sums} | {str(i): s for i, s in enumerate(states)}))
 
     def _measure(self, value: str) -> Answer:

@@ -1,0 +1,68 @@
+"""Losses, and their form as JSON. A loss of your own is a function: see docs/training.md."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+from sparkdl import _checks
+from sparkdl._losses.built_in import (
+    BUILT_IN,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+)
+from sparkdl._losses.loss import Loss
+from sparkdl._losses.traced import FunctionLoss, TracedLoss
+from sparkdl.graph.codec import decode, encode
+from sparkdl.primitives.registered import REGISTRY, construct, identify
+
+__all__ = [
+    "BCEWithLogitsLoss",
+    "CrossEntropyLoss",
+    "HuberLoss",
+    "L1Loss",
+    "Loss",
+    "MSELoss",
+    "NLLLoss",
+]
+
+
+def from_config(config: Loss | str | Mapping[str, Any] | Callable[..., Any]) -> Loss:
+    """A loss from its name, from a table of "name" and its arguments, or from a function."""
+    if isinstance(config, Loss):
+        return config
+    if callable(config) and not isinstance(config, type):
+        return FunctionLoss(config)
+    if isinstance(config, Mapping) and config.keys() == {"graph", "outputs"}:
+        traced = decode(TracedLoss, dict(config), "loss")
+        traced.graph.validate()
+        return traced
+    arguments = dict(config) if isinstance(config, Mapping) else {"name": config}
+    own = [name for name, kind in REGISTRY.items() if issubclass(kind, Loss)]
+    name = _checks.choice("loss", arguments.pop("name", None), [*BUILT_IN, *own])
+    if name in BUILT_IN:
+        known = [each.name for each in fields(BUILT_IN[name])]
+        _checks.known_keywords(f"loss {name!r}", arguments, known)
+    loss: Loss = (
+        BUILT_IN[name](**arguments) if name in BUILT_IN else construct(name, json.dumps(arguments))
+    )
+    return loss
+
+
+def to_config(loss: Any) -> dict[str, Any]:
+    if isinstance(loss, TracedLoss):
+        return dict(encode(loss))
+    if isinstance(loss, FunctionLoss):
+        raise ValueError(
+            "loss: a function cannot be saved until a fit has traced it. Save the fitted model, "
+            "or give the estimator that model's getLoss()"
+        )
+    for name, kind in BUILT_IN.items():
+        if kind is type(loss):
+            return {"name": name, **asdict(loss)}
+    name, configuration = identify(loss)
+    return {**json.loads(configuration), "name": name}

@@ -1,0 +1,88 @@
+"""How label columns are read: as a built-in loss wants them, or for a function as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from sparkdl.data import Field, kinds
+from sparkdl.data.schema import column_type, fixed_width
+from sparkdl.graph import Input
+from sparkdl.model.state import Description, State
+from sparkdl.training.inputs.source import Source
+from sparkdl.training.objective import Objective
+
+Names = tuple[str, ...]
+
+
+def label_type(source: Source, columns: Names) -> Input:
+    """Text, booleans and integers are int64, and the rest is float."""
+    types = [column_type(source.schemas[0], name) for name in columns]
+    layouts = [kinds.layout(kind) for kind in types]
+    tests = pa.types.is_integer, pa.types.is_boolean, kinds.is_text
+    integer = all(any(test(leaf) for test in tests) for _, leaf in layouts)
+    if len(types) == 1 and fixed_width(types[0]) is not None:
+        return Input("label", tuple(filter(None, layouts[0][0])), integer)
+    return Input("label", source.row_shape(columns), integer)
+
+
+def label_fields(
+    state: State, objective: Objective, labels: Sequence[Names], schema: pa.Schema
+) -> list[Field]:
+    fields, outputs = [], state.output_shapes
+    for i, (each, columns) in enumerate(zip(objective.labels(outputs), labels, strict=True)):
+        loss, dtype = (
+            objective.term_of(i).loss,
+            "int64" if each.integer else state.description.dtype,
+        )
+        field = Field(columns, each.shape, dtype, "label", fraction=loss.task == "binary")
+        if loss.task == "classes" or (each.integer and _is_text(field, schema)):
+            # A function's text label names the classes of its output, or yes and no for one logit.
+            classes = max((*outputs[min(i, len(outputs) - 1)][:1], 2))
+            field = replace(field, limits=(classes,), ignore=getattr(loss, "ignore_index", None))
+        fields.append(field)
+    return fields
+
+
+def with_class_names(
+    labels: Sequence[Field],
+    description: Description,
+    source: Source,
+    weight: str | None,
+    learn: bool,
+) -> tuple[list[Field], Description]:
+    """Both, with the names of a text label's classes. Only with `learn` are they the data's."""
+    fields = list(labels)
+    named = [i for i, x in enumerate(fields) if x.limits and _is_text(x, source.schemas[0])]
+    if len(named) > 1:
+        raise ValueError(
+            f"expected text labels in one column at most, got {len(named)}: index them"
+        )
+    for i in named:
+        names = description.class_names or _class_names(fields[i], source, weight, learn)
+        description = replace(description, class_names=names)
+        fields[i] = replace(fields[i], vocabularies={0: names})
+    return fields, description
+
+
+def _is_text(field: Field, schema: pa.Schema) -> bool:
+    kind = schema.types[schema.names.index(field.columns[0])]
+    return len(field.columns) == 1 and kinds.is_text(kinds.plain_type(kind))
+
+
+def _class_names(field: Field, source: Source, weight: str | None, learn: bool) -> Names:
+    if not learn:
+        raise ValueError(f"{field.title} holds text, but the model has no class_names to match")
+    (classes,) = field.limits
+    names = sorted(source.distinct(field.columns[0], classes, weight))
+    if len(names) > classes:
+        raise ValueError(
+            f"{field.title}: expected at most {classes} classes, one for each of the network's "
+            f"outputs, got more: {', '.join(map(repr, names[:20]))}"
+        )
+    if not names:
+        raise ValueError(
+            f"{field.title}: expected labels, but the training data is empty or null"
+            + f", or every weight in column {weight!r} is 0" * bool(weight)
+        )
+    return tuple(names)
