@@ -28,8 +28,8 @@ def test_ids_past_float32_keep_their_own_rows():
     np.testing.assert_array_equal(got, model._state.arrays()["table.weight"][ids])
 
 
-@pytest.mark.parametrize("compute", [lambda x: x + 1, lambda x: ops.cat([x, x * 2], 1)])
-def test_ids_cannot_come_from_arithmetic(compute):
+@pytest.mark.parametrize("compute", [lambda x: x / 2, lambda x: ops.cat([x, x.exp()], 1)])
+def test_ids_cannot_come_from_float_arithmetic(compute):
     shifted = network(nn, lambda x, table: table(compute(x)), table=nn.Embedding(5, 2))
     with pytest.raises(ValueError, match=r"table \(Embedding\).*arithmetic"):
         sparkdl.Model(shifted, (3,))
