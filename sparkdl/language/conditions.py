@@ -146,9 +146,17 @@ def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None
     """A value that is on a bound keeps its gradient."""
     if min is None and max is None:
         raise ValueError("clamp: expected min or max, got neither")
-    x = as_tensor(input)
-    x = x if min is None else where(x < min, min, x)
-    return x if max is None else where(x > max, max, x)
+    x, *_ = promoted(input, *(bound for bound in (min, max) if bound is not None))
+    y = x if min is None else x.maximum(min)
+    y = (y if max is None else y.minimum(max)).detach()
+    # The rest says which operand gets the gradient. A NaN gets none.
+    if isinstance(min, Tensor):
+        y = where(x < min if max is None else (x < min) & (min < max), min, y)
+    if isinstance(max, Tensor):
+        y = where(x > max if min is None else (y == max) & ((x > max) | (max < min)), max, y)
+    return (
+        where(x == y, x, y) if min is None or max is None else where((x >= min) & (x <= max), x, y)
+    )
 
 
 @method

@@ -34,12 +34,17 @@ def _unary(name: str, least: DType = "float") -> Callable[[Operand], Tensor]:
     return method(body)
 
 
-neg, abs, sign = (_unary(name, "int64") for name in ("neg", "abs", "sign"))
+neg, abs = _unary("neg", "int64"), _unary("abs", "int64")
 sqrt, exp, expm1, log, log1p = map(_unary, ("sqrt", "exp", "expm1", "log", "log1p"))
 sin, cos, erf, tanh, sigmoid = map(_unary, ("sin", "cos", "erf", "tanh", "sigmoid"))
 method_named("__neg__")(neg)
 method_named("__abs__")(abs)
 method_named("__pos__")(lambda input: input)
+
+
+@method
+def sign(input: Operand) -> Tensor:
+    return as_tensor(input) if dtype_of(input) == "bool" else elementwise("sign", input)
 
 
 def _rounded(name: str, input: Operand) -> Tensor:
@@ -152,7 +157,7 @@ _POWERS: dict[object, Callable[[Tensor], Tensor]] = {
     0.5: sqrt,
     -0.5: rsqrt,
     -1: reciprocal,
-    -2: lambda x: 1.0 / (x * x),
+    -2: lambda x: square(1.0 / x),
 }
 
 
@@ -162,4 +167,6 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     floats = "float" in (dtype_of(input), dtype_of(exponent))
     if floats and isinstance(exponent, numbers.Real) and exponent in _POWERS:
         return _POWERS[exponent](as_tensor(input, "float"))
+    if not floats and isinstance(exponent, int) and exponent < 0:
+        _checks.refuse("exponent", "no negative power of an integer", exponent)
     return elementwise("pow", input, exponent, least="int64")

@@ -33,7 +33,7 @@ ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
-    "pow": np.power,
+    "pow": lambda a, b: np.power(a, np.abs(b)) * ((b >= 0) | (np.abs(a) == 1)),
     "remainder": np.remainder,
     "floor_divide": np.floor_divide,
     "maximum": np.maximum,
@@ -114,8 +114,6 @@ class Elementwise(Primitive, name="elementwise"):
     def _on_integers(self, out: Array, operands: list[Array], layer: str) -> None:
         if self.function in ("remainder", "floor_divide") and not operands[1].all():
             raise ValueError(f"{layer}: expected an integer divisor other than 0")
-        if self.function == "pow" and (operands[1] < 0).any():
-            raise ValueError(f"{layer}: expected no negative power of an integer")
         out[...] = ON_INTEGERS[self.function](*operands)
 
 

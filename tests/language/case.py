@@ -1,0 +1,39 @@
+"""An expression that runs both in our language and in PyTorch."""
+
+import functools
+from types import SimpleNamespace
+
+import torch
+
+from sparkdl.language import indexing, joining, products, reductions
+from tests.nn.case import Case, network, ops
+
+ROW = (4, 3, 5)
+
+_FUNCTIONAL = SimpleNamespace(
+    linear=products.linear,
+    normalize=reductions.normalize,
+    one_hot=indexing.one_hot,
+    pad=joining.pad,
+    scaled_dot_product_attention=products.scaled_dot_product_attention,
+)
+
+
+def F(ops):
+    return torch.nn.functional if ops is torch else _FUNCTIONAL
+
+
+class Formula(Case):
+    """`forward(ops, *inputs)` is given `sparkdl.ops`, and then `torch`. Inputs are as for a `Case`,
+    and `ROW` unless they are given.
+
+    An input that is only a shape also takes ties, and infinities and NaN unless `finite`. With
+    `loose`, the gradients at those last are not compared: where PyTorch has a formula of its own
+    for one, it may be NaN in other places.
+    """
+
+    def __init__(self, forward, *inputs, finite=False, loose=False):
+        inputs = inputs or [ROW] * (forward.__code__.co_argcount - 1)
+        super().__init__(lambda nn: network(nn, functools.partial(forward, ops(nn))), *inputs)
+        self.forward, self.finite, self.loose = forward, finite, loose
+        self.free = [isinstance(each, tuple) for each in inputs]
