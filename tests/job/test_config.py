@@ -7,9 +7,10 @@ import pytest
 import sparkdl
 from sparkdl import optim
 from sparkdl.job.cli.arguments import parser
-from sparkdl.job.config import known_keys, load_config
+from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
 from sparkdl.job.run_directory import RunDirectory
+from sparkdl.job.schema import known_keys
 
 ROOT = Path(__file__).parents[2]
 
@@ -96,6 +97,17 @@ def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
         ("data.validation=0.2", "validation_fraction"),
         ("data.validation_fraction=0.2", "keep one"),
         ("data.features=[]", "data.features: expected some text"),
+        ("data.features=[['a', 3]]", "data.features: expected some text in quotes, got 3"),
+        ("data.weight=' '", "data.weight: expected some text in quotes, got ' '"),
+        ("data.format=parqet", "got 'parqet'; did you mean 'parquet'?"),
+        ("data.format=0", "[data] format: expected one of 'parquet', "),
+        ("data.csv.delimeter=;", "unknown key 'data.csv.delimeter'; did you mean 'delimiter'?"),
+        ("data.label_as_text=1", "data.label_as_text: expected true or false, got 1"),
+        ("data.validation_seed=true", "expected an integer from 0 to 2147483647, got True"),
+        ("data.validation_fraction=nan", "expected a number above 0 and below 1, got nan"),
+        ("model.arguments=3", "model.arguments: expected a table, got 3"),
+        ("model.folder=a", "unknown key 'model.folder'"),
+        ("training.checkpoint_dir=3", "training.checkpoint_dir: expected some text"),
         ("epochs", "--set: expected TABLE.KEY=VALUE"),
         ("data.train=trian.parquet", "did you mean 'train.parquet'?"),
         ("model.network=tiny.py:liner", "(linear, broken, forgetful), got 'liner'"),
@@ -113,6 +125,27 @@ def test_a_mistake_gets_a_few_lines_before_spark_starts(job, config, setting, me
     assert message in error
     assert len(error.splitlines()) <= 3
     assert not (config.parent / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "model.network is missing"),
+        ("model.network = 'a'", "output.dir is missing"),
+        ("model.netwrk = 'a'", "unknown key 'model.netwrk'; did you mean 'network'?"),
+        ("epochs = 3", "unknown key 'epochs'; it belongs in [training]"),
+        ("data = 'a.csv'", "data: expected a table, [data], got 'a.csv'"),
+        ("model.network = 'a'\noptimizer = 'adam'", "optimizer: expected a table, [optimizer]"),
+    ],
+)
+def test_a_missing_or_misplaced_key_is_named(config, text, message):
+    config.write_text(text)
+    with pytest.raises(ValueError, match=re.escape(message)):
+        load_config(config)
+
+
+def test_a_path_need_not_be_unicode(config):
+    assert load_config(config, ["data.train=caf\udce9.csv"]).data.train.endswith("caf\udce9.csv")
 
 
 def test_a_network_may_come_from_the_zoo_or_from_onnx(config):

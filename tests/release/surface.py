@@ -8,7 +8,7 @@ from pathlib import Path
 import sparkdl
 from sparkdl import losses, nn
 from sparkdl.job.cli.arguments import _SPARK_OPTIONS, _SPARK_SWITCHES, parser
-from sparkdl.job.config import known_keys
+from sparkdl.job.schema import known_keys
 from sparkdl.losses import BUILT_IN
 from sparkdl.metrics.names import _BY_NAME as METRICS
 from sparkdl.nn.parameters import _Treatment

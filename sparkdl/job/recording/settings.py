@@ -11,7 +11,8 @@ from typing import Any
 import sparkdl
 from sparkdl import losses
 from sparkdl._credentials import without_credentials
-from sparkdl.job.config import Config, known_keys
+from sparkdl.job.config import Config
+from sparkdl.job.schema import known_keys
 from sparkdl.optim.config import to_config
 
 
@@ -21,13 +22,9 @@ def resolved(config: Config) -> dict[str, Any]:
     training = {name: parameters[name].default for name in known_keys()["training"]}
     training |= config.training
     optimizer = training.pop("optimizer", None)
-    data, model = asdict(config.data), asdict(config.model)
-    del data["columns"], model["folder"]
-    columns = config.data.columns
-    data |= {"features": columns.inputs, "label": columns.labels, "weight": columns.weight}
     tables = {
-        "data": data,
-        "model": model,
+        "data": dict(config.data),
+        "model": {key: value for key, value in config.model if key != "folder"},
         "optimizer": optimizer and to_config(optimizer),
         "training": training,
         "output": {"dir": config.output, "mlflow": config.mlflow},

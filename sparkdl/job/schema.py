@@ -1,0 +1,171 @@
+"""The tables and keys that a job's configuration may have, and what is said of a wrong one."""
+
+import inspect
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationError
+
+import sparkdl
+from sparkdl import _checks
+from sparkdl.spark.sources import FORMATS, Columns, CsvOptions
+
+# The arguments of `fit` that the job fills in from its other tables, or itself.
+_SUPPLIED = {"model", "data", "validation", "features", "label", "weight", "optimizer"}
+_CALLBACKS = {"on_step", "on_epoch"}
+# The arguments of `fit` that are objects, and the public classes that their tables describe.
+_SUBTABLES: dict[str, type] = {
+    "early_stopping": sparkdl.EarlyStopping,
+    "cluster": sparkdl.Cluster,
+    "augment": sparkdl.Augment,
+}
+
+
+class _Table(pydantic.BaseModel, strict=True, extra="forbid", frozen=True):
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key in self.model_fields_set}
+
+
+def _expecting(allowed: str) -> pydantic.WrapValidator:
+    """Puts the faults that Pydantic finds in a value into the words of our other messages."""
+
+    def check(value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"expected {allowed}, got {reprlib.repr(value)}") from None
+
+    return pydantic.WrapValidator(check)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("blank")
+    return text
+
+
+def _one_or_more(value: object) -> tuple[object, ...]:
+    return tuple(value) if isinstance(value, list) and value else (value,)
+
+
+def _no_share(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError("expected a path; a share goes in validation_fraction")
+    return value
+
+
+def _parameters(function: Callable[..., object]) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+def _table_of(keys: Iterable[str], **kinds: Any) -> type[_Table]:
+    fields: dict[str, Any] = {key: (kinds.get(key, Any), None) for key in keys}
+    return pydantic.create_model("Arguments", __base__=_Table, **fields)
+
+
+def _object(kind: type) -> PlainValidator:
+    """For a table of the arguments of a class, which checks their values itself."""
+    table = _table_of(_parameters(kind))
+    return PlainValidator(lambda value: kind(**table.model_validate(value).given()))
+
+
+Text = Annotated[str, AfterValidator(_not_blank), _expecting("some text in quotes")]
+Names = Annotated[tuple[Text, ...], BeforeValidator(_one_or_more)]
+Flag = Annotated[bool, _expecting("true or false")]
+Share = Annotated[float, Field(gt=0, lt=1), _expecting("a number above 0 and below 1")]
+Seed = Annotated[int, Field(ge=0, lt=2**31), _expecting(f"an integer from 0 to {2**31 - 1}")]
+
+
+class DataTable(_Table, frozen=True):
+    train: Text | None = None
+    validation: Annotated[Text | None, BeforeValidator(_no_share)] = None
+    validation_fraction: Share | None = None
+    validation_seed: Seed = 0
+    features: Annotated[tuple[Names, ...], BeforeValidator(_one_or_more)] = (("features",),)
+    label: Names = ("label",)
+    weight: Text | None = None
+    label_as_text: Flag = False
+    format: pydantic.SkipValidation[str | None] = None  # `_check` lists the choices
+    csv: Annotated[CsvOptions, _object(CsvOptions)] = CsvOptions()
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.features, self.label, self.weight)
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> "DataTable":
+        if self.validation and self.validation_fraction:
+            raise ValueError("has both validation and validation_fraction; keep one")
+        if self.format is not None:
+            _checks.choice("format", self.format, FORMATS)
+        return self
+
+
+class ModelTable(_Table, frozen=True):
+    network: Text
+    arguments: Annotated[dict[str, Any], _expecting("a table")] = Field(default_factory=dict)
+    input_shape: Any = None
+    dtype: Any = None
+    seed: Any = 0
+
+
+class OutputTable(_Table, frozen=True):
+    dir: Text
+    mlflow: Text | None = None
+    escape_formulas: Flag = True
+
+
+_TrainingTable = _table_of(
+    (name for name in _parameters(sparkdl.fit) if name not in _SUPPLIED | _CALLBACKS),
+    checkpoint_dir=Text,
+    **{key: Annotated[Any, _object(kind)] for key, kind in _SUBTABLES.items()},
+)
+
+
+class Tables(_Table, frozen=True):
+    data: DataTable
+    model: ModelTable
+    optimizer: dict[str, Any] | None = None
+    training: Annotated[_Table, PlainValidator(lambda table: _TrainingTable.model_validate(table))]
+    output: OutputTable
+
+
+def known_keys() -> dict[str, list[str]]:
+    """Each table's keys. Those of [optimizer] depend on its name, and are checked with it."""
+    return {
+        "data": [*DataTable.model_fields],
+        "model": [*ModelTable.model_fields],
+        "optimizer": ["name", "lr"],
+        "training": [*_TrainingTable.model_fields],
+        "output": [*OutputTable.model_fields],
+    }
+
+
+def validate(document: dict[str, Any]) -> Tables:
+    try:
+        return Tables.model_validate(
+            {"data": {}, "model": {}, "training": {}, "output": {}} | document
+        )
+    except ValidationError as error:
+        # A misspelt key comes first, since it is why another is missing.
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise ValueError(_explained(fault)) from None
+
+
+def _explained(fault: Mapping[str, Any]) -> str:
+    *path, name = (part for part in fault["loc"] if isinstance(part, str))
+    key, tables = ".".join([*path, name]), known_keys()
+    keys = {"": [*tables], **tables, "data.csv": _parameters(CsvOptions)}
+    keys |= {f"training.{table}": _parameters(kind) for table, kind in _SUBTABLES.items()}
+    if fault["type"] == "extra_forbidden":
+        known = keys[".".join(path)]
+        homes = [table for table, names in tables.items() if name in names]
+        hint = f"; it belongs in [{homes[0]}]" if homes else _checks.nearest(name, known)
+        return f"unknown key {key!r}{hint}\nExpected: {', '.join(known)}"
+    if fault["type"] == "missing":
+        return f"{key} is missing"
+    if fault["type"] == "value_error":
+        return (f"[{key}] " if key in keys else f"{key}: ") + str(fault["ctx"]["error"])
+    return f"{key}: expected a table, [{key}], got {reprlib.repr(fault['input'])}"
