@@ -2,22 +2,18 @@
 
 import gzip
 import hashlib
-import http.client
 import importlib.util
 import io
-import os
-import urllib.request
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pooch
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
-
-from sparkdl._storage import Folder
 
 Pixels = NDArray[np.uint8]
 Splits = dict[str, tuple[Pixels, NDArray[np.int64]]]  # "train" and "test": (rows, 28, 28), (rows,)
@@ -32,7 +28,7 @@ CHECKSUMS = {
     "t10k-images-idx3-ubyte": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
     "t10k-labels-idx1-ubyte": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
 }
-_LARGEST_FILE = 2**26  # bytes, packed or not
+_LARGEST_FILE = 2**26  # bytes, unpacked
 _TIMEOUT = 20  # seconds of silence
 _MARK = {b"sparkdl": b"demo"}  # in the metadata of the tables that the demo may replace
 
@@ -79,23 +75,20 @@ def _unpacked(name: str, data: bytes, origin: object) -> bytes:
 
 
 def _download() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "sparkdl" / "fashion-mnist"
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in CHECKSUMS:
-        path, url = folder / f"{name}.gz", f"{PUBLISHER}/{name}.gz"
-        if path.exists():
-            continue
-        print(f"Downloading {url}", flush=True)
-        try:
-            with urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
-                data = response.read(_LARGEST_FILE)
-            _unpacked(name, data, "the download")
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise ConnectionError(
-                f"There is no copy of Fashion-MNIST here, and it could not be downloaded: {error}"
-            ) from None
-        Folder(folder).write(path.name, data)
+    def checked(url: str, draft: Any, cache: Any) -> None:
+        """Pooch keeps the draft only if this returns. Its own checksums are of packed files."""
+        pooch.HTTPDownloader(timeout=_TIMEOUT)(url, draft, cache)
+        _unpacked(Path(url).stem, Path(draft).read_bytes(), "the download")
+
+    folder = Path(pooch.os_cache("sparkdl"), "fashion-mnist")
+    cache = pooch.create(folder, PUBLISHER, registry={f"{name}.gz": None for name in CHECKSUMS})
+    try:
+        for name in cache.registry:
+            cache.fetch(name, downloader=checked)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"There is no copy of Fashion-MNIST here, and it could not be downloaded: {error}"
+        ) from None
     return folder
 
 
