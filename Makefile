@@ -108,5 +108,5 @@ $(KERNELS): $(shell find kernels -type f) | $(BUILD_TOOLS)
 # a notebook's kernel, and a driver for the system's Chromium.
 $(OWN_VENV)/.installed-full: $(OWN_VENV)/.installed-test
 	$(RUN) -m pip install --quiet "moto[server]>=5.0.15" huggingface-hub \
-		alembic mlflow-skinny sqlalchemy ipykernel playwright
+		alembic mlflow-skinny sqlalchemy ipykernel ipywidgets playwright
 	@touch $@

@@ -8,8 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from sparkdl import _checks
-from sparkdl.training.curves import curves, epoch_table
-from sparkdl.training.markup import Markup, tag
 
 
 @functools.lru_cache(maxsize=64)
@@ -63,9 +61,9 @@ class History:
     recoveries: list[Record] = field(default_factory=list)
     skipped: int = 0
 
-    def plot(self) -> Markup:
+    def plot(self) -> str:
         """The curves as HTML with inline SVG: a string, which a notebook displays."""
-        return tag("div", *curves({"training": self}))
+        return self._html("plot.html")
 
     def to_table(self, records: str = "epochs") -> pa.Table:
         """A row for each of the "epochs", "steps" or "recoveries"."""
@@ -74,7 +72,12 @@ class History:
         return pa.table({name: [row.get(name) for row in rows] for name in names})
 
     def _repr_html_(self) -> str:
-        return tag("div", tag("p", repr(self)), self.plot(), epoch_table(self.epochs))
+        return self._html("history.html")
+
+    def _html(self, template: str) -> str:
+        from sparkdl.display.html import render  # Matplotlib is slow to load, and few fits need it
+
+        return render(template, history=self)
 
     def __repr__(self) -> str:
         return (

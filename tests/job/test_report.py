@@ -1,10 +1,9 @@
-import json
 import re
 import shutil
 import sys
 import tracemalloc
 from html.parser import HTMLParser
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,6 @@ import sparkdl
 from sparkdl import nn
 from sparkdl.job.recording import findings
 from sparkdl.job.report import write_report
-from sparkdl.job.report.predictions import confusion
 from sparkdl.job.run_directory import FINDINGS, STATUS
 from sparkdl.training.config import TrainConfig
 from tests.job.runs import rows, train
@@ -80,7 +78,8 @@ def test_several_runs_are_overlaid_with_what_differs(runs, tmp_path, monkeypatch
     page = Page(written)
     assert {HOSTILE, "a/same", "b/same", "optimizer.lr", "0.02", "0.05"} <= set(page.texts)
     assert "training.batch_size" not in page.texts
-    assert page.count("polyline") == 3 * 4 + 2  # the autoencoder has no accuracy
+    curves = [tag for tag, each in page.tags if each.get("id", "").startswith("curve-")]
+    assert len(curves) == 3 * 4 + 2  # the autoencoder has no accuracy
 
 
 def test_only_an_earlier_report_is_replaced(runs, tmp_path):
@@ -154,7 +153,7 @@ def test_chromium_shows_it_with_no_error_and_no_request(runs, tmp_path):
             page.goto(f"file://{report}")
             assert HOSTILE in page.inner_text("main") or report == reports[2]  # has no classes
             assert page.locator("#injected").count() == 0
-            assert page.locator("polyline").first.bounding_box()["width"] > 100
+            assert page.locator("#curve-0").first.bounding_box()["width"] > 100
             assert page.evaluate("[...document.images].every(each => each.naturalWidth == 4)")
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert [url for url in requests if not url.startswith("data:")] == [
@@ -196,8 +195,14 @@ def test_a_mask_counts_each_pixel_that_is_not_ignored(tmp_path):
     assert Page(run.report).count("img") == 3 * 8
 
 
+def report_of(found, folder):
+    run = train(folder / "run", epochs=1)
+    run.write_document(FINDINGS, found)
+    return Path(write_report([run.location])).read_text("utf-8")
+
+
 @pytest.mark.parametrize("where", ["here", "on Spark"])
-def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where):
+def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where, tmp_path):
     """The model takes each row for its feature. Nearly every row is a mistake of its own."""
     classes, random = 5000, np.random.default_rng(0)
     pairs = [*random.integers(100, classes, (3000, 2)), *[(7, 9)] * 30, *[(7, 7)] * 90]
@@ -217,11 +222,11 @@ def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where)
     assert len(found["predictions"]["confusion"]) == 1000
     assert found["predictions"]["rows"] == len(label)
     assert len(found["predictions"]["worst"]) == 12
-    shown = confusion(SimpleNamespace(findings=json.loads(json.dumps(found))))
+    shown = report_of(found, tmp_path)
     assert re.findall("<td.*?>(.*?)<", shown)[:4] == ["7", "9", "30", "25.0%"]
 
 
-def test_findings_without_totals_have_every_pair():
+def test_findings_without_totals_have_every_pair(tmp_path):
     pairs = [[0, 0, 3], [0, 1, 1], [1, 1, 4]]
     found = {"confusion": pairs, "class_names": None, "rows": 8, "part": "validation"}
-    assert "25.0%" in confusion(SimpleNamespace(findings={"predictions": found}))
+    assert "25.0%" in report_of({"predictions": found | {"worst": []}}, tmp_path)

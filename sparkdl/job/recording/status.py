@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from sparkdl.display.figures import figures
 from sparkdl.job import liveness
-from sparkdl.training.curves import figures
 from sparkdl.training.history import History
 
 _PROGRESS: dict[str, Any] = {

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.record_writer import RecordWriter
 
+from sparkdl.display.figures import figures, speed
 from sparkdl.job.run_directory import to_json
-from sparkdl.training.curves import figures, speed
 from sparkdl.training.history import History, Record
 
 STEPS_BETWEEN_POINTS = 10

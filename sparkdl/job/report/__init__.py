@@ -8,13 +8,15 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from jinja2 import UndefinedError
+
 from sparkdl._credentials import without_credentials
 from sparkdl._locations import folder_and_name, is_uri
 from sparkdl._storage import Folder
+from sparkdl.display.charts import COLOURS
 from sparkdl.job.report.page import SIGNATURE, page
 from sparkdl.job.report.run import Run
 from sparkdl.job.run_directory import LARGEST_DOCUMENT, REPORT, RunDirectory
-from sparkdl.training.charts import COLOURS
 from sparkdl.training.history import History
 
 __all__ = ["write_report"]
@@ -37,7 +39,7 @@ def write_report(runs: Sequence[str], output: str | None = None) -> str:
     statuses = [each.status() for each in directories]
     try:
         text = page(_told_apart([*map(Run.read, directories, statuses)]))
-    except (AttributeError, LookupError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError, UndefinedError) as error:
         listed = ", ".join(map(str, directories))
         raise ValueError(f"the records in {listed} are damaged: {error!r}") from error
     target = Folder(folder, "output")

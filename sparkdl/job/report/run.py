@@ -1,7 +1,7 @@
 """All that a report knows of one run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,14 @@ class Run:
             settings.get("versions", {}),
             directory.document(FINDINGS) or {},
         )
+
+
+def differences(runs: Sequence[Run]) -> list[list[str | None]]:
+    """Each key in which the runs differ, followed by their values."""
+    settings = [{**run.configuration, **run.versions} for run in runs]
+    keys = dict.fromkeys(key for each in settings for key in each if key != "output.dir")
+    rows = [[key, *(each.get(key) for each in settings)] for key in keys]
+    return [row for row in rows if len(set(row[1:])) > 1]
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, str]:

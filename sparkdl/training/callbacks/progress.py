@@ -1,17 +1,13 @@
 """A bar on a terminal or in a notebook, and plain lines anywhere else."""
 
-import importlib
 import sys
 import time
-from collections import deque
 from collections.abc import Callable
+from datetime import timedelta
 
-from tqdm import tqdm
-
+from sparkdl.display.figures import figures, speed
 from sparkdl.training.callbacks.callback import Callback
-from sparkdl.training.curves import figures, speed
 from sparkdl.training.history import Record
-from sparkdl.training.markup import tag
 from sparkdl.training.state import TrainState
 
 SECONDS_BETWEEN_LINES = 10.0
@@ -29,7 +25,19 @@ class Progress(Callback):
         self._first, self._steps, self._epochs = step, steps, train_state.epochs
         self._start = self._last = time.monotonic()
         self._rows = 0
-        self._bar = _bar(step, steps) if self._shown else None
+        self._bar = None
+        if self._shown:
+            from tqdm.auto import tqdm  # here, since executors import this module too
+
+            bar = tqdm(
+                total=steps,
+                initial=step,
+                bar_format="{percentage:3.0f}%|{bar}| {desc}",
+                dynamic_ncols=True,
+                leave=False,
+                disable=None,  # unless there is a terminal or a notebook
+            )
+            self._bar = None if bar.disable else bar
         if step:
             self._say(f"resuming after step {step}")
 
@@ -44,12 +52,13 @@ class Progress(Callback):
         text = (
             f"epoch {record.epoch}/{self._epochs}  step {record.step}/{self._steps}  "
             f"loss {record.loss:.4g}  {self._rows / elapsed:,.0f} rows/s  "
-            f"{tqdm.format_interval(left)} left"
+            f"{timedelta(seconds=int(left))} left"
         )
         if self._bar is None:
             self._say(text)
         else:
-            self._bar.show(record.step, text)
+            self._bar.n = record.step
+            self._bar.set_description_str(text)
 
     def on_epoch(self, record: Record) -> None:
         listed = "".join(f"  {name} {value:.4g}" for name, value in figures(record).items())
@@ -61,61 +70,12 @@ class Progress(Callback):
     def _say(self, line: str) -> None:
         self._log(line)
         if self._bar is not None:
-            self._bar.say(line)
+            self._bar.write(line, file=sys.stderr)
         elif self._shown:
             print(line, file=sys.stderr)
 
     def on_train_end(self, error: BaseException | None) -> None:
         if self._bar is not None:
+            if error is None:
+                self._bar.n = self._steps  # or a notebook would show an early stop as a failure
             self._bar.close()
-
-
-class _TerminalBar:
-    def __init__(self, step: int, steps: int) -> None:
-        layout = "{percentage:3.0f}%|{bar}| {desc}"
-        self._bar = tqdm(
-            total=steps, initial=step, bar_format=layout, dynamic_ncols=True, leave=False
-        )
-
-    def show(self, step: int, text: str) -> None:
-        self._bar.n = step
-        self._bar.set_description_str(text)
-
-    def say(self, line: str) -> None:
-        tqdm.write(line, file=sys.stderr)
-
-    def close(self) -> None:
-        self._bar.close()
-
-
-class _NotebookBar:
-    """One output that is updated in place. It needs no widgets, so any front end shows it."""
-
-    def __init__(self, step: int, steps: int) -> None:
-        self._step, self._steps, self._text = step, steps, ""
-        self._lines: deque[str] = deque(maxlen=20)
-        display = importlib.import_module("IPython.display").display
-        self._output = display(self._content(), raw=True, display_id=True)
-
-    def show(self, step: int, text: str) -> None:
-        self._step, self._text = step, text
-        self._output.update(self._content(), raw=True)
-
-    def say(self, line: str) -> None:
-        self._lines.append(line)  # shown with the next bar, since epochs may take a millisecond
-
-    def close(self) -> None:
-        self.show(self._step, "")
-
-    def _content(self) -> dict[str, str]:
-        lines = "\n".join(self._lines)
-        bar = [tag("progress", value=self._step, max=self._steps), " ", self._text]
-        page = tag("div", tag("pre", lines), *(bar if self._text else []))
-        return {"text/html": str(page), "text/plain": f"{lines}\n{self._text}".strip()}
-
-
-def _bar(step: int, steps: int) -> _TerminalBar | _NotebookBar | None:
-    ipython = sys.modules.get("IPython")
-    if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        return _NotebookBar(step, steps)
-    return _TerminalBar(step, steps) if sys.stderr.isatty() else None

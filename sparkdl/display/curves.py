@@ -1,20 +1,22 @@
-"""The charts and the table of a fit's records, for a notebook and for a run's report."""
+"""Which charts show a fit's records."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
-from sparkdl.training.charts import MOST_POINTS, Line, chart, colour
-from sparkdl.training.markup import Markup, table
-
-if TYPE_CHECKING:
-    from sparkdl.training.history import History
+from sparkdl.display.charts import MOST_POINTS, Chart, Line, chart, colour
+from sparkdl.display.figures import figure_names, speed
 
 Records = Sequence[Mapping[str, Any]]
 
-MOST_EPOCHS = 30
+
+class Recorded(Protocol):
+    @property
+    def steps(self) -> Records: ...
+    @property
+    def epochs(self) -> Records: ...
 
 
-def curves(histories: Mapping[str, "History"]) -> list[Markup]:
+def curves(histories: Mapping[str, Recorded]) -> list[Chart]:
     """Several histories are overlaid, each in the colour of its place."""
 
     def lines(kind: str, figure: str) -> list[Line]:
@@ -40,31 +42,6 @@ def curves(histories: Mapping[str, "History"]) -> list[Markup]:
     speeds = [_speeds(name, h.steps, colour(i)) for i, (name, h) in enumerate(histories.items())]
     charts.append(chart("Rows a second", speeds, from_zero=True))
     return [each for each in charts if each]
-
-
-def epoch_table(epochs: Records) -> Markup:
-    """The last `MOST_EPOCHS`."""
-    names = ["epoch", "step", *figure_names(epochs), "seconds"]
-    return table(names, ([each.get(name) for name in names] for each in epochs[-MOST_EPOCHS:]))
-
-
-def figure_names(epochs: Iterable[Mapping[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(name for record in epochs for name in figures(record)))
-
-
-def figures(epoch: Mapping[str, Any]) -> dict[str, float]:
-    """The losses, and the metrics that are one number."""
-    return {
-        name: value
-        for name, value in epoch.items()
-        if name.startswith(("loss", "val_")) and isinstance(value, float)
-    }
-
-
-def speed(*records: Mapping[str, Any]) -> float:
-    """Rows a second, over some steps or epochs."""
-    rows, seconds = (sum(each[name] for each in records) for name in ("rows", "seconds"))
-    return float(rows / max(seconds, 1e-9))
 
 
 def _speeds(name: str, steps: Records, colour: str) -> Line:
