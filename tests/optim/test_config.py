@@ -42,7 +42,7 @@ def test_names_take_any_letter_case():
 
 @pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad"])
 def test_arguments_and_defaults_are_pytorchs(name):
-    ours = list(dataclasses.asdict(getattr(optim, name)()).items())
+    ours = [x for x in dataclasses.asdict(getattr(optim, name)()).items() if x[0] != "groups"]
     theirs = list(inspect.signature(getattr(torch.optim, name)).parameters.values())[1:]
     assert ours == [(each.name, each.default) for each in theirs[: len(ours)]]
 
