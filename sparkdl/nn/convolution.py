@@ -1,12 +1,55 @@
 import math
+from collections.abc import Callable
 from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import Shape
-from sparkdl.language import Tensor, apply
+from sparkdl.language import Operand, Tensor, apply
 from sparkdl.nn.parameters import Weighted, within
 from sparkdl.nn.windows import Sizes, channels, checked_padding, window
 from sparkdl.primitives.convolution import Convolution, TransposedConvolution
+
+__all__ = ["Conv2d", "ConvTranspose2d", "conv2d", "conv_transpose2d"]
+
+
+def conv2d(
+    input: Tensor,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    return apply(Convolution(window(stride, padding, dilation), groups), input, weight, bias)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+    *,
+    target: Tensor | None = None,
+) -> Tensor:
+    """With a `target`, the output takes the size of that tensor's last two axes."""
+    geometry = window(stride, padding, dilation)
+    extra = _output_padding(output_padding, geometry.stride, geometry.padding, geometry.dilation)
+    return apply(TransposedConvolution(geometry, groups, extra), input, weight, bias, target)
+
+
+def _output_padding(given: Sizes, stride: Shape, padding: Shape | str, dilation: Shape) -> Shape:
+    extras = _checks.integers("output_padding", given, len(stride), minimum=0)
+    if padding == "same" and any(extras):
+        _checks.refuse("output_padding", '0 with padding="same"', given)
+    if any(extra >= max(bounds) for extra, *bounds in zip(extras, stride, dilation, strict=True)):
+        expected = f"less than the stride {stride} or the dilation {dilation}"
+        _checks.refuse("output_padding", expected, given)
+    return extras
 
 
 class _Convolution(Weighted):
@@ -63,19 +106,10 @@ class Conv2d(_Convolution):
 
     def forward(self, x: Tensor) -> Tensor:
         weights = self._weights((self.out_channels, self._inputs(x) // self.groups))
-        geometry = window(self.stride, self.padding, self.dilation)
-        return apply(Convolution(geometry, self.groups), x, *weights)
+        return conv2d(x, *weights, self.stride, self.padding, self.dilation, self.groups)
 
 
-class ConvTranspose2d(_Convolution):
-    """The input gradient of a convolution, as a layer. Each side of the output is
-
-        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1,
-
-    or size * stride with `padding="same"`. Given a second input, the output takes the size of that
-    one's last two axes. The weight is (in_channels, out_channels / groups, *kernel_size).
-    """
-
+class _Transposed(_Convolution):
     def __init__(
         self,
         in_channels: int | None,
@@ -100,18 +134,26 @@ class ConvTranspose2d(_Convolution):
             bias,
             **options,
         )
-        self.output_padding = _checks.integers("output_padding", output_padding, 2, minimum=0)
-        if self.padding == "same" and any(self.output_padding):
-            _checks.refuse("output_padding", '0 with padding="same"', output_padding)
-        for extra, *bounds in zip(self.output_padding, self.stride, self.dilation, strict=True):
-            if extra >= max(bounds):
-                expected = f"less than the stride {self.stride} or the dilation {self.dilation}"
-                _checks.refuse("output_padding", expected, output_padding)
+        self.output_padding = _output_padding(
+            output_padding, self.stride, self.padding, self.dilation
+        )
 
-    def forward(self, x: Tensor, target: Tensor | None = None) -> Tensor:
+    def _through(self, function: Callable[..., Tensor], x: Tensor, target: Tensor | None) -> Tensor:
         inputs, depth = self._inputs(x), self.out_channels // self.groups
         bigdl_shape = (self.groups, inputs // self.groups, depth, *self.kernel_size)
         weights = self._weights((inputs, depth), other_shape=bigdl_shape)
-        geometry = window(self.stride, self.padding, self.dilation)
-        primitive = TransposedConvolution(geometry, self.groups, self.output_padding)
-        return apply(primitive, x, *weights, target)
+        geometry = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return function(x, *weights, *geometry, target=target)
+
+
+class ConvTranspose2d(_Transposed):
+    """The input gradient of a convolution, as a layer. Each side of the output is
+
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1,
+
+    or size * stride with `padding="same"`. Given a second input, the output takes the size of that
+    one's last two axes. The weight is (in_channels, out_channels / groups, *kernel_size).
+    """
+
+    def forward(self, x: Tensor, target: Tensor | None = None) -> Tensor:
+        return self._through(conv_transpose2d, x, target)

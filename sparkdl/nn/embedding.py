@@ -4,12 +4,26 @@ from dataclasses import replace
 from typing import Any, cast
 
 from sparkdl import _checks
-from sparkdl.language import Operand, Tensor, apply
+from sparkdl.language import Operand, Tensor, apply, as_tensor
+from sparkdl.language.indexing import one_hot
 from sparkdl.language.integers import as_integers
 from sparkdl.nn import init
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import Weighted
-from sparkdl.primitives import embedding
+from sparkdl.primitives import embedding as lookups
+
+__all__ = ["Embedding", "EmbeddingBag", "Lengths", "embedding", "one_hot"]
+
+
+def embedding(input: Operand, weight: Operand, padding_idx: int | None = None) -> Tensor:
+    """weight[input]. The row `padding_idx` gets no gradient."""
+    table = as_tensor(weight)
+    padding = _padding_row(padding_idx, table.shape[0])
+    return apply(lookups.Embedding(padding), as_integers(input), table)
+
+
+def _padding_row(index: int | None, rows: int) -> int | None:
+    return None if index is None else _checks.integer("padding_idx", index, -rows, rows - 1) % rows
 
 
 class _Table(Weighted):
@@ -25,9 +39,7 @@ class _Table(Weighted):
         super().__init__(**options)
         self.num_embeddings = rows = _checks.integer("num_embeddings", num_embeddings)
         self.embedding_dim = _checks.integer("embedding_dim", embedding_dim)
-        self.padding_idx = None
-        if padding_idx is not None:
-            self.padding_idx = _checks.integer("padding_idx", padding_idx, -rows, rows - 1) % rows
+        self.padding_idx = _padding_row(padding_idx, rows)
         self.sparse = _checks.flag("sparse", sparse)
         self.categorical = _checks.flag("categorical", categorical)
 
@@ -59,7 +71,7 @@ class Embedding(_Table):
         super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
 
     def forward(self, ids: Operand) -> Tensor:
-        primitive = embedding.Embedding(self.padding_idx, self.categorical)
+        primitive = lookups.Embedding(self.padding_idx, self.categorical)
         return apply(primitive, as_integers(ids), self._table())
 
 
@@ -81,10 +93,10 @@ class EmbeddingBag(_Table):
         **options: Any,
     ) -> None:
         super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
-        self.mode = cast(embedding.Mode, _checks.choice("mode", mode, ("sum", "mean", "max")))
+        self.mode = cast(lookups.Mode, _checks.choice("mode", mode, ("sum", "mean", "max")))
 
     def forward(self, ids: Tensor) -> Tensor:
-        primitive = embedding.EmbeddingBag(self.padding_idx, self.mode, self.categorical)
+        primitive = lookups.EmbeddingBag(self.padding_idx, self.mode, self.categorical)
         return apply(primitive, as_integers(ids), self._table())
 
 
@@ -98,4 +110,4 @@ class Lengths(Module):
         self.padding_idx = _checks.integer("padding_idx", padding_idx, 0)
 
     def forward(self, ids: Tensor) -> Tensor:
-        return apply(embedding.Lengths(self.padding_idx), as_integers(ids))
+        return apply(lookups.Lengths(self.padding_idx), as_integers(ids))

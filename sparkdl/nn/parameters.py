@@ -65,8 +65,8 @@ class Weighted(Module):
         }
 
     def _parameter(self, name: str, shape: Shape, default: Initializer, **details: Any) -> Tensor:
-        """`name` starts with "weight" or "bias". `details` are fields of `graph.Parameter`."""
-        treatment = self._treatments["bias_" if name.startswith("bias") else "weight_"]
+        """`name` has "weight" or "bias" in it. `details` are fields of `graph.Parameter`."""
+        treatment = self._treatments["bias_" if "bias" in name else "weight_"]
         declared = replace(treatment.parameter(name, shape, default), **details)
         return Tensor(current().add_parameter(self, declared))
 

@@ -11,6 +11,8 @@ from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import statistic
 from sparkdl.primitives import normalization
 
+__all__ = ["Rescale", "Standardize"]
+
 PerChannel = float | Sequence[float] | Array
 
 

@@ -17,6 +17,8 @@ from sparkdl.primitives.elementwise import Dropout
 from sparkdl.primitives.movement import Concatenate
 from sparkdl.primitives.recurrent import GATES, Cell, Recurrent
 
+__all__ = ["GRU", "LSTM"]
+
 
 def _joined(parts: Sequence[Tensor], axis: int) -> Tensor:
     return parts[0] if len(parts) == 1 else apply(Concatenate(axis), *parts)

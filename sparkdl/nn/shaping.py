@@ -5,6 +5,18 @@ from sparkdl.language import Tensor
 from sparkdl.language.joining import pad
 from sparkdl.nn.module import Module
 
+__all__ = ["Flatten", "PixelShuffle", "Unflatten", "ZeroPad2d", "pad", "pixel_shuffle"]
+
+
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    r = _checks.integer("upscale_factor", upscale_factor)
+    if input.ndim < 3 or input.shape[input._row_axis(-3)] % (r * r):
+        raise ValueError(
+            f"expected images with a multiple of {r * r} channels, got shape {input.shape[1:]}"
+        )
+    blocks = input.movedim(-3, -1).unflatten(-1, (-1, r, r))  # height, width, channels, r, r
+    return blocks.movedim((-3, -2), (-5, -3)).flatten(-4, -3).flatten(-2)
+
 
 class Flatten(Module):
     """Joins the axes from `start_dim` to `end_dim` into one."""
@@ -37,3 +49,13 @@ class ZeroPad2d(Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return pad(x, self.padding)
+
+
+class PixelShuffle(Module):
+    """From (channels * r * r, height, width) to (channels, height * r, width * r)."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        self.upscale_factor = _checks.integer("upscale_factor", upscale_factor)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return pixel_shuffle(x, self.upscale_factor)

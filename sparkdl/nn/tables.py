@@ -7,6 +7,8 @@ from sparkdl.language import Tensor, apply, elementwise
 from sparkdl.nn.module import Module
 from sparkdl.primitives.movement import Expand
 
+__all__ = ["CMulTableExpand", "CSubTableExpand", "TableOperation"]
+
 OPERATORS = {
     "add": elementwise.add,
     "sub": elementwise.sub,

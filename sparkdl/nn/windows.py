@@ -16,8 +16,13 @@ def checked_padding(padding: Sizes | str, axes: int = 2) -> Pair | str:
     return _checks.integers("padding", padding, axes, minimum=0)
 
 
-def window(stride: Pair, padding: Pair | str, dilation: Pair = (1, 1)) -> Window:
-    return Window(stride, "same" if isinstance(padding, str) else padding * 2, dilation)
+def window(stride: Sizes, padding: Sizes | str, dilation: Sizes = 1) -> Window:
+    sides = checked_padding(padding)
+    return Window(
+        _checks.integers("stride", stride, 2),
+        "same" if isinstance(sides, str) else sides * 2,
+        _checks.integers("dilation", dilation, 2),
+    )
 
 
 def channels(x: Tensor, declared: int | None, *names: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -33,6 +34,7 @@ class Case:
 
     def __init__(self, build, *inputs, reference=None, rows=3):
         self.build, self.reference, self.rows = build, reference or build, rows
+        self.functions = ()  # the names that it takes from `nn.functional`
         self.inputs = [each if isinstance(each, Drawn) else Drawn(each) for each in inputs]
 
     def model(self, dtype="float64"):
@@ -70,9 +72,25 @@ def formula(forward):
 
 
 def ops(nn):
-    """Where `cat` and `stack` are."""
+    """`torch`, or what stands for it."""
     return torch if nn is torch.nn else sparkdl.ops
 
 
 def parameter(nn, *shape):
     return nn.Parameter(torch.zeros(shape) if nn is torch.nn else shape)
+
+
+def called(forward, *inputs, reference=None, **members):
+    """The case of `forward(F, *inputs, **members)`, where `F` is `nn.functional`. A member is a
+    parameter's shape, or an array of constants."""
+
+    def build(nn):
+        made = {
+            name: parameter(nn, *each) if isinstance(each, tuple) else ops(nn).tensor(each)
+            for name, each in members.items()
+        }
+        return network(nn, partial(forward, nn.functional), **made)
+
+    case = Case(build, *inputs, reference=reference)
+    case.functions = forward.__code__.co_names
+    return case

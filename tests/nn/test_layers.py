@@ -65,3 +65,8 @@ def test_every_layer_has_a_case():
     layers = {kind for kind in public if isinstance(kind, type) and issubclass(kind, nn.Module)}
     used = set().union(*(kinds(case.build(nn)) for case in CASES.values()))
     assert not layers - {base for kind in used for base in kind.__mro__}
+
+
+def test_every_function_has_a_case():
+    used = {name for case in CASES.values() for name in case.functions}
+    assert not set(nn.functional.__all__) - used

@@ -20,6 +20,15 @@ def _two_by_two(nn):
     return network(nn, forward, left=nn.Linear(3, 5), right=nn.Linear(2, 5), gain=parameter(nn, 5))
 
 
+def _by_name(nn):
+    def forward(x, heads):
+        return *(head(x) for head in heads.values()), heads["z"](heads.a(x)) * ("z" in heads)
+
+    heads = nn.ModuleDict({"z": nn.Linear(4, 2), "a": nn.Tanh()})
+    heads.update([("m", nn.Linear(4, 3)), ("a", nn.Linear(4, 4))])
+    return network(nn, forward, heads=heads)
+
+
 CASES = [
     Case(lambda nn: nn.Identity(), (4,)),
     Case(lambda nn: nn.Sequential(), ()),
@@ -28,4 +37,5 @@ CASES = [
     Case(_listed, (4,)),
     Case(_shared, (3, 4, 4)),
     Case(_two_by_two, (3,), (2,)),
+    Case(_by_name, (4,)),
 ]

@@ -1,4 +1,4 @@
-from tests.nn.case import Case, network
+from tests.nn.case import Case, called, network
 
 
 def _to_size(nn):
@@ -22,4 +22,14 @@ CASES = [
     Case(lambda nn: nn.ConvTranspose2d(5, 5, 3, 2, groups=5, dilation=2), (5, 3, 2)),
     Case(lambda nn: nn.Sequential(nn.ConvTranspose2d(2, 4, 2, 2, groups=2), nn.ReLU()), (2, 3, 2)),
     Case(_to_size, (3, 3, 4), (1, 9, 11), reference=_to_size_in_pytorch),
+    called(lambda F, x, w: F.conv2d(x, w), (3, 5, 4), w=(2, 3, 2, 2)),
+    called(
+        lambda F, x, w, b: F.conv2d(x, w.tanh(), b, 2, (1, 2), 2, 2),
+        (4, 7, 6),
+        w=(6, 2, 2, 3),
+        b=(6,),
+    ),
+    called(
+        lambda F, x, w: F.conv_transpose2d(x, w, None, 2, 1, 1, 2, 2), (4, 3, 4), w=(4, 3, 2, 3)
+    ),
 ]

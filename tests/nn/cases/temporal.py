@@ -1,4 +1,4 @@
-from tests.nn.case import Case
+from tests.nn.case import Case, called
 
 SERIES = (6, 11)
 
@@ -14,4 +14,12 @@ CASES = [
     Case(lambda nn: nn.AdaptiveMaxPool1d(1), SERIES),
     Case(lambda nn: nn.AdaptiveMaxPool1d(4), SERIES),
     Case(lambda nn: nn.AdaptiveMaxPool1d(13), SERIES),
+    Case(lambda nn: nn.ConvTranspose1d(6, 5, 4, 2, 1), SERIES),
+    Case(lambda nn: nn.ConvTranspose1d(6, 4, 3, 3, 2, 2, 2, False, 2), SERIES),
+    called(lambda F, x, w, b: F.conv1d(x, w, b, 2, 1, 2, 3), SERIES, w=(3, 2, 4), b=(3,)),
+    called(
+        lambda F, x, w: F.conv_transpose1d(x, w, stride=2, output_padding=1), SERIES, w=(6, 2, 3)
+    ),
+    called(lambda F, x: (F.max_pool1d(x, 3), F.avg_pool1d(x, 3, 2, 1)), SERIES),
+    called(lambda F, x: (F.adaptive_avg_pool1d(x, 3), F.adaptive_max_pool1d(x, 3)), SERIES),
 ]
