@@ -10,6 +10,7 @@ from typing import Any
 
 from sparkdl import _checks, losses
 from sparkdl._locations import is_uri
+from sparkdl._losses.built_in import BUILT_IN
 from sparkdl.job.document import read_document
 from sparkdl.job.schema import DataTable, ModelTable, validate
 from sparkdl.optim.config import from_config as optimizer_from_config
@@ -30,6 +31,7 @@ class Config:
     mlflow: str | None  # the experiment to log to
     relative_places: dict[str, str]  # those that the job writes to, by key, as they were given
     escape_formulas: bool  # in the CSV files that `predict` writes
+    layer: str | None  # whose output `predict` writes, in place of the network's
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -50,6 +52,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             output.mlflow,
             _relative_places(document),
             output.escape_formulas,
+            output.layer,
         )
 
 
@@ -86,9 +89,9 @@ def _training(table: Table, folder: Path) -> Table:
 
 
 def _loss(config: Any) -> Any:
-    """Any other name waits for the network's file, which may register it."""
+    """Any other name waits: it is a function's, or the network's file may register it."""
     name = config.get("name") if isinstance(config, dict) else config
-    waits = isinstance(name, str) and name not in losses.BUILT_IN
+    waits = isinstance(name, str) and name not in BUILT_IN
     return config if waits else losses.from_config(config)
 
 

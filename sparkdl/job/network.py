@@ -1,27 +1,22 @@
 """The model that a configuration's [model] table names."""
 
-import functools
-import importlib.util
 import inspect
-import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
 from sparkdl._locations import is_uri
-from sparkdl.job.config import ModelConfig, Table, locate, require_existing
+from sparkdl.job.config import ModelConfig, Table, locate
 from sparkdl.job.run_directory import RunDirectory
+from sparkdl.job.user_code import blamed_on, import_file, load_function, named_function
 
 _ZOO = "zoo:"
 
 
 def initial_model(config: ModelConfig) -> sparkdl.Model:
     """The model to start training from."""
-    if function := _function_in_file(config):
+    if function := named_function(config.network, config.folder):
         return _from_network(_call_in_file(*function, config), config)
     if config.network.startswith(_ZOO):
         return _from_zoo(config.network.removeprefix(_ZOO), config)
@@ -38,9 +33,9 @@ def initial_model(config: ModelConfig) -> sparkdl.Model:
 
 def trained_model(config: ModelConfig, run: RunDirectory) -> sparkdl.Model:
     path = run.trained_model()
-    function = _function_in_file(config)
+    function = named_function(config.network, config.folder)
     if function and function[0].is_file():
-        _import(function[0])  # It may register primitives that the saved model names.
+        import_file(function[0])  # It may register primitives that the saved model names.
     return sparkdl.load(path)
 
 
@@ -85,27 +80,10 @@ def _spelled(value: object) -> str:
     return str(value)
 
 
-def _function_in_file(config: ModelConfig) -> tuple[Path, str] | None:
-    file, _, name = config.network.rpartition(":")
-    return (Path(locate(file, config.folder)), name) if file.lower().endswith(".py") else None
-
-
 def _call_in_file(file: Path, name: str, config: ModelConfig) -> object:
-    require_existing("model.network", str(file))
-    module = _import(file)
-    function = getattr(module, name, None)
-    if not callable(function):
-        own = [
-            each
-            for each, value in vars(module).items()
-            if callable(value) and value.__module__ == module.__name__ and each[0] != "_"
-        ]
-        raise ValueError(
-            f"model.network: expected a function of {file.name} ({', '.join(own)}), "
-            f"got {name!r}{_checks.nearest(name, own)}"
-        )
+    function = load_function("model.network", file, name)
     arguments = _fitting(function, config.arguments)
-    with _blamed_on(file):
+    with blamed_on(file):
         return function(**arguments)
 
 
@@ -118,28 +96,3 @@ def _fitting(function: Callable[..., object], arguments: Table) -> Table:
         takes = ", ".join(signature.parameters) or "none"
         raise ValueError(f"model.arguments: {error}; the network takes {takes}") from None
     return arguments
-
-
-@functools.cache
-def _import(file: Path) -> ModuleType:
-    """The file as a module of its own name, which can import the files beside it."""
-    spec = importlib.util.spec_from_file_location(file.stem, file)
-    if spec is None or spec.loader is None:
-        _checks.refuse("model.network", "a file that ends in .py", file.name)
-    module = importlib.util.module_from_spec(spec)
-    sys.modules.setdefault(file.stem, module)
-    sys.path.append(str(file.parent))
-    with _blamed_on(file):
-        spec.loader.exec_module(module)
-    return module
-
-
-@contextmanager
-def _blamed_on(file: Path) -> Iterator[None]:
-    """Reports whatever the user's code raises by its line in their file."""
-    try:
-        yield
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
-        raise ValueError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error

@@ -17,6 +17,8 @@ def run(config: Config, data: str, output: str, overwrite: bool = False) -> None
     """Writes each row of `data` to `output`, with a column `prediction`."""
     directory = RunDirectory(config.output)
     model = trained_model(config.model, directory)
+    if config.layer:
+        model = model.extract(config.layer)
     source = rows.unlabelled(rows.describe(config, model, "DATA", locate(data, Path.cwd())))
     destination = locate(output, Path.cwd())
     sources.check_destination(destination)

@@ -27,7 +27,7 @@ class SourceFrame:
         several_inputs = isinstance(model.input_shape, list)
         return {
             "features": self.columns.inputs if several_inputs else self.columns.features,
-            "label": self.columns.labels,
+            "label": self.columns.labels or None,
             "weight": self.columns.weight,
         }
 

@@ -50,6 +50,10 @@ def _one_or_more(value: object) -> tuple[object, ...]:
     return tuple(value) if isinstance(value, list) and value else (value,)
 
 
+def _any_number(value: object) -> tuple[object, ...]:
+    return tuple(value) if isinstance(value, list) else (value,)
+
+
 def _no_share(value: object) -> object:
     if isinstance(value, float):
         raise ValueError("expected a path; a share goes in validation_fraction")
@@ -84,7 +88,7 @@ class DataTable(_Table, frozen=True):
     validation_fraction: Share | None = None
     validation_seed: Seed = 0
     features: Annotated[tuple[Names, ...], BeforeValidator(_one_or_more)] = (("features",),)
-    label: Names = ("label",)
+    label: Annotated[tuple[Text, ...], BeforeValidator(_any_number)] = ("label",)
     weight: Text | None = None
     label_as_text: Flag = False
     format: pydantic.SkipValidation[str | None] = None  # `_check` lists the choices
@@ -115,6 +119,7 @@ class OutputTable(_Table, frozen=True):
     dir: Text
     mlflow: Text | None = None
     escape_formulas: Flag = True
+    layer: Text | None = None
 
 
 _TrainingTable = _table_of(

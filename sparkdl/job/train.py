@@ -7,10 +7,11 @@ from sparkdl.job.network import initial_model
 from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
+from sparkdl.job.user_code import training_arguments
 from sparkdl.model import state_of
 from sparkdl.spark.session import job_session
 from sparkdl.spark.submission import in_cluster_mode
-from sparkdl.training.objective import Objective
+from sparkdl.training.objective import Objective, takes_all
 
 
 def run(config: Config, overwrite: bool = False) -> None:
@@ -19,13 +20,10 @@ def run(config: Config, overwrite: bool = False) -> None:
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
     model = initial_model(config.model)
-    Objective.of(
-        config.training.get("loss", "cross_entropy"),
-        None,
-        None,
-        shapes := state_of(model).output_shapes,
-        len(shapes),
-    )
+    arguments, shapes = training_arguments(config), state_of(model).output_shapes
+    loss, labels = arguments.get("loss", "cross_entropy"), len(data.columns.labels)
+    labels = labels if takes_all(loss) else min(labels, 1) * len(shapes)
+    Objective.of(loss, arguments.get("loss_weights"), None, shapes, labels)
     training_source = rows.describe(config, model, "data.train", data.train)
     validation_source = None
     if data.validation is not None:
@@ -45,7 +43,7 @@ def run(config: Config, overwrite: bool = False) -> None:
             training.frame,
             validation=None if validation is None else validation.frame,
             **training.column_arguments(model),
-            **config.training,
+            **arguments,
         )
     if recorder.status["state"] == "stopped":
         print(f"Stopped after step {recorder.status['step']:,}. Train again to go on from there.")

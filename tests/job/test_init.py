@@ -17,6 +17,7 @@ from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
 from sparkdl.spark.profile import Profile, Split
 from sparkdl.spark.sources import Source
+from sparkdl.training.config import TrainConfig
 
 ROWS = 300
 AWKWARD = "a \"b\".c\\ \n[output]\x7f\u2028 {0} ''' é"
@@ -110,7 +111,8 @@ def test_rows_that_cannot_teach_are_refused(label, others, message):
 def test_the_memory_estimate_counts_weights_optimizer_and_rows(config):
     settings = ["model.input_shape=[1023]", "model.arguments.outputs=1024"]
     loaded = load_config(config, settings)
-    text = memory(loaded, initial_model(loaded.model), count=2**16, workers=2)
+    model = initial_model(loaded.model)
+    text = memory(TrainConfig.of(model, True, **loaded.training), model, count=2**16, workers=2)
     assert "rows 128.1 MiB, weights and gradient 8.0 MiB" in text
     assert "48.0 MiB (weights and gradients 16.0 MiB, optimizer 8.0 MiB" in text
 

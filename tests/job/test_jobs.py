@@ -213,3 +213,47 @@ def test_predict_keeps_formulas_text_unless_told_not_to(job, config, tmp_path):
     assert written("raw.csv", "output.escape_formulas=false") == [
         line.replace("'", "") for line in lines
     ]
+
+
+OWN = """
+from sparkdl import nn
+
+def network():
+    return nn.Sequential({"code": nn.Linear(2, 3), "out": nn.Linear(3, 2)})
+
+def nll(output, label):
+    return -output.log_softmax(1).gather(1, label[:, None])
+
+def small(output):
+    return output.square().mean(1)
+"""
+
+
+@pytest.mark.usefixtures("spark")
+def test_a_loss_from_a_file_groups_and_a_layers_output(job, config, tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    frozen = 'optimizer.groups=[{pattern="out.*", lr_scale=0}]'
+    common = ["model.network=own.py:network", frozen]
+    settings = [*common, "training.loss=own.py:nll", 'training.metrics=["accuracy"]']
+    job("train", config, settings=settings)
+    run = RunDirectory(tmp_path / "run")
+    expected = json.loads(job("evaluate", config, settings=common))
+    assert json.loads(job("evaluate", config, settings=settings)) == pytest.approx(expected)
+    assert "Confusion matrix" in Path(run.report).read_text()
+
+    scoring = "predict", config, tmp_path / "test.parquet", tmp_path / "codes"
+    job(*scoring, settings=[*common, "output.layer=code"])
+    scored, weights = (
+        parquet.read_table(tmp_path / "codes").to_pydict(),
+        sparkdl.load(run.model).state_dict(),
+    )
+    codes = np.array(scored["features"]) @ weights["code.weight"].T + weights["code.bias"]
+    np.testing.assert_allclose(scored["prediction"], codes, atol=1e-5)
+
+    unlabelled = [*common, "training.loss=own.py:small", "data.label=[]", "output.dir=small"]
+    job("train", config, settings=unlabelled)
+    small = RunDirectory(tmp_path / "small")
+    assert small.records()[-1]["val_loss"] < small.records()[0]["loss"]
+    assert np.array_equal(sparkdl.load(small.model).state_dict()["out.bias"], weights["out.bias"])
+    wrong = job("train", config, settings=["training.loss=own.py:nil"], fails=True)
+    assert "training.loss: expected a function of own.py (network, nll, small)" in wrong

@@ -1,21 +1,22 @@
 """`sparkdl check`: the real training path on a few rows, and the memory that all will need."""
 
-import inspect
 import math
 import warnings
+from contextlib import closing
 
 import sparkdl
-from sparkdl import _checks, optim
+from sparkdl import optim
 from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
 from sparkdl.job.config import Config, Table
 from sparkdl.job.network import initial_model
+from sparkdl.job.user_code import training_arguments
 from sparkdl.model import state_of
+from sparkdl.spark.frames import SparkSource
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.session import job_session
-from sparkdl.training.objective import Objective
-from sparkdl.training.workers.channel import Placement
+from sparkdl.training.config import TrainConfig
 from sparkdl.training.workers.pool import SkippedValidationRows
 
 SAMPLE = 1000  # rows of each source
@@ -46,9 +47,16 @@ def run(config: Config) -> None:
             _try(config, found)
             count += (size := found.frame.count())
             print(f"{key}: {size:,} rows, of which {min(size, SAMPLE):,} were tried", flush=True)
-        placement = _placement(config)
-        workers = placement.workers or choose_workers(spark, placement)[0]
-    print(f"\n{memory(config, model, count, workers)}\n\nThe configuration is ready to train.")
+        settings = _settings(config, model, found)
+        workers = settings.placement.workers or choose_workers(spark, settings.placement)[0]
+    print(f"\n{memory(settings, model, count, workers)}\n\nThe configuration is ready to train.")
+
+
+def _settings(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> TrainConfig:
+    arguments = found.column_arguments(model) | training_arguments(config)
+    settings = TrainConfig.of(model, True, **arguments | {"checkpoint_every": None})
+    with closing(SparkSource([found.frame])) as source:
+        return settings.traced(state_of(model), source)
 
 
 def _try(config: Config, found: rows.SourceFrame) -> None:
@@ -62,29 +70,20 @@ def _try(config: Config, found: rows.SourceFrame) -> None:
             sample,
             validation=sample if validates else None,
             **found.column_arguments(model),
-            **config.training | _TRIAL,
+            **training_arguments(config) | _TRIAL,
         )
 
 
-def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> str:
+def memory(settings: TrainConfig, model: sparkdl.Model, count: int, workers: int) -> str:
     """For `count` rows. Rows are taken as dense, and each worker's gradient as sent whole."""
-    state, placement = state_of(model), _placement(config)
-    assert placement.batch_size is not None
-    share = math.ceil(min(placement.batch_size, count) / workers)
-    objective = Objective.of(
-        config.training.get("loss", "cross_entropy"),
-        None,
-        None,
-        state.output_shapes,
-        len(state.output_shapes),
-    )
+    state, placement = state_of(model), settings.placement
+    share = math.ceil(min(settings.batch_size, count) / workers)
     bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
-    runner = Runner(bound, 1, objective)
-    plan = runner.step(share, config.data.columns.weight is not None, training=True)
+    runner = Runner(bound, 1, settings.objective)
+    plan = runner.step(share, bool(settings.columns.weight), training=True)
     batch = sum(each.nbytes for each in plan.batch)
     weights = state.weights.nbytes
-    optimizer = config.training.get("optimizer", optim.SGD(momentum=0.9))
-    moments = weights * len(optimizer._rule().state)
+    moments = weights * len(settings.optimizer._rule().state)
     worker = {
         "rows": min(batch // share * math.ceil(count / workers), placement.cluster._shard_bytes()),
         "weights and gradient": 2 * weights,
@@ -100,16 +99,6 @@ def memory(config: Config, model: sparkdl.Model, count: int, workers: int) -> st
         listed = ", ".join(f"{part} {_size(size)}" for part, size in parts.items())
         lines.append(f"  {name:<12} about {_size(sum(parts.values()))} ({listed})")
     return "\n".join(lines)
-
-
-def _placement(config: Config) -> Placement:
-    given = config.training
-    return Placement(
-        _checks.optional_integer("workers", given.get("workers")),
-        given.get("batch_size", inspect.signature(sparkdl.fit).parameters["batch_size"].default),
-        "auto",
-        given.get("cluster", sparkdl.Cluster()),
-    )
 
 
 def _size(size: int) -> str:
