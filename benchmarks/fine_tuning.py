@@ -56,7 +56,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, builder.getOrCreate() as spark:
         runpy.run_path(str(PICTURES))["write"](fashion_mnist(options.data), Path(folder))
         frames = [
-            sources.read(spark, sources.Source(f"{folder}/{x}"))[0] for x in ("train", "test")
+            sources.read(spark, sources.SourceSpec(f"{folder}/{x}"))[0] for x in ("train", "test")
         ]
         tuned, fresh = (
             median(accuracy(start, seed, options.weights, *frames) for seed in options.seeds)

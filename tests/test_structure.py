@@ -1,6 +1,7 @@
 """Rules for the package's own source that import-linter's contracts do not express."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -31,6 +32,11 @@ def imports():
                     yield name if name in paths else node.module
 
     return {name: set(imported(path)) & paths.keys() for name, path in paths.items()}
+
+
+def test_no_modules_import_each_other(imports):
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("sparkdl.training.driver") < order.index("sparkdl.api")
 
 
 def test_only_the_jobs_import_the_top_of_the_package(imports):

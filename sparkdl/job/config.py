@@ -14,8 +14,6 @@ from sparkdl.job.document import read_document
 from sparkdl.job.schema import DataTable, ModelTable, validate
 from sparkdl.optim.config import from_config as optimizer_from_config
 
-Table = dict[str, Any]
-
 
 class ModelConfig(ModelTable, frozen=True):
     folder: Path  # what a path in `network` is relative to
@@ -25,7 +23,7 @@ class ModelConfig(ModelTable, frozen=True):
 class Config:
     data: DataTable  # with its paths made absolute
     model: ModelConfig
-    training: Table  # keyword arguments of `fit`, with the optimizer
+    training: dict[str, Any]  # keyword arguments of `fit`, with the optimizer
     output: str  # the run directory: an absolute path, or a URI
     mlflow: str | None  # the experiment to log to
     relative_places: dict[str, str]  # those that the job writes to, by key, as they were given
@@ -73,7 +71,7 @@ def _is_path(location: str) -> bool:
     return not (is_uri(location) or location.startswith(("table:", "file:")))
 
 
-def _training(table: Table, folder: Path) -> Table:
+def _training(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     arguments = dict(table)
     if "loss" in table:
         with _prefixed("[training] "):
@@ -99,7 +97,7 @@ def _place_to_write(key: str, place: str, folder: Path) -> str:
     return location
 
 
-def _relative_places(document: Table) -> dict[str, str]:
+def _relative_places(document: dict[str, Any]) -> dict[str, str]:
     places = {
         "output.dir": document["output"]["dir"],
         "training.checkpoint_dir": document.get("training", {}).get("checkpoint_dir"),

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
 from sparkdl._locations import is_uri
-from sparkdl.job.config import ModelConfig, Table, locate, require_existing
+from sparkdl.job.config import ModelConfig, locate, require_existing
 from sparkdl.job.run_directory import RunDirectory
 
 _ZOO = "zoo:"
@@ -109,7 +110,7 @@ def _call_in_file(file: Path, name: str, config: ModelConfig) -> object:
         return function(**arguments)
 
 
-def _fitting(function: Callable[..., object], arguments: Table) -> Table:
+def _fitting(function: Callable[..., object], arguments: dict[str, Any]) -> dict[str, Any]:
     """`arguments`, once it is known that `function` takes them."""
     signature = inspect.signature(function)
     try:

@@ -21,7 +21,7 @@ _NUMBER = re.compile(number_pattern(None))
 @dataclass(frozen=True)
 class SourceFrame:
     frame: "DataFrame"
-    columns: sources.Columns
+    columns: sources.ColumnSpec
 
     def column_arguments(self, model: sparkdl.Model) -> dict[str, Any]:
         several_inputs = isinstance(model.input_shape, list)
@@ -34,14 +34,14 @@ class SourceFrame:
 
 def describe(
     config: Config, model: sparkdl.Model, key: str, location: str | None
-) -> sources.Source:
+) -> sources.SourceSpec:
     """Labelled rows at `location`, which `key` named. Needs no Spark."""
     if location is None:
         raise ValueError(f"{key} is missing")
     require_existing(key, location)
     data = config.data
     sizes = [size for size in model.input_shape if isinstance(size, int)]  # none if several inputs
-    return sources.Source(
+    return sources.SourceSpec(
         location,
         data.columns,
         data.format,
@@ -54,7 +54,7 @@ def describe(
     )
 
 
-def _trained_as_text(model: sparkdl.Model, columns: sources.Columns) -> list[str]:
+def _trained_as_text(model: sparkdl.Model, columns: sources.ColumnSpec) -> list[str]:
     """Codes such as A12 and 101 are text, even in a file that begins with digits only."""
     groups = columns.inputs if isinstance(model.input_shape, list) else [columns.features]
     known = {
@@ -76,21 +76,21 @@ def _came_from_text(words: tuple[str, ...]) -> bool:
     return bool(others) and not any(_NUMBER.match(word) and word.endswith(".0") for word in words)
 
 
-def unlabelled(source: sources.Source) -> sources.Source:
+def unlabelled(source: sources.SourceSpec) -> sources.SourceSpec:
     columns = source.columns
     unused = tuple(name for name in columns.names if name not in columns.features)
-    return replace(source, columns=sources.Columns(columns.inputs), unused=unused)
+    return replace(source, columns=sources.ColumnSpec(columns.inputs), unused=unused)
 
 
-def read(spark: "SparkSession", source: sources.Source) -> SourceFrame:
+def read(spark: "SparkSession", source: sources.SourceSpec) -> SourceFrame:
     return SourceFrame(*sources.read(spark, source))
 
 
-def read_like(spark: "SparkSession", source: sources.Source, other: SourceFrame) -> SourceFrame:
+def read_like(spark: "SparkSession", source: sources.SourceSpec, other: SourceFrame) -> SourceFrame:
     """Rows with the columns of `other`, spelled as it spells them."""
     types = dict(other.frame.dtypes)
 
-    def text(found: sources.Columns) -> list[str]:
+    def text(found: sources.ColumnSpec) -> list[str]:
         pairs = zip(found.names, other.columns.names, strict=True)
         numbered = found.labels if source.label_as_text else ()  # 1.0 and 1 are then one class
         return [name for name, its in pairs if types[its] == "string" and name not in numbered]

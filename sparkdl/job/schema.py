@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 
 import sparkdl
 from sparkdl import _checks
-from sparkdl.spark.sources import FORMATS, Columns, CsvOptions
+from sparkdl.spark.sources import FORMATS, ColumnSpec, CsvOptions
 
 # The arguments of `fit` that the job fills in from its other tables, or itself.
 _SUPPLIED = {"model", "data", "validation", "features", "label", "weight", "optimizer"}
@@ -91,8 +91,8 @@ class DataTable(_Table, frozen=True):
     csv: Annotated[CsvOptions, _object(CsvOptions)] = CsvOptions()
 
     @property
-    def columns(self) -> Columns:
-        return Columns(self.features, self.label, self.weight)
+    def columns(self) -> ColumnSpec:
+        return ColumnSpec(self.features, self.label, self.weight)
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> "DataTable":

@@ -53,17 +53,17 @@ class Profiler:
     """The `label`, and the `others` of the source's columns but those `excluded`."""
 
     def __init__(
-        self, spark: SparkSession, source: sources.Source, label: str, excluded: Sequence[str]
+        self, spark: SparkSession, source: sources.SourceSpec, label: str, excluded: Sequence[str]
     ) -> None:
         # The header is found by the label's name; only then can the other columns be named.
-        only_label = replace(source, columns=sources.Columns((), (label,)), skip_invalid=True)
+        only_label = replace(source, columns=sources.ColumnSpec((), (label,)), skip_invalid=True)
         frame, found = sources.read(
             spark, replace(only_label, csv=replace(source.csv, decimal="."))
         )
-        left_out = sources.Columns((tuple(excluded),)).among(frame.columns).features
+        left_out = sources.ColumnSpec((tuple(excluded),)).among(frame.columns).features
         counts = Counter([*frame.columns, *left_out, *found.labels])
         names = [name for name in frame.columns if counts[name] == 1]
-        wanted = sources.Columns((tuple(names),), found.labels)
+        wanted = sources.ColumnSpec((tuple(names),), found.labels)
         frame, _ = sources.read(spark, replace(only_label, columns=wanted, categories=True))
         names += found.labels
         self._alias = {name: f"_{i}" for i, name in enumerate(names)}
@@ -75,7 +75,7 @@ class Profiler:
         used = tuple(self._alias[name] for name in features)
         label = self._alias[self.label.name]
         complete = self._frame.dropna(subset=[*used, label])
-        sides = sources.split(complete, sources.Columns((used,)), fraction, seed=0)
+        sides = sources.split(complete, sources.ColumnSpec((used,)), fraction, seed=0)
         # One group for each class, or else one for all.
         key = F.col(label) if classes else F.col(label).isNull()
         training, validation = (

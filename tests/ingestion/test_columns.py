@@ -48,7 +48,9 @@ def test_arrows_own_types_train_from_a_file(spark, tmp_path):
     }
     path = tmp_path / "rows.arrow"
     feather.write_feather(pa.table(columns | {"label": ids % 3}), path, chunksize=4150)
-    frame, _ = sources.read(spark, sources.Source(str(path), sources.Columns((tuple(columns),))))
+    frame, _ = sources.read(
+        spark, sources.SourceSpec(str(path), sources.ColumnSpec((tuple(columns),)))
+    )
     x = np.column_stack([ids] * 6 + [pairs] * 3)
     model, expected = linear(12), linear(12)
     train(model, frame, features=list(columns), batch_size=len(ids), epochs=1, workers=2)

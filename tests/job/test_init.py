@@ -16,7 +16,7 @@ from sparkdl.job.cli.init.proposal import propose
 from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
 from sparkdl.spark.profile import Profile, Split
-from sparkdl.spark.sources import Source
+from sparkdl.spark.sources import SourceSpec
 
 ROWS = 300
 AWKWARD = "a \"b\".c\\ \n[output]\x7f\u2028 {0} ''' é"
@@ -43,7 +43,7 @@ PRICE = Profile("y", "number", "double", distinct=ROWS, mean=9e5, deviation=5e4)
 def written(folder, label, others):
     chosen = propose(ROWS, label, others, None)
     (folder / "network.py").write_text(files.network(chosen), "utf-8")
-    text = files.config(chosen, Split(240, 60, False), "rows.parquet", Source("rows.parquet"))
+    text = files.config(chosen, Split(240, 60, False), "rows.parquet", SourceSpec("rows.parquet"))
     (folder / "train.toml").write_text(text, "utf-8")
     return load_config(folder / "train.toml")
 

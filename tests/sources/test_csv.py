@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from sparkdl.spark.sources import Columns, CsvOptions
+from sparkdl.spark.sources import ColumnSpec, CsvOptions
 from sparkdl.spark.sources.csv_layout import find_layout
 from sparkdl.spark.sources.csv_rows import HEAD_BYTES, HEAD_LINES
 
@@ -98,7 +98,7 @@ def test_an_endless_line_is_refused(read, tmp_path):
 
 
 def layout_of(text, features=("x",)):
-    return find_layout(text.encode(), CsvOptions(), Columns((features,), ("label",)))
+    return find_layout(text.encode(), CsvOptions(), ColumnSpec((features,), ("label",)))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pyspark.ml.linalg import Vectors
 
 from sparkdl.job.failures import FAILURE, cause_of
 from sparkdl.spark import sources
-from sparkdl.spark.sources import Columns
+from sparkdl.spark.sources import ColumnSpec
 from tests.ml.connect import classic_only
 
 TABLE = pa.table({"x": [[1.0, 2.0], [3.0, 4.0]], "label": [0, 1]})
@@ -101,7 +101,7 @@ def test_images_have_their_classes_behind_a_uri_with_no_host(spark, tmp_path):
     session = spark.newSession()
     session.conf.set("fs.defaultFS", "viewfs://pictures/")
     session.conf.set("fs.viewfs.mounttable.pictures.link./lake", tmp_path.as_uri())
-    frame, _ = sources.read(session, sources.Source("viewfs:/lake/pets"))
+    frame, _ = sources.read(session, sources.SourceSpec("viewfs:/lake/pets"))
     assert [row.label for row in frame.collect()] == ["cat"]
 
 
@@ -180,7 +180,7 @@ def test_a_delta_table_goes_to_the_source_of_that_name(spark, delta):
 
     session = spark.newSession()
     session.dataSource.register(Delta)
-    frame, _ = sources.read(session, sources.Source(delta.as_uri()))
+    frame, _ = sources.read(session, sources.SourceSpec(delta.as_uri()))
     assert [row.features for row in frame.collect()] == [delta.as_uri()]
 
 
@@ -226,7 +226,7 @@ def test_csv_output_keeps_text_and_spells_out_arrays(spark, tmp_path):
 def test_the_validation_share_is_seeded_and_stable(spark):
     def sides(rows, partitions, seed):
         frame = spark.range(rows, numPartitions=partitions)
-        parts = sources.split(frame, Columns((("id",),)), 0.2, seed)
+        parts = sources.split(frame, ColumnSpec((("id",),)), 0.2, seed)
         return [{row.id for row in part.collect()} for part in parts]
 
     training, validation = sides(2000, 1, seed=0)
@@ -237,8 +237,8 @@ def test_the_validation_share_is_seeded_and_stable(spark):
 
 
 def test_a_pattern_takes_columns_in_counting_order_but_never_the_label():
-    found = Columns((("*",),), ("Y",), "w").among(["p10", "y", "W", "p2", "id"], unused=["ID"])
-    assert found == Columns((("p2", "p10"),), ("y",), "W")
+    found = ColumnSpec((("*",),), ("Y",), "w").among(["p10", "y", "W", "p2", "id"], unused=["ID"])
+    assert found == ColumnSpec((("p2", "p10"),), ("y",), "W")
 
 
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])

@@ -3,13 +3,14 @@
 import inspect
 import math
 import warnings
+from typing import Any
 
 import sparkdl
 from sparkdl import _checks, optim
 from sparkdl.engine.plan import Subject
 from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
-from sparkdl.job.config import Config, Table
+from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model
 from sparkdl.model import state_of
 from sparkdl.spark.resources import choose_workers
@@ -21,7 +22,7 @@ from sparkdl.training.workers.pool import SkippedValidationRows
 SAMPLE = 1000  # rows of each source
 
 # A trial writes nothing, and needs neither the whole cluster nor a schedule for so few steps.
-_TRIAL: Table = {
+_TRIAL: dict[str, Any] = {
     "epochs": 1,
     "workers": 1,
     "optimizer": optim.SGD(lr=1e-12),

@@ -19,7 +19,7 @@ _SPLIT_BUCKETS = 2**30
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnSpec:
     """Names by role. A feature's name may be a pattern, such as `pixel*`."""
 
     inputs: tuple[tuple[str, ...], ...] = (("features",),)  # the features, in groups
@@ -35,7 +35,7 @@ class Columns:
         weights = [] if self.weight is None else [self.weight]
         return list(dict.fromkeys([*self.features, *self.labels, *weights]))
 
-    def among(self, available: Sequence[str], unused: Sequence[str] = ()) -> "Columns":
+    def among(self, available: Sequence[str], unused: Sequence[str] = ()) -> "ColumnSpec":
         """These columns as the source spells them. Patterns pass over those in `unused`."""
         labels = tuple(_find("data.label", name, available) for name in self.labels)
         weight = None if self.weight is None else _find("data.weight", self.weight, available)
@@ -50,7 +50,7 @@ class Columns:
             return [_find("data.features", name, available) for name in found]
 
         inputs = tuple(tuple(chain(*map(expanded, group))) for group in self.inputs)
-        return Columns(inputs, labels, weight)
+        return ColumnSpec(inputs, labels, weight)
 
 
 def folded(name: str) -> str:
@@ -100,7 +100,7 @@ def as_text(frame: DataFrame, name: str) -> DataFrame:
 
 
 def split(
-    frame: DataFrame, columns: Columns, fraction: float, seed: int
+    frame: DataFrame, columns: ColumnSpec, fraction: float, seed: int
 ) -> tuple[DataFrame, DataFrame]:
     """Training and validation rows.
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sparkdl import _checks
-from sparkdl.spark.sources.columns import Columns, folded, matches
+from sparkdl.spark.sources.columns import ColumnSpec, folded, matches
 from sparkdl.spark.sources.errors import SettingNeeded
 from sparkdl.spark.sources.text import decode
 
@@ -65,10 +65,10 @@ def number_pattern(decimal: str | None) -> str:
 def find_layout(
     head: bytes,
     options: CsvOptions,
-    columns: Columns,
+    columns: ColumnSpec,
     unused: tuple[str, ...] = (),
     categories: bool = False,
-    known_text: Callable[[Columns], Collection[str]] | None = None,
+    known_text: Callable[[ColumnSpec], Collection[str]] | None = None,
 ) -> Layout:
     text, encoding = decode(head, options.encoding, "data.csv.encoding")
     if options.encoding is None and not encoding.startswith("utf"):
@@ -122,7 +122,7 @@ def _rows(text: str, delimiter: str) -> list[list[str]]:
     return [row for row in rows if any(row)]
 
 
-def _find_header(tables: dict[str, list[list[str]]], columns: Columns) -> tuple[str, int]:
+def _find_header(tables: dict[str, list[list[str]]], columns: ColumnSpec) -> tuple[str, int]:
     """The delimiter and the row that show the most of the wanted names."""
     exact = {folded(name) for name in columns.names}
     patterns = [name for name in columns.features if "*" in name]

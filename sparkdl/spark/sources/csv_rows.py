@@ -16,7 +16,7 @@ from sparkdl.spark.sources import files
 from sparkdl.spark.sources.columns import folded
 from sparkdl.spark.sources.csv_layout import WHOLE, Layout, find_layout, number_pattern
 from sparkdl.spark.sources.errors import ColumnError, SettingNeeded
-from sparkdl.spark.sources.source import Source
+from sparkdl.spark.sources.spec import SourceSpec
 
 HEAD_LINES = 100
 HEAD_BYTES = 2**20
@@ -29,7 +29,7 @@ _UNDECODABLE = "\ufffd"
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
-def read_csv(spark: SparkSession, source: Source) -> DataFrame:
+def read_csv(spark: SparkSession, source: SourceSpec) -> DataFrame:
     """The wanted columns of numbers as doubles, or decimals for long ids; the others as text."""
     path = files.literal(source.location)
     try:

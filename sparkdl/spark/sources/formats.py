@@ -14,13 +14,13 @@ from sparkdl.spark.resources import is_local
 from sparkdl.spark.session import explained
 from sparkdl.spark.sources import delta, disks, files
 from sparkdl.spark.sources.arrow_ipc import read_arrow
-from sparkdl.spark.sources.columns import Columns, as_text
+from sparkdl.spark.sources.columns import ColumnSpec, as_text
 from sparkdl.spark.sources.csv_output import as_cells
 from sparkdl.spark.sources.csv_rows import CELLS, read_csv
 from sparkdl.spark.sources.errors import SettingNeeded
 from sparkdl.spark.sources.files import TABLE_PREFIX
 from sparkdl.spark.sources.images import IMAGE_SUFFIXES, read_images
-from sparkdl.spark.sources.source import Source
+from sparkdl.spark.sources.spec import SourceSpec
 
 _SUFFIXES = {
     "parquet": (".parquet", ".pq"),
@@ -35,7 +35,7 @@ FORMATS = tuple(_SUFFIXES)
 _WRITABLE = ("parquet", "orc", "json", "csv")
 
 
-def read(spark: SparkSession, source: Source) -> tuple[DataFrame, Columns]:
+def read(spark: SparkSession, source: SourceSpec) -> tuple[DataFrame, ColumnSpec]:
     """All of the source's columns, and the wanted ones as it spells them."""
     with explained(f"cannot read {source.location}"):
         frame = _open(spark, source)
@@ -47,7 +47,7 @@ def read(spark: SparkSession, source: Source) -> tuple[DataFrame, Columns]:
     return frame, columns
 
 
-def _open(spark: SparkSession, source: Source) -> DataFrame:
+def _open(spark: SparkSession, source: SourceSpec) -> DataFrame:
     location = source.location
     if location.startswith(TABLE_PREFIX):
         return spark.read.table(location.removeprefix(TABLE_PREFIX))

@@ -51,7 +51,7 @@ def run(
     print(f"  sparkdl check {config}\n  sparkdl train {config}")
 
 
-def source_to_profile(data: str, settings: Sequence[str], output: Path) -> sources.Source:
+def source_to_profile(data: str, settings: Sequence[str], output: Path) -> sources.SourceSpec:
     """Refuses all that can be refused without Spark."""
     for path in output / CONFIG, output / NETWORK:
         if os.path.lexists(path):
@@ -63,4 +63,4 @@ def source_to_profile(data: str, settings: Sequence[str], output: Path) -> sourc
         given[name] = value.strip("\"'").replace("\\t", "\t")
     if (format := given.pop("format", None)) is not None:
         _checks.choice("data.format", format, sources.FORMATS)
-    return sources.Source(location, format=format, csv=sources.CsvOptions(**given))
+    return sources.SourceSpec(location, format=format, csv=sources.CsvOptions(**given))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from sparkdl.job.cli.init.proposal import Proposal
 from sparkdl.spark.profile import Split
-from sparkdl.spark.sources import Source
+from sparkdl.spark.sources import SourceSpec
 
 VALIDATION_FRACTION = 0.2
 _STEPS_WANTED = 1000
@@ -66,7 +66,7 @@ self.tables = nn.ModuleList(
 )"""
 
 
-def config(chosen: Proposal, split: Split, location: str, source: Source) -> str:
+def config(chosen: Proposal, split: Split, location: str, source: SourceSpec) -> str:
     validates = 0 < split.validation < split.training
     rows = max(1, split.training + split.validation * (not validates))
     batch_size = 32 if rows < 10_000 else 128
@@ -82,7 +82,7 @@ def config(chosen: Proposal, split: Split, location: str, source: Source) -> str
     )
 
 
-def _data(chosen: Proposal, validates: bool, location: str, source: Source) -> list[str]:
+def _data(chosen: Proposal, validates: bool, location: str, source: SourceSpec) -> list[str]:
     lines = [f"train = {_quoted(location)}"]
     if validates:
         lines.append(f"validation_fraction = {VALIDATION_FRACTION}  # held out, to measure with")
