@@ -166,3 +166,10 @@ def test_the_manual_lists_every_key():
     for table, keys in known_keys().items():
         section = manual.split(f"\n## [{table}]\n")[1].split("\n## ")[0]
         assert [key for key in keys if f"`{key}`" not in section] == []
+
+
+@pytest.mark.parametrize("name", ["溜廓哀化", "熬丛皑乐", "Größe", "цена", "😀"])
+def test_valid_utf8_is_never_taken_for_another_encoding(config, name):
+    text = (ROOT / "conf/segmenter.toml").read_text("utf-8")
+    config.write_text(text.replace('"mask"', f'"{name}"'), "utf-8")
+    assert load_config(config).data.label == (name,)

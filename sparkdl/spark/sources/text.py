@@ -8,13 +8,15 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def decode(data: bytes, encoding: str | None = None, key: str | None = None) -> tuple[str, str]:
     """The text without a byte-order mark, and its encoding. `key` is where a user names one."""
-    best = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         data,
         cp_isolation=[encoding] if encoding else _ENCODINGS,
         threshold=100,  # Tables of numbers are not the prose that the default expects.
         preemptive_behaviour=False,
         enable_fallback=False,
-    ).best()
+    )
+    # They are ranked as prose, which can put rare Chinese characters behind their own garbling.
+    best = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     if best is None or "\0" in str(best):
         remedy = f"name its encoding in {key}" if key else "save it as UTF-8"
         raise ValueError(
