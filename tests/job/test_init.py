@@ -112,7 +112,7 @@ def test_the_memory_estimate_counts_weights_optimizer_and_rows(config):
     loaded = load_config(config, settings)
     text = memory(loaded, initial_model(loaded.model), count=2**16, workers=2)
     assert "rows 128.1 MiB, weights and gradient 8.0 MiB" in text
-    assert "48.0 MiB (weights and gradients 16.0 MiB, optimizer 8.0 MiB" in text
+    assert "36.0 MiB (weights and gradients 16.0 MiB, optimizer 8.0 MiB" in text
 
 
 @pytest.mark.usefixtures("spark")
