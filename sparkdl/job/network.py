@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
 from sparkdl._locations import is_uri
-from sparkdl.job.config import ModelConfig, Table, locate
+from sparkdl.job.config import ModelConfig, locate
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.user_code import blamed_on, import_file, load_function, named_function
 
@@ -87,7 +88,7 @@ def _call_in_file(file: Path, name: str, config: ModelConfig) -> object:
         return function(**arguments)
 
 
-def _fitting(function: Callable[..., object], arguments: Table) -> Table:
+def _fitting(function: Callable[..., object], arguments: dict[str, Any]) -> dict[str, Any]:
     """`arguments`, once it is known that `function` takes them."""
     signature = inspect.signature(function)
     try:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from sparkdl import _checks
-from sparkdl.job.config import Config, Table, locate, require_existing
+from sparkdl.job.config import Config, locate, require_existing
 
 
 def named_function(text: object, folder: Path) -> tuple[Path, str] | None:
@@ -37,7 +37,7 @@ def load_function(key: str, file: Path, name: str) -> Callable[..., Any]:
     return function
 
 
-def training_arguments(config: Config) -> Table:
+def training_arguments(config: Config) -> dict[str, Any]:
     """Those of `fit`, with the functions that `loss` names."""
 
     def loaded(loss: object) -> object:

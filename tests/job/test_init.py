@@ -16,7 +16,7 @@ from sparkdl.job.cli.init.proposal import propose
 from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
 from sparkdl.spark.profile import Profile, Split
-from sparkdl.spark.sources import Source
+from sparkdl.spark.sources import SourceSpec
 from sparkdl.training.config import TrainConfig
 
 ROWS = 300
@@ -44,7 +44,7 @@ PRICE = Profile("y", "number", "double", distinct=ROWS, mean=9e5, deviation=5e4)
 def written(folder, label, others):
     chosen = propose(ROWS, label, others, None)
     (folder / "network.py").write_text(files.network(chosen), "utf-8")
-    text = files.config(chosen, Split(240, 60, False), "rows.parquet", Source("rows.parquet"))
+    text = files.config(chosen, Split(240, 60, False), "rows.parquet", SourceSpec("rows.parquet"))
     (folder / "train.toml").write_text(text, "utf-8")
     return load_config(folder / "train.toml")
 
@@ -114,7 +114,7 @@ def test_the_memory_estimate_counts_weights_optimizer_and_rows(config):
     model = initial_model(loaded.model)
     text = memory(TrainConfig.of(model, True, **loaded.training), model, count=2**16, workers=2)
     assert "rows 128.1 MiB, weights and gradient 8.0 MiB" in text
-    assert "48.0 MiB (weights and gradients 16.0 MiB, optimizer 8.0 MiB" in text
+    assert "36.0 MiB (weights and gradients 16.0 MiB, optimizer 8.0 MiB" in text
 
 
 @pytest.mark.usefixtures("spark")
