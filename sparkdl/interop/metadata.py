@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from onnx import ModelProto
 
-from sparkdl.graph import Graph, Node
+from sparkdl.graph import Graph, Node, Parameter
 from sparkdl.graph.codec import decode, encode
 from sparkdl.model.state import Description, Vocabulary
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag
+from sparkdl.primitives.indexing import Take
 
 PRODUCER = KEY = "sparkdl"
 
@@ -31,6 +32,7 @@ class _Meanings:
     class_names: tuple[str, ...] | None = None
     vocabularies: tuple[Vocabulary, ...] = ()
     tables: tuple[_Table, ...] = ()
+    buffers: tuple[str, ...] = ()
 
 
 def attach(model: ModelProto, description: Description) -> None:
@@ -40,7 +42,8 @@ def attach(model: ModelProto, description: Description) -> None:
         for node in description.graph.nodes
         if isinstance(lookup := node.primitive, Embedding | EmbeddingBag)
     )
-    meanings = _Meanings(description.class_names, description.vocabularies, tuple(tables))
+    buffers = tuple(p.name for p in description.graph.parameters if p.statistic and p.frozen)
+    meanings = _Meanings(description.class_names, description.vocabularies, tuple(tables), buffers)
     model.producer_name = PRODUCER
     model.metadata_props.add(key=KEY, value=json.dumps(encode(meanings)))
 
@@ -57,18 +60,25 @@ def restored(model: ModelProto, description: Description) -> Description:
         raise ValueError(f"its {KEY!r} metadata is damaged: {error}") from None
     return replace(
         description,
-        graph=_with_tables(description.graph, {table.name: table for table in meanings.tables}),
+        graph=_with_options(description.graph, meanings),
         class_names=meanings.class_names,
         vocabularies=meanings.vocabularies,
     )
 
 
-def _with_tables(graph: Graph, tables: dict[str, _Table]) -> Graph:
-    def with_options(node: Node) -> Node:
-        if isinstance(node.primitive, Embedding) and (table := tables.get(str(node.inputs[1]))):
-            return replace(node, primitive=Embedding(table.padding, table.categorical))
-        return node
+def _with_options(graph: Graph, meanings: _Meanings) -> Graph:
+    tables = {table.name: table for table in meanings.tables}
 
-    sparse = {name for name, table in tables.items() if table.sparse}
-    parameters = tuple(replace(each, sparse=each.name in sparse) for each in graph.parameters)
-    return replace(graph, nodes=tuple(map(with_options, graph.nodes)), parameters=parameters)
+    def lookup(node: Node) -> Node:
+        """A Gather that was no embedding takes negative indices again."""
+        if table := tables.get(str(node.inputs[1])):
+            return replace(node, primitive=Embedding(table.padding, table.categorical))
+        return replace(node, primitive=Take(0), inputs=node.inputs[::-1], outputs=node.outputs[:1])
+
+    def parameter(each: Parameter) -> Parameter:
+        if each.name in meanings.buffers:
+            return replace(each, statistic=True, frozen=True)
+        return replace(each, sparse=each.name in tables and tables[each.name].sparse)
+
+    nodes = (lookup(x) if isinstance(x.primitive, Embedding) else x for x in graph.nodes)
+    return replace(graph, nodes=tuple(nodes), parameters=tuple(map(parameter, graph.parameters)))

@@ -100,6 +100,8 @@ def test_resize_is_right_or_refused(scales, tmp_path):
         ((5, 2), "y = Gather <axis=1> (x, i)", {"i": [[4, -2], [0, 0]]}),
         ((3, 4), 'y = Pad(x, p, "", a)', {"p": [2, -1, -1, 3], "a": [-1, 1]}),
         ((3,), "y = Pow(x, p)", {"p": np.float32(3)}),
+        ((3,), "a = Abs(x) y = Pow(a, p)", {"p": np.float32(0.3)}),
+        ((9,), "a = Mul(x, x) i = Cast <to=7> (a) j = Div(i, n) y = Cast <to=1> (j)", {"n": -2}),
         ((3, 1), "y = Expand(x, s)", {"s": [1, 4]}),
         ((3, 4), "y = LayerNormalization <axis=1> (x, w)", {"w": normal(3, 4)}),
         ((9,), "y = Slice(x, a, b, c, d)", {"a": [-99], "b": [-2], "c": [-1], "d": [3]}),
@@ -150,22 +152,10 @@ NORM = """m = ReduceMean <axes=[-1]> (x) d = Sub(x, m) p = Pow(d, two)
           v = ReduceMean <axes=[-1], keepdims=1> (p) e = Add(v, half) s = Sqrt(e) y = Div(d, s)"""
 
 
-@pytest.mark.parametrize(
-    ("body", "changes"),
-    [
-        (GELU, {"(x, root)": "(x, two)", "Div(x, root)": "Div(root, x)", "(half, x)": "(half, a)"}),
-        (NORM, {"[-1]>": "[-2]>", "[-1],": "[-2,-1],", "dims=1": "dims=0", "(d, s)": "(x, s)"}),
-    ],
-    ids=["GELU", "LayerNorm"],
-)
-def test_an_idiom_is_read_and_its_near_misses_are_refused(body, changes, tmp_path):
-    numbers = dict(
-        zip(["root", "one", "half", "two"], np.float32([2**0.5, 1, 0.5, 2]), strict=True)
-    )
-    _agrees(tmp_path, (3, 3), body, opset=13, **numbers)
-    for change in changes.items():
-        with pytest.raises(ValueError, match=r"\((Erf|Sqrt)\): the operator is"):
-            from_onnx(_graph(tmp_path, (3, 3), body.replace(*change), 13, **numbers))
+@pytest.mark.parametrize("body", [GELU, NORM], ids=["GELU", "LayerNorm"])
+def test_layers_that_older_opsets_spell_out(body, tmp_path):
+    numbers = zip(["root", "one", "half", "two"], np.float32([2**0.5, 1, 0.5, 2]), strict=True)
+    _agrees(tmp_path, (3, 3), body, opset=13, **dict(numbers))
 
 
 @pytest.mark.parametrize("merge", ["Reshape(t, steps)", "Flatten <axis=2> (t)"])
@@ -182,16 +172,16 @@ def test_a_file_in_float64_stays_so(tmp_path):
 
 
 def test_one_error_lists_every_unsupported_node(tmp_path):
-    body = """[first] a = Erf(x)
+    body = """[first] a = Asin(x)
               [fine] b = Relu(a)
-              [second] c = Pad <mode="reflect"> (b, p)
+              [second] c = Pad <mode="mirror"> (b, p)
               [third] d = com.example.Relu(c)
               [fourth] y = Relu <slope=2> (d)"""
     with pytest.raises(ValueError, match="these nodes are not supported") as caught:
         from_onnx(_graph(tmp_path, (4,), body, p=[0, 1, 0, 1]))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "first (Erf): the operator is not supported",
-        "second (Pad): mode: expected 'constant', got 'reflect'",
+        "first (Asin): the operator is not supported",
+        "second (Pad): mode: expected 'constant' or 'reflect' or 'edge' or 'wrap', got 'mirror'",
         "third (Relu): the operators of 'com.example' are not supported",
         "fourth (Relu): Unrecognized attribute: slope for operator Relu",
     ]
@@ -203,8 +193,6 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
         ("y = Softmax <axis=0> (x)", {}, "which is the batch axis"),
         ("y = Flatten <axis=2> (x)", {}, "expected the batch as first axis"),
         ("t = Transpose <perm=[1,0,2]> (x) u = Unsqueeze(x, a) y = Add(u, t)", {"a": [1]}, "Add"),
-        ("i = Cast <to=7> (x) y = Cast <to=1> (i)", {}, "no rounding by a cast"),
-        ("i = Cast <to=7> (x) y = Div(i, i)", {}, "got integers"),
         ("y = Cast <to=10> (x)", {}, "got 'FLOAT16'"),
         ("s = Size(x) n = Cast <to=1> (s) y = Div(x, n)", {}, "not depend on the batch size"),
         ("p, y = MaxPool <kernel_shape=[2]> (x)", {}, "its output 'y' is not supported"),
@@ -216,9 +204,8 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
             {"a": [1], "s": np.float32([1, 1, 1, 1.1])},
             "disagree",
         ),
-        ("y = Pow(x, p)", {"p": np.float32(0.5)}, "exponent: expected 1 or 2 or 3 or 4, got 0.5"),
         ("y = Relu(z)", {}, "defined before it"),
-        ("z = ConstantOfShape(s) y = Add(x, z)", {"s": [2**20, 2**20]}, r"at most 2\*\*26"),
+        ("z = Range(a, b, a) y = Gather <axis=1> (x, z)", {"a": 1, "b": 2**40}, r"at most 2\*\*26"),
     ],
 )
 def test_refusals(body, initializers, message, tmp_path):

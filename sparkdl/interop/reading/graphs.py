@@ -6,54 +6,51 @@ from dataclasses import replace
 from onnx import ModelProto, TensorProto, ValueInfoProto, defs
 
 from sparkdl import _checks
-from sparkdl.graph import Graph, Input, Shape
+from sparkdl.graph import BATCH, Graph, Input, Shape
 from sparkdl.interop import metadata
-from sparkdl.interop.reading.nodes import FLOATS, WIDE_INTEGERS, Reader
-from sparkdl.interop.reading.values import Builder, Known, batch_axes
+from sparkdl.interop.reading.inputs import retyped
+from sparkdl.interop.reading.nodes import Reader
+from sparkdl.interop.reading.values import Builder, batch_axes
+from sparkdl.language import Tensor
 from sparkdl.model.model import _shapes
 from sparkdl.model.state import Description, State
-from sparkdl.nn.recorder import Rows
-from sparkdl.nn.tensor import Tensor
 
 OLDEST_OPSET = 13
 
-_INTEGERS = (*WIDE_INTEGERS, TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16)
+_NARROW = (TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16)
+_INTEGERS = (TensorProto.INT32, TensorProto.INT64, *_NARROW)
+_INPUTS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL, *_INTEGERS)
 
 
 def state_of(model: ModelProto, input_shape: object) -> State:
     stored = {tensor.name for tensor in model.graph.initializer}
     declared = [each for each in model.graph.input if each.name not in stored]
     shapes = _row_shapes(declared, input_shape)
+    types = {*map(_element, declared), *(tensor.data_type for tensor in model.graph.initializer)}
+    dtype = "float64" if TensorProto.DOUBLE in types else "float32"
     # PyTorch's newer exporter merges equal arrays, such as two new layers' zero biases.
     reader = Reader(_opset(model), untie=model.producer_name == "pytorch")
-    builder = Builder()
-    builder.fixed_batch = _sizes(declared[0])[0] or None
+    reader.narrow = {each.name for each in declared if _element(each) in _NARROW}
+    builder, inputs = Builder(dtype, _sizes(declared[0])[0] or None), []
     with builder.active():
-        inputs = [builder.add_input(i, shape) for i, shape in enumerate(shapes)]
-        for theirs, ours in zip(declared, inputs, strict=True):
-            reader.values[theirs.name] = Tensor(ours.name)
-            if _element(theirs) in _INTEGERS:
-                reader.integers.add(theirs.name)
+        for i, (theirs, shape) in enumerate(zip(declared, shapes, strict=True)):
+            inputs.append(ours := Input(f"%input{i}", shape, _element(theirs) in _INTEGERS))
+            x = Tensor(builder.given(ours.name, ours.dtype, (BATCH, *shape)))
+            reader.values[theirs.name] = x.bool() if _element(theirs) == TensorProto.BOOL else x
         reader.read(model.graph)
         if reader.refused:
             raise ValueError("\n  ".join(["these nodes are not supported:", *reader.refused]))
         outputs = tuple(_output(reader, each.name) for each in model.graph.output)
-    types = {*map(_element, declared), *(tensor.data_type for tensor in model.graph.initializer)}
-    dtype = "float64" if TensorProto.DOUBLE in types else "float32"
-    state = State(metadata.restored(model, Description(_graph(builder, inputs, outputs), dtype)))
-    state.load(builder.arrays, strict=False)
-    return state
-
-
-def _graph(builder: Builder, inputs: Sequence[Input], outputs: tuple[str, ...]) -> Graph:
     graph = Graph(tuple(inputs), (), tuple(builder.nodes), outputs, len(outputs) > 1)
     graph = graph.ending_at(*outputs)
-    used, indices = {name for node in graph.nodes for name in node.inputs}, graph.index_sources()
-    return replace(
-        graph,
-        inputs=tuple(replace(each, integer=each.name in indices) for each in inputs),
-        parameters=tuple(each for each in builder.parameters.values() if each.name in used),
+    used = {name for node in graph.nodes for name in node.inputs}
+    graph = replace(
+        graph, parameters=tuple(p for p in builder.parameters.values() if p.name in used)
     )
+    graph = graph if model.producer_name == metadata.PRODUCER else retyped(graph)
+    state = State(metadata.restored(model, Description(graph, dtype)))
+    state.load(builder.arrays, strict=False)
+    return state
 
 
 def _opset(model: ModelProto) -> int:
@@ -82,9 +79,9 @@ def _row_shapes(inputs: Sequence[ValueInfoProto], input_shape: object) -> list[S
     if not inputs:
         raise ValueError("expected a graph with an input, got none")
     for each in inputs:
-        if _element(each) not in (*FLOATS, *_INTEGERS) or not _sizes(each):
+        if _element(each) not in _INPUTS or not _sizes(each):
             raise ValueError(
-                f"input {each.name!r}: expected float32, float64 or integers, with a batch axis"
+                f"input {each.name!r}: expected a batch of float32, float64, integers or bools"
             )
     if len({_sizes(each)[0] for each in inputs} - {0}) > 1:
         found = ", ".join(f"{each.name!r} {_spelled(_sizes(each))}" for each in inputs)
@@ -107,8 +104,8 @@ def _spelled(sizes: Sequence[int]) -> str:
 
 def _output(reader: Reader, name: str) -> str:
     value = reader.values.get(name)
-    if value is None or isinstance(value, Known) or name in reader.truncated:
-        raise ValueError(f"output {name!r}: expected floats that are computed from the inputs")
-    if batch_axes(value.shape) != [0] or value.shape[0] != Rows():
+    if value is None:
+        raise ValueError(f"output {name!r}: expected a value that is computed from the inputs")
+    if batch_axes(value.shape) != [0] or value.shape[0] != BATCH:
         raise ValueError(f"output {name!r}: expected the batch as first axis, got {value.shape}")
-    return value._value()
+    return value._value().name

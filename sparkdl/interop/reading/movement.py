@@ -2,53 +2,36 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from sparkdl import ops
-from sparkdl.graph import Shape, axis_of
-from sparkdl.interop.reading.rules import reads, require
+from sparkdl.graph import BATCH, Shape, Size, axis_of, broadcast
+from sparkdl.interop.reading.rules import reads, require, table
 from sparkdl.interop.reading.values import (
-    BATCHES,
     Known,
+    aligned,
     at_batch,
     batch_axes,
     builder,
-    constant,
     integers,
+    number,
     sizes,
 )
-from sparkdl.nn.recorder import Rows
-from sparkdl.nn.tensor import Tensor, apply, apply_all
-from sparkdl.primitives import movement
-from sparkdl.primitives.arithmetic import Broadcast
+from sparkdl.language import Tensor
+from sparkdl.language.joining import pad
+from sparkdl.language.movement import sliced
 
-LARGEST_EXPANSION = 2**24
-
-
-@reads("Identity", moves=True)
-def _identity(x: Tensor) -> Tensor:
-    return x
-
-
-@reads("Shape", integers=[0])
-def _shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return Known("shape", [np.array(shape[start:end], np.int64) for shape in _shapes(x)])
-
-
-@reads("Size", integers=[0])
-def _size(x: Tensor) -> Tensor:
-    return Known("size", [np.array(math.prod(shape), np.int64) for shape in _shapes(x)])
+_PADDINGS = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
 def _shapes(x: Tensor) -> list[Shape]:
-    """For each of `BATCHES`, unless the file is for one size, which its constants then assume."""
-    return [at_batch(x.shape, builder().fixed_batch or batch) for batch in BATCHES]
+    """A file for one batch size sees that size alone, since its constants assume it."""
+    return [at_batch(x.shape, batch) for batch in builder().batches]
 
 
-@reads("Reshape", moves=True)
+@reads("Reshape")
 def _reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     wanted = sizes(shape, "a shape")
     if not allowzero:
@@ -60,24 +43,21 @@ def _reshaped(x: Tensor, wanted: list[Any]) -> Tensor:
     batch = builder().fixed_batch
     if batch and batch_axes(x.shape) and not batch_axes(wanted):
         wanted = _with_free_batch(x.shape, wanted, batch)
-    y = x.reshape(wanted)
-    if any(a not in (-1, b) for a, b in zip(wanted, y.shape, strict=True)):
-        raise ValueError(f"expected a shape that holds {x.shape}, got {tuple(wanted)}")
-    return y
+    return x if tuple(wanted) == x.shape else x.reshape(wanted)
 
 
 def _with_free_batch(shape: Sequence[Any], wanted: list[Any], batch: int) -> list[Any]:
     """A file for one batch size spells that size out. It is on the axis of `wanted` that has as
     many values before it as the batch axis of `shape` has."""
     (own,) = batch_axes(shape)
-    whole = at_batch(shape, batch)
+    whole = at_batch(tuple(shape), batch)
     rest = math.prod(whole) // (math.prod(size for size in wanted if size != -1) or 1)
     settled = [rest if size == -1 else size for size in wanted]
     before = math.prod(whole[:own])
     for axis, size in enumerate(settled):
         fits = size % batch == 0 if own == 0 else size == whole[own]
         if fits and math.prod(settled[:axis]) == before:
-            return [*settled[:axis], Rows(size // batch), *settled[axis + 1 :]]
+            return [*settled[:axis], BATCH * (size // batch), *settled[axis + 1 :]]
     if before > 1:  # a later Reshape could not tell whose rows lie where
         raise ValueError(
             f"expected the batch to stay apart from the axes before it in {shape}, got "
@@ -86,7 +66,7 @@ def _with_free_batch(shape: Sequence[Any], wanted: list[Any], batch: int) -> lis
     return wanted
 
 
-@reads("Flatten", moves=True)
+@reads("Flatten")
 def _flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     cut = axis if axis == x.ndim else axis_of(axis, x.ndim)
     if builder().fixed_batch and any(batch_axes(x.shape)):
@@ -95,12 +75,7 @@ def _flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x if cut == 1 else x.flatten(0, cut - 1) if cut else x.unsqueeze(0)
 
 
-@reads("Transpose", moves=True)
-def _transpose(x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
-    return x.permute(list(reversed(range(x.ndim))) if perm is None else perm)
-
-
-@reads("Unsqueeze", moves=True)
+@reads("Unsqueeze")
 def _unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
     listed = integers(axes, "axes")
     for axis in sorted([axis_of(axis, x.ndim + len(listed)) for axis in listed]):
@@ -108,40 +83,40 @@ def _unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
     return x
 
 
-@reads("Squeeze", moves=True)
+@reads("Squeeze")
 def _squeeze(x: Tensor, axes: Tensor | None = None) -> Tensor:
     if axes is None:
         listed = [axis for axis, size in enumerate(_shapes(x)[-1]) if size == 1]
     else:
         listed = integers(axes, "axes")
-    for axis in sorted({x._row_axis(axis) for axis in listed}, reverse=True):
-        if x.shape[axis] != 1:
-            raise ValueError(f"expected axis {axis} to have size 1, got shape {x.shape}")
-        x = x.squeeze(axis)
-    return x
+    if any(x.shape[x._row_axis(axis)] != 1 for axis in listed):
+        raise ValueError(f"expected axes {listed} to have size 1, got shape {x.shape}")
+    return x.squeeze(listed)
 
 
-@reads("Concat", moves=True)
-def _concat(*parts: Tensor, axis: int) -> Tensor:
-    return parts[0] if len(parts) == 1 else ops.cat([x for x in parts if 0 not in x.shape], axis)
+@reads("Concat")
+def _concat(*given: Tensor, axis: int) -> Tensor:
+    """A part with one row, such as a class token in a file for one batch size, is every row's."""
+    parts = aligned([x for x in given if 0 not in x.shape])
+    for i, size in {i: x.shape[i] for x in parts for i in batch_axes(x.shape)}.items():
+        parts = [
+            x if x.shape[i] == size else x.expand(*x.shape[:i], size, *x.shape[i + 1 :])
+            for x in parts
+        ]
+    return parts[0] if len(parts) == 1 else ops.cat(parts, axis)  # type: ignore[no-any-return]
 
 
-def _part(x: Tensor, axis: int, start: int, stop: int, step: int = 1) -> Tensor:
+def _part(x: Tensor, axis: int, start: int, stop: int, step: int) -> Tensor:
     """`start` and `stop` count as in Python, and may lie far outside the axis."""
-    size = x.shape[axis_of(axis, x.ndim)]
-    endless = _shapes(x)[0][axis] if builder().fixed_batch else 2**31 - 1
-    if isinstance(size, Rows) and (start, step) == (0, 1) and stop >= endless:
+    size = x.shape[x._axis(axis)]
+    endless = 2**31 - 1 if isinstance(size, Size) and not builder().fixed_batch else 0
+    if (start, step) == (0, 1) and stop >= max(endless, _shapes(x)[0][axis]):
         return x
-    axis = x._row_axis(axis)
-    if step < 1:
-        raise ValueError(f"expected a step of at least 1, got {step}")
-    indices = range(size)[start:stop:step]
-    if len(indices) == size:
-        return x
-    return apply(movement.Slice(axis, indices.start, indices.stop, min(step, size)), x)
+    x._row_axis(axis)
+    return sliced(x, axis, max(start, -size), stop, max(-size, min(step, size)))
 
 
-@reads("Slice", moves=True)
+@reads("Slice")
 def _slice(
     x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
 ) -> Tensor:
@@ -157,26 +132,15 @@ def _slice(
     return x
 
 
-@reads("Split", moves=True)
-def _split(
-    x: Tensor, split: Tensor | None = None, *, axis: int = 0, num_outputs: int
-) -> Sequence[Tensor]:
-    if split is None:
-        return x.chunk(num_outputs, axis)
-    edges = [0, *accumulate(integers(split, "split"))]
-    require("the sum of split", edges[-1], x.shape[x._row_axis(axis)])
-    return [_part(x, axis, start, stop) for start, stop in pairwise(edges)]
-
-
 @reads("Expand")
 def _expand(x: Tensor, shape: Tensor) -> Tensor:
     wanted = sizes(shape, "a shape")
-    batch = builder().fixed_batch
-    own = [*[1] * len(wanted), *(at_batch(x.shape, batch) if batch else x.shape)][x.ndim :]
-    spread = [1 if a == b else a for a, b in zip(wanted, own, strict=True)]
-    if batch_axes(spread) or math.prod(spread) > LARGEST_EXPANSION:
-        raise ValueError(f"expected to repeat within a row, got {x.shape} to {tuple(wanted)}")
-    return apply_all(Broadcast(), x, Known.of("zeros", np.zeros(spread, np.float32)))[0]
+    if batch := builder().fixed_batch:
+        own = [*[1] * len(wanted), *_shapes(x)[0]][x.ndim :]
+        wanted = [1 if a == b else a for a, b in zip(wanted, own, strict=True)]
+        if batch > 1 and wanted[:1] == [batch] and not batch_axes(x.shape):
+            wanted[0] = BATCH
+    return x.expand(broadcast(x.shape, tuple(wanted)))
 
 
 @reads("Pad")
@@ -188,17 +152,60 @@ def _pad(
     *,
     mode: str = "constant",
 ) -> Tensor:
-    require("mode", mode, "constant")
-    if constant_value is not None:
-        require("constant_value", constant(constant_value, "a value").item(), 0)
+    require("mode", mode, *_PADDINGS)
     listed = integers(range(x.ndim) if axes is None else axes, "axes")
     sides = np.zeros((2, x.ndim), np.int64)
     sides[:, listed] = np.reshape(integers(pads, "pads"), (2, len(listed)))
+    if mode != "constant" and sides.min() < 0 < sides.max():
+        raise ValueError(f"runtimes disagree on a crop together with a padding by {mode!r}")
     changed = [x._row_axis(axis) for axis in np.flatnonzero(sides.any(0))]
-    if sides.max() > 0:
-        before, after = sides.clip(0)[:, changed[0] :].tolist()
-        x = apply(movement.Pad(tuple(before), tuple(after)), x)
-    for axis in changed:  # a negative amount crops
-        first, last = sides.clip(None, 0)[:, axis].tolist()
-        x = _part(x, axis, -first, max(0, x.shape[axis] + last))
-    return x
+    value = number(constant_value, "a value") if mode == "constant" else None
+    amounts = sides.T[changed[0] :][::-1].ravel().tolist() if changed else []
+    return pad(x, amounts, _PADDINGS[mode], value) if changed else x
+
+
+@reads("DepthToSpace")
+def _depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    require("mode", mode, "DCR", "CRD")
+    if mode == "DCR":
+        x = x.unflatten(1, (blocksize**2, -1)).transpose(1, 2).flatten(1, 2)
+    blocks = x.unflatten(1, (-1, blocksize, blocksize))
+    return blocks.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3)
+
+
+@reads("SpaceToDepth")
+def _space_to_depth(x: Tensor, *, blocksize: int) -> Tensor:
+    blocks = x.unflatten(3, (-1, blocksize)).unflatten(2, (-1, blocksize))
+    return blocks.permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
+
+
+@reads("Constant")
+def _constant(
+    *,
+    value: Any = None,
+    value_float: float | None = None,
+    value_floats: list[float] | None = None,
+    value_int: int | None = None,
+    value_ints: list[int] | None = None,
+) -> Tensor:
+    plain = value_float, value_floats, value_int, value_ints
+    types = np.float32, np.float32, np.int64, np.int64
+    given = [np.array(x, kind) for x, kind in zip(plain, types, strict=True) if x is not None]
+    return Known.of("constant", given[0] if value is None else value)
+
+
+table(
+    Identity=lambda x: x,
+    Shape=lambda x, *, start=0, end=None: Known(
+        "shape", [np.array(shape[start:end], np.int64) for shape in _shapes(x)]
+    ),
+    Size=lambda x: Known("size", [np.array(math.prod(shape), np.int64) for shape in _shapes(x)]),
+    ConstantOfShape=lambda shape, *, value=0.0: ops.full(
+        sizes(shape, "a shape"), np.ravel(value)[0]
+    ),
+    Transpose=lambda x, *, perm=None: x.T if perm is None else x.permute(perm),
+    Split=lambda x, split=None, *, axis=0, num_outputs: (
+        x.chunk(num_outputs, axis) if split is None else x.split(integers(split, "split"), axis)
+    ),
+    Tile=lambda x, repeats: x.repeat(sizes(repeats, "repeats")),
+)

@@ -1,6 +1,6 @@
 """Reads nodes in turn. It goes on past one that it must refuse, so as to list them all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,15 +17,17 @@ from onnx import (
     shape_inference,
 )
 
-from sparkdl.graph import Array
+from sparkdl.graph import BATCH, Array
+from sparkdl.interop.elements import ELEMENTS
 from sparkdl.interop.reading import folding
-from sparkdl.interop.reading.idioms import Idioms
-from sparkdl.interop.reading.rules import RULES, require
-from sparkdl.interop.reading.values import Known, batch_axes, builder, constant
-from sparkdl.nn.tensor import Tensor
+from sparkdl.interop.reading.rules import BROADCASTING, RULES, attributes_of
+from sparkdl.interop.reading.values import BATCHES, Known, aligned, builder, constant, number
+from sparkdl.language import Tensor
 
-FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
-WIDE_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
+ML = "ai.onnx.ml"
+MASKING = 1e30  # an initializer with so large a value is a mask, and no weight
+
+_WITH_EXTRAS = ("Dropout", "MaxPool", "LayerNormalization", "BatchNormalization", "Attention")
 
 # Rules trust their operands' count and rank, which a damaged file may not give them.
 _FAULTS = (
@@ -48,13 +50,12 @@ class Reader:
 
     def __init__(self, opset: int, untie: bool) -> None:
         self.values: dict[str, Tensor] = {}
-        self.integers: set[str] = set()  # the values that hold integers computed from the data
-        self.truncated: set[str] = set()  # those of them that still hold their fractions here
+        self.narrow: set[str] = set()  # the integers of under 32 bits, whose arithmetic would wrap
         self.refused: list[str] = []
         self._lost: set[str] = set()  # the outputs of refused nodes
         self._opset, self._untie = opset, untie
         self._context = checker.C.CheckerContext()
-        self._context.ir_version, self._context.opset_imports = 10, {"": opset}
+        self._context.ir_version, self._context.opset_imports = 10, {"": opset, ML: 1}
 
     def read(self, graph: GraphProto) -> None:
         if graph.sparse_initializer:
@@ -63,69 +64,71 @@ class Reader:
             array = _array(tensor)
             # Exporters store plain numbers, such as the 255 of x / 255, as initializers too.
             trainable = array.dtype.kind == "f" and array.ndim > 0 and array.size > 0
+            trainable = trainable and max(-array.min(), array.max()) < MASKING
             self.values[tensor.name] = Known.of(tensor.name, array, trainable)
-        shortened = Idioms(graph).shortened()
-        for node in _needed(graph, shortened):
+        for node in _needed(graph):
             name = str(node.name or node.output[0])
-            builder().enter(name, node.op_type)
+            builder().layer = name, node.op_type
             try:
-                self._read(node, ours=node.output[0] in shortened)
+                self._read(node)
             except _FAULTS as error:
                 layer = f"{name} ({node.op_type}): "
                 reason = str(error).removeprefix(layer).strip().partition("\n")[0]
                 self.refused.append(layer + reason)
                 self._stand_in(node)
 
-    def _read(self, node: NodeProto, ours: bool) -> None:
+    def _read(self, node: NodeProto) -> None:
         kind, names = node.op_type, [name for name in node.input if name]
-        if node.domain not in ("", "ai.onnx"):
+        if node.domain not in ("", "ai.onnx", ML):
             raise ValueError(f"the operators of {node.domain!r} are not supported")
-        if kind not in {*RULES, *folding.FOLDED, "Cast", "If"}:
+        if kind not in {*RULES, *folding.FOLDED, "If"}:
             raise ValueError("the operator is not supported")
-        # The checker would want the names of the outer graph, or a newer opset for our own nodes.
-        if kind != "If" and not ours:
-            node.domain = ""
+        if kind != "If":  # for which the checker would want the names of the outer graph
+            node.domain = ML if node.domain == ML else ""
             checker.check_node(node, self._context)
         if self._lost.intersection(names):
             self._lost.update(node.output)
             return
         if undefined := [name for name in names if name not in self.values]:
             raise ValueError(f"expected operands that are defined before it, got {undefined}")
-        operands = {name: self.values[name] for name in names}
-        fixed = {n: x for n, x in operands.items() if isinstance(x, Known) and not x.trainable}
         if kind == "If":
             self._branch(node)
-        elif kind in folding.FOLDED and len(fixed) == len(operands):
-            self.values[node.output[0]] = folding.fold(node, fixed, self._opset)
-        elif kind == "Cast":
-            self._cast(node.input[0], node.output[0], _attributes(node)["to"])
-        else:
-            self._apply(node)
-
-    def _apply(self, node: NodeProto) -> None:
-        if node.op_type not in RULES:
-            raise ValueError("the operator is supported on constants and shapes only")
-        rule, attributes = RULES[node.op_type], _attributes(node)
-        if unknown := sorted(attributes.keys() - rule.attributes):
-            raise ValueError(f"the attribute {', '.join(unknown)} is not supported")
-        if any(n in self.integers and i not in rule.integers for i, n in enumerate(node.input)):
-            raise ValueError("expected floats, got integers, which can be moved and looked up only")
-        if node.op_type == "Split":  # before opset 18 only the outputs say how many parts
-            attributes.setdefault("num_outputs", len(node.output))
-        if node.op_type == "BatchNormalization" and self._opset < 14:  # and here, which mode
-            attributes["training_mode"] = len(node.output) > 1
-        returned = rule.function(*map(self._operand, node.input), **attributes)
-        results = [returned] if isinstance(returned, Tensor) else list(returned)
+            return
+        operands = {name: self.values[name] for name in names}
+        fixed = {n: x for n, x in operands.items() if isinstance(x, Known) and not x.trainable}
+        folds = kind in folding.FOLDED | BROADCASTING and len(fixed) == len(operands)
+        results = (folds and folding.fold(node, fixed, self._opset)) or self._apply(node)
         if any(node.output[len(results) :]):
             raise ValueError(f"its output {list(filter(None, node.output))[-1]!r} is not supported")
-        for name, result in zip(node.output, results, strict=False):
-            if len(batch_axes(result.shape)) > 1:
-                raise ValueError("expected rows to stay apart, got a result that mixes them")
-            # PyTorch writes a parameter that equals another as an Identity of that one.
-            copied = self._untie and node.op_type == "Identity" and isinstance(result, Known)
-            self.values[name] = result.apart(name) if copied else result  # type: ignore[attr-defined]
-            if rule.moves and not isinstance(result, Known):
-                self._inherit(name, node.input if node.op_type == "Concat" else node.input[:1])
+        self.values.update(zip(node.output, results, strict=False))
+
+    def _apply(self, node: NodeProto) -> list[Any]:
+        kind, attributes = node.op_type, _attributes(node)
+        if kind not in RULES:
+            raise ValueError("the operator is supported on constants of at most 2**26 values only")
+        if unknown := sorted(attributes.keys() - attributes_of(RULES[kind])):
+            raise ValueError(f"the attribute {', '.join(unknown)} is not supported")
+        if kind == "Split":  # before opset 18 only the outputs say how many parts
+            attributes.setdefault("num_outputs", len(node.output))
+        if kind == "BatchNormalization" and self._opset < 14:  # and here, which mode
+            attributes["training_mode"] = len(node.output) > 1
+        operands = list(map(self._operand, node.input))
+        returned = RULES[kind](
+            *aligned(operands) if kind in BROADCASTING else operands, **attributes
+        )
+        results = [returned] if isinstance(returned, Tensor) else list(returned)
+        if self.narrow.intersection(node.input) and not kind.startswith(("Cast", "Arg")):
+            self._keep_narrow(node, results[0])
+        # PyTorch writes a parameter that equals another as an Identity of that one.
+        if self._untie and kind == "Identity" and isinstance(returned, Known):
+            return [returned.apart(node.output[0])]
+        return results
+
+    def _keep_narrow(self, node: NodeProto, result: Tensor) -> None:
+        if result.dtype == "int64" and not isinstance(result, Known):
+            if node.op_type in ("Add", "Sub", "Mul", "Pow", "Neg", "Abs", "BitwiseNot"):
+                raise ValueError("expected integers of 32 or 64 bits, since narrower ones wrap")
+            self.narrow.update(node.output)
 
     def _operand(self, name: str) -> Tensor | None:
         value = self.values[name] if name else None
@@ -135,24 +138,8 @@ class Reader:
                 return value.apart(name)
         return value
 
-    def _inherit(self, name: str, sources: Sequence[str]) -> None:
-        for marked in (self.integers, self.truncated):
-            if marked.intersection(sources):
-                marked.add(name)
-
-    def _cast(self, source: str, name: str, to: int) -> None:
-        """Each primitive casts its own operands, so only the claim about the type changes."""
-        require("to", TensorProto.DataType.Name(to), "FLOAT", "DOUBLE", "INT32", "INT64")
-        if to in WIDE_INTEGERS:
-            self.integers.add(name)
-            if source in self.truncated or source not in self.integers:
-                self.truncated.add(name)
-        elif source in self.truncated:
-            raise ValueError("expected no rounding by a cast to integers and back")
-        self.values[name] = self.values[source]
-
     def _branch(self, node: NodeProto) -> None:
-        taken = constant(self.values[node.input[0]], "a condition").item()
+        taken = number(self.values[node.input[0]], "a condition")
         branch = _attributes(node)["then_branch" if taken else "else_branch"]
         self.read(branch)
         for name, inner in zip(node.output, branch.output, strict=True):
@@ -160,26 +147,27 @@ class Reader:
                 self._lost.add(name)
             elif name:
                 self.values[name] = self.values[inner.name]
-                self._inherit(name, [inner.name])
 
     def _stand_in(self, node: NodeProto) -> None:
         """Inputs of the right shapes take the outputs' place, so later nodes are examined too."""
         self._lost.update(node.output)
         with suppress(*_FAULTS):
             operands = {name: self.values[name] for name in node.input if name}
-            for name, shape in folding.stand_in_shapes(node, operands, self._opset).items():
-                self.values[name] = Tensor(builder().add_input(-len(self.values), shape).name)
-                self._lost.remove(name)
+            dtypes = {element: dtype for dtype, element in ELEMENTS.items()}
+            for name, (element, shape) in folding.inferred(node, operands, self._opset).items():
+                if shape[:1] == BATCHES[-1:]:
+                    given = builder().given(f"%{name}", dtypes[element], (BATCH, *shape[1:]))
+                    self.values[name] = Tensor(given)
+                    self._lost.remove(name)
 
 
-def _needed(graph: GraphProto, shortened: Mapping[str, NodeProto]) -> list[NodeProto]:
+def _needed(graph: GraphProto) -> list[NodeProto]:
     """The nodes that the outputs depend on, with their unused outputs struck out."""
     wanted = {output.name for output in graph.output}
     nodes = []
-    for written in reversed(graph.node):
-        if wanted.intersection(written.output):
-            node = shortened.get(written.output[0], written)
-            if node.op_type in ("Dropout", "MaxPool", "LayerNormalization", "BatchNormalization"):
+    for node in reversed(graph.node):
+        if wanted.intersection(node.output):
+            if node.op_type in _WITH_EXTRAS:
                 node.output[1:] = [name if name in wanted else "" for name in node.output[1:]]
             wanted.update(filter(None, _uses(node)))
             nodes.append(node)

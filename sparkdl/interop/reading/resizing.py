@@ -9,7 +9,7 @@ import numpy as np
 from sparkdl.graph import Array
 from sparkdl.interop.reading import values
 from sparkdl.interop.reading.rules import reads, require
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.primitives.resampling import Upsample
 
 LARGEST_SIDE = 2**20
@@ -48,7 +48,7 @@ def _resize(
     require("nearest_mode", nearest_mode, *_ROUNDINGS)
     require("antialias", antialias, 0)
     require("keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch")
-    if x.ndim != 4 or values.batch_axes(x.shape) != [0]:
+    if x.ndim != 4 or any(values.batch_axes(x.shape)):
         raise ValueError(f"expected a batch of images, got shape {x.shape}")
     size, scale = _target(x, scales, sizes, axes)
     corners = mode == "linear" and rule == "align_corners"

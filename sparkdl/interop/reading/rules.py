@@ -5,40 +5,34 @@ Its signature is thus the list of attributes that it honours, and any other is r
 """
 
 import inspect
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from sparkdl import _checks
-from sparkdl.nn.tensor import Tensor
 
-Function = Callable[..., Tensor | Sequence[Tensor]]
-F = TypeVar("F", bound=Function)
-
-EVERY = range(2**31)
-
-
-@dataclass(frozen=True)
-class Rule:
-    function: Function
-    integers: Collection[int]  # the operands that may be integers computed from the data
-    moves: bool  # its results have the type of its first operand
-
-    @property
-    def attributes(self) -> set[str]:
-        parameters = inspect.signature(self.function).parameters.values()
-        return {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
-
+Rule = Callable[..., Any]  # gives a tensor, or a sequence of them
+F = TypeVar("F", bound=Rule)
 
 RULES: dict[str, Rule] = {}
+BROADCASTING: set[str] = set()  # the operators whose operands are stretched to one shape
 
 
-def reads(operator: str, integers: Collection[int] = (), moves: bool = False) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        RULES[operator] = Rule(function, EVERY if moves else integers, moves)
-        return function
+def table(broadcasting: bool = False, /, **rules: Rule) -> None:
+    RULES.update(rules)
+    BROADCASTING.update(rules if broadcasting else ())
+
+
+def reads(operator: str) -> Callable[[F], F]:
+    def register(rule: F) -> F:
+        RULES[operator] = rule
+        return rule
 
     return register
+
+
+def attributes_of(rule: Rule) -> set[str]:
+    parameters = inspect.signature(rule).parameters.values()
+    return {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
 
 
 def require(attribute: str, value: object, *allowed: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from sparkdl import _checks
 from sparkdl.interop.reading.rules import reads, require
 from sparkdl.interop.reading.values import batch_axes
-from sparkdl.nn.tensor import Tensor, apply
+from sparkdl.language import Tensor, apply
 from sparkdl.primitives.convolution import Convolution, TransposedConvolution
 from sparkdl.primitives.pooling import AdaptiveAveragePool, AveragePool, MaxPool
 from sparkdl.primitives.window import Pair, Window
@@ -21,7 +21,7 @@ def _pair(name: str, values: Sizes, x: Tensor, default: int) -> Pair:
 
 
 def _window(x: Tensor, auto_pad: str, strides: Sizes, pads: Sizes, dilations: Sizes) -> Window:
-    if x.ndim not in (3, 4) or batch_axes(x.shape) != [0]:
+    if x.ndim not in (3, 4) or any(batch_axes(x.shape)):
         raise ValueError(f"expected a batch of rows of channels and 1 or 2 axes, got {x.shape}")
     require("auto_pad", auto_pad, "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     if auto_pad != "NOTSET" and any(pads or ()):

@@ -1,50 +1,38 @@
-"""The forms of element-wise operations, sums, products and normalisation."""
+"""The forms of reductions, products and normalisation."""
 
 import numpy as np
 
 from sparkdl.interop.writing.writer import Value, Writer, writes
-from sparkdl.primitives.activation import Activation, Softmax
-from sparkdl.primitives.arithmetic import Binary, Broadcast, Constant, Sum
-from sparkdl.primitives.batch_norm import BatchNorm, Standardize
-from sparkdl.primitives.dropout import Dropout
-from sparkdl.primitives.layer_norm import LayerNorm
-from sparkdl.primitives.linear import Linear
+from sparkdl.primitives.movement import Permute
+from sparkdl.primitives.normalization import BatchNorm, LayerNorm, Softmax, Standardize
+from sparkdl.primitives.product import MatMul
+from sparkdl.primitives.reductions import ArgSort, CumulativeSum, Reduce
 
 
-@writes(Constant)
-def _constant(out: Writer, p: Constant) -> Value:
-    return out.constant(np.reshape(p.values, p.shape))
+def _numeric(out: Writer, x: Value) -> Value:
+    return out.cast(x, "int64") if x.dtype == "bool" else x
 
 
-@writes(Binary)
-def _binary(out: Writer, p: Binary, a: Value, b: Value) -> Value:
-    return out.op(p.operator.capitalize(), a, b)
+@writes(Reduce)
+def _reduce(out: Writer, p: Reduce, x: Value) -> Value:
+    if not p.axes:
+        return x
+    kind, axes = f"Reduce{p.kind.capitalize()}", out.integers(*p.axes)
+    y = out.op(kind, _numeric(out, x), axes, keepdims=int(p.keep))
+    return out.cast(y, "bool") if x.dtype == "bool" else y
 
 
-@writes(Broadcast)
-def _broadcast(out: Writer, p: Broadcast, a: Value, b: Value) -> list[Value]:
-    return [out.op("Expand", a, out.op("Shape", b)), out.op("Expand", b, out.op("Shape", a))]
+@writes(CumulativeSum)
+def _cumulative_sum(out: Writer, p: CumulativeSum, x: Value) -> Value:
+    return out.op("CumSum", _numeric(out, x), out.constant(p.axis, np.int64))
 
 
-@writes(Sum)
-def _sum(out: Writer, p: Sum, x: Value) -> Value:
-    kind = "ReduceMean" if p.mean else "ReduceSum"
-    return out.op(kind, x, out.integers(*p.axes), keepdims=int(p.keep), noop_with_empty_axes=1)
-
-
-@writes(Activation)
-def _activation(out: Writer, p: Activation, x: Value) -> Value:
-    match p.function:
-        case "relu" | "sigmoid" | "tanh" | "gelu":
-            return out.op(p.function.capitalize(), x)
-        case "gelu_tanh":
-            return out.op("Gelu", x, approximate="tanh")
-        case "leaky_relu":
-            return out.op("LeakyRelu", x, alpha=p.slope)
-        case "relu6":
-            return out.op("Clip", x, out.constant(0), out.constant(6))
-        case "silu":
-            return out.op("Mul", x, out.op("Sigmoid", x))
+@writes(ArgSort)
+def _sort(out: Writer, p: ArgSort, x: Value) -> Value:
+    count, x = out.result.shape[p.axis], _numeric(out, x)
+    if count == 1:
+        return out.op("ArgMax" if p.descending else "ArgMin", x, axis=p.axis)
+    return out.several(2, "TopK", x, out.integers(count), axis=p.axis, largest=int(p.descending))[1]
 
 
 @writes(Softmax)
@@ -52,17 +40,13 @@ def _softmax(out: Writer, p: Softmax, x: Value) -> Value:
     return out.op("LogSoftmax" if p.log else "Softmax", x, axis=p.axis)
 
 
-@writes(Dropout)
-def _dropout(out: Writer, p: Dropout, x: Value) -> Value:
-    """It does nothing in inference, but carries the ratio, which ONNX wants below 1."""
-    return out.op("Dropout", x, out.constant(p.p)) if np.float32(p.p) < 1 else x
-
-
-@writes(Linear)
-def _linear(out: Writer, p: Linear, x: Value, weight: Value, bias: Value | None) -> Value:
-    if len(x.shape) == 2:
-        return out.op("Gemm", x, weight, bias, transB=1)
-    y = out.op("MatMul", x, out.op("Transpose", weight, perm=[1, 0]))
+@writes(MatMul)
+def _product(out: Writer, p: MatMul, a: Value, b: Value, bias: Value | None = None) -> Value:
+    if len(a.shape) == len(b.shape) == 2:
+        if b.source.primitive == Permute((1, 0)):
+            return out.op("Gemm", a, out.written(b.source.operand()), bias, transB=1)
+        return out.op("Gemm", a, b, bias)
+    y = out.op("MatMul", a, b)
     return out.op("Add", y, bias) if bias else y
 
 

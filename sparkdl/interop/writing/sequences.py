@@ -5,19 +5,12 @@ from onnx import TensorProto
 
 from sparkdl.interop import gates
 from sparkdl.interop.writing.writer import Value, Writer, writes
-from sparkdl.primitives.comparison import Matches
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
 from sparkdl.primitives.recurrent import Recurrent
 
 
-@writes(Matches)
-def _matches(out: Writer, p: Matches, ids: Value) -> Value:
-    equal = out.op("Equal", ids, out.constant(p.value, np.int64))
-    return out.op("Cast", equal, to=TensorProto.FLOAT)
-
-
 def _present(out: Writer, ids: Value, padding: int) -> Value:
-    return out.op("Sub", out.constant(1), _matches(out, Matches(padding), ids))
+    return out.cast(out.op("Not", out.op("Equal", ids, out.constant(padding, np.int64))), "float")
 
 
 def _over_steps(out: Writer, kind: str, x: Value) -> Value:

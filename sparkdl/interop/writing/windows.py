@@ -7,9 +7,8 @@ import numpy as np
 
 from sparkdl.graph import Shape
 from sparkdl.interop.writing.writer import Value, Writer, writes
-from sparkdl.primitives.adaptive_max_pool import AdaptiveMaxPool
 from sparkdl.primitives.convolution import Convolution, TransposedConvolution
-from sparkdl.primitives.pooling import AdaptiveAveragePool, AveragePool, MaxPool
+from sparkdl.primitives.pooling import AdaptiveAveragePool, AdaptiveMaxPool, AveragePool, MaxPool
 from sparkdl.primitives.resampling import Resampling, Upsample
 from sparkdl.primitives.window import Axis
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from sparkdl.graph import Array, Node, Primitive, Shape
+from sparkdl import graph
+from sparkdl.graph import BATCH, Array, DType, Node, Primitive, Size, Sizes
 from sparkdl.interop import metadata
+from sparkdl.interop.elements import ELEMENTS
 from sparkdl.model import centres
 from sparkdl.model.state import State
 
@@ -32,18 +34,30 @@ def writes(kind: type[Primitive]) -> Callable[[F], F]:
 
 
 class Value(str):
-    """An ONNX value's name. A form's operands also have their `shape`, for a batch of one."""
+    """An ONNX value's name. A form's operands also have the `source` that they stand for."""
 
-    shape: Shape = ()
-    integer: bool = False
+    source: graph.Value
+
+    @property
+    def shape(self) -> Sizes:
+        return self.source.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.source.dtype
 
 
 class Writer:
+    """`result` is the first result of the node that is being written."""
+
+    result: graph.Value
+
     def __init__(self, state: State) -> None:
         self.nodes: list[NodeProto] = []
         self._arrays = state.arrays()
-        self._shapes = state.graph.shapes(rows=1)
-        self._values: dict[str, Value] = {}
+        self._sources = state.graph.values()
+        self._values: dict[graph.Value, Value] = {}
+        self._first_input = self._sources[state.graph.inputs[0].name]
         self._path = ""
 
     def op(self, kind: str, *inputs: str | None, **attributes: Any) -> Value:
@@ -65,65 +79,71 @@ class Writer:
     def integers(self, *values: int) -> Value:
         return self.constant(values, np.int64)
 
+    def sizes(self, shape: Sizes) -> Value:
+        """A shape that may name the batch size."""
+        parts = [self._size(n) if isinstance(n, Size) else self.integers(n) for n in shape]
+        named = any(isinstance(n, Size) for n in shape)
+        return self.op("Concat", *parts, axis=0) if named else self.integers(*shape)
+
+    def cast(self, x: Value, dtype: DType) -> Value:
+        return self.op("Cast", x, to=ELEMENTS[dtype])
+
     def array(self, parameter: Value) -> Array:
         return self._arrays[parameter]
 
-    def define(self, ours: str, name: str, integer: bool = False) -> Value:
-        value = self._values[ours] = Value(name)
-        value.shape, value.integer = self._shapes[ours], integer
+    def written(self, source: graph.Value) -> Value:
+        return self._values[source]
+
+    def define(self, ours: str, name: str) -> Value:
+        value = self._values[self._sources[ours]] = Value(name)
+        value.source = self._sources[ours]
         return value
 
     def add(self, node: Node) -> None:
-        """Operands are cast as `Node.lower` casts them."""
-        primitive, self._path = node.primitive, node.path
-        moves_integers = primitive.only_moves and all(
-            self._values[name].integer for name in node.inputs if name
-        )
-        operands = [
-            name and self._cast(self._values[name], moves_integers or i in primitive.integers)
-            for i, name in enumerate(node.inputs)
-        ]
-        results = FORMS[type(primitive)](self, primitive, *operands)
+        """A form leaves out the results that only a derivative reads."""
+        self._path, self.result = node.path, self._sources[node.outputs[0]]
+        operands = [each and self.written(each) for each in self.result.operands]
+        results = FORMS[type(node.primitive)](self, node.primitive, *operands)
         results = [results] if isinstance(results, str) else results
-        for ours, name in zip(node.outputs, results, strict=True):
-            self.define(ours, name, moves_integers)
+        for ours, name in zip(node.outputs, results, strict=False):
+            self.define(ours, name)
 
     def output(self, ours: str, name: str) -> Value:
-        value = self._values[ours]
+        value = self.written(self._sources[ours])
         self.nodes.append(helper.make_node("Identity", [value], [name], name))
-        return _renamed(value, name, value.integer)
+        return self.define(ours, name)
 
-    def _cast(self, value: Value, integer: bool) -> Value:
-        if value.integer == integer:
-            return value
-        return _renamed(value, self.op("Cast", value, to=_element(integer)), integer)
+    def _size(self, size: Size) -> Value:
+        rows = self.op("Shape", self.written(self._first_input), end=1)
+        return rows if size == BATCH else self.op("Mul", rows, self.integers(size.factor))
 
 
 def proto_of(state: State) -> ModelProto:
     graph, out = state.graph, Writer(state)
-    nodes = graph.ending_at(*graph.outputs).nodes
+    nodes = graph.in_mode(training=False).nodes
     if lacking := [node.layer for node in nodes if type(node.primitive) not in FORMS]:
         raise ValueError(f"expected built-in layers, got {', '.join(lacking)}, unknown to ONNX")
     taken = {out.define(each.name, each.name) for each in graph.parameters}
     inputs = [
-        out.define(each.name, name, each.integer)
+        out.define(each.name, name)
         for each, name in zip(graph.inputs, _names("input", graph.inputs, taken), strict=True)
     ]
     centred = centres.broadcasting(state.description)
     for i, centre in centred.items():
         rest = out.op("Sub", inputs[i], out.constant(centre, np.float64))
-        out.define(graph.inputs[i].name, out.op("Cast", rest, to=TensorProto.FLOAT))
+        out.define(graph.inputs[i].name, out.cast(rest, "float"))
     for node in nodes:
         out.add(node)
     outputs = list(map(out.output, graph.outputs, _names("output", graph.outputs, taken)))
+    kept = _needed(out.nodes, outputs)
     model = helper.make_model(
-        helper.make_graph(out.nodes, "model", _declared(inputs), _declared(outputs)),
+        helper.make_graph(kept, "model", _declared(inputs), _declared(outputs)),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
     )
     for i in centred:
         model.graph.input[i].type.tensor_type.elem_type = TensorProto.DOUBLE
-    used = {name for node in out.nodes for name in node.input}
+    used = {name for node in kept for name in node.input}
     for name, array in state.arrays().items():
         if name in used:
             model.graph.initializer.add(
@@ -136,14 +156,14 @@ def proto_of(state: State) -> ModelProto:
     return model
 
 
-def _renamed(value: Value, name: str, integer: bool) -> Value:
-    result = Value(name)
-    result.shape, result.integer = value.shape, integer
-    return result
-
-
-def _element(integer: bool) -> int:
-    return TensorProto.INT64 if integer else TensorProto.FLOAT
+def _needed(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[NodeProto]:
+    """Without the nodes that a later form looked through."""
+    wanted, kept = set(outputs), []
+    for node in reversed(nodes):
+        if wanted.intersection(node.output):
+            wanted.update(node.input)
+            kept.append(node)
+    return kept[::-1]
 
 
 def _names(stem: str, values: Sequence[object], taken: set[Value]) -> list[str]:
@@ -153,6 +173,6 @@ def _names(stem: str, values: Sequence[object], taken: set[Value]) -> list[str]:
 
 def _declared(values: Sequence[Value]) -> list[ValueInfoProto]:
     return [
-        helper.make_tensor_value_info(value, _element(value.integer), ["batch", *value.shape[1:]])
+        helper.make_tensor_value_info(value, ELEMENTS[value.dtype], ["batch", *value.shape[1:]])
         for value in values
     ]
