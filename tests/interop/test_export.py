@@ -58,15 +58,20 @@ def test_every_layer(name, tmp_path):
     inputs = case.batch(random)
     back = go_and_return(model, inputs, tmp_path / "model.onnx")
     assert back.gradients().keys() <= model.gradients().keys()
+    graph = model._state.graph.in_mode(training=False)
+    used = {name for node in graph.nodes for name in node.inputs}
     assert sum(g.size for g in back.gradients().values()) == sum(
-        each.size for each in model._state.graph.parameters if each.trainable
+        each.size for each in graph.parameters if each.trainable and each.name in used
     )
     to_onnx(back, tmp_path / "again.onnx")
     assert_same(run(tmp_path / "again.onnx", *inputs), model.predict(*inputs))
 
 
 def test_every_primitive_has_a_form():
-    assert {name for name, kind in PRIMITIVES.items() if kind not in FORMS} == {"registered"}
+    assert {name for name, kind in PRIMITIVES.items() if kind not in FORMS} == {
+        "registered",
+        "registered_loss",
+    }
 
 
 def test_a_users_own_operation_is_refused_by_name(tmp_path):

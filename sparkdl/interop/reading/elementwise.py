@@ -11,7 +11,7 @@ from sparkdl import ops
 from sparkdl.interop.reading.rules import reads, require, table
 from sparkdl.interop.reading.values import Known, number
 from sparkdl.language import Tensor, apply
-from sparkdl.nn.activations import gelu, leaky_relu, relu6
+from sparkdl.nn import functional as F
 from sparkdl.primitives.elementwise import Dropout
 
 _DTYPES = {"FLOAT": "float", "DOUBLE": "float", "INT32": "int64", "INT64": "int64", "BOOL": "bool"}
@@ -28,7 +28,7 @@ def _cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> T
 def _clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     if x.dtype == "float" and _plain(low, None) == 0:
         if _plain(high, None) == 6:
-            return relu6(x)
+            return F.relu6(x)
         x, low = x.relu(), None
     return x if low is None and high is None else x.clamp(low, high)
 
@@ -42,16 +42,8 @@ def _fmod(a: Tensor, b: Tensor) -> Tensor:
     return a.abs() % b.abs() * a.sign()
 
 
-def _softplus(x: Tensor) -> Tensor:
-    return x.where(x > 20, x.clamp(max=20).exp().log1p())
-
-
-def _elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return x.where(x > 0, alpha * x.clamp(max=0).expm1())
-
-
 def _hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    return relu6(x * (6 * alpha) + 6 * beta) / 6
+    return F.relu6(x * (6 * alpha) + 6 * beta) / 6
 
 
 def _uniform(x: Tensor, *, low: float = 0, high: float = 1, dtype: int = 1, seed: float = 0) -> Any:
@@ -119,21 +111,19 @@ table(
     Relu=ops.relu,
     Sigmoid=ops.sigmoid,
     Tanh=ops.tanh,
-    LeakyRelu=lambda x, *, alpha=0.01: leaky_relu(x, alpha),
+    LeakyRelu=lambda x, *, alpha=0.01: F.leaky_relu(x, alpha),
     PRelu=lambda x, slope: x.where(x > 0, x * slope),
     ThresholdedRelu=lambda x, *, alpha=1.0: x.where(x > alpha, 0.0),
-    Elu=_elu,
-    Celu=lambda x, *, alpha=1.0: alpha * _elu(x / alpha),
-    Selu=lambda x, *, alpha=1.6732632423543772, gamma=1.0507009873554805: (
-        gamma * _elu(x, alpha=alpha)
-    ),
-    Gelu=lambda x, *, approximate="none": gelu(x, approximate),
+    Elu=lambda x, *, alpha=1.0: F.elu(x, alpha),
+    Celu=lambda x, *, alpha=1.0: alpha * F.elu(x / alpha),
+    Selu=lambda x, *, alpha=1.6732632423543772, gamma=1.0507009873554805: gamma * F.elu(x, alpha),
+    Gelu=lambda x, *, approximate="none": F.gelu(x, approximate),
     Swish=lambda x, *, alpha=1.0: x * (x * alpha).sigmoid(),
     HardSigmoid=_hard_sigmoid,
-    HardSwish=lambda x: x * _hard_sigmoid(x, alpha=1 / 6),
-    Softplus=_softplus,
+    HardSwish=F.hardswish,
+    Softplus=F.softplus,
     Softsign=lambda x: x / (1 + x.abs()),
-    Mish=lambda x: x * _softplus(x).tanh(),
+    Mish=F.mish,
     Shrink=lambda x, *, bias=0.0, lambd=0.5: (
         (x - bias * x.sign()).where(x.abs() > lambd, 0.0).type_as(x)
     ),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from onnx import NodeProto, defs, helper, numpy_helper, shape_inference
+from onnx import NodeProto, TensorProto, defs, helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
 from sparkdl.graph import Shape
@@ -43,7 +43,8 @@ def inferred(
     node: NodeProto, operands: Mapping[str, Tensor], opset: int
 ) -> dict[str, tuple[int, Shape]]:
     """The element types and shapes of those outputs that ONNX can tell, at the largest batch."""
-    types, data = {}, {}
+    types, data = {}, dict[str, TensorProto]()
+    element: int
     for name, x in operands.items():
         if isinstance(x, Known):
             array = x.arrays[-1]

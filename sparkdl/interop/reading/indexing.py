@@ -6,7 +6,7 @@ from sparkdl import ops
 from sparkdl.graph import BATCH, Array
 from sparkdl.interop.reading.rules import reads, require, table
 from sparkdl.interop.reading.values import Known, aligned, batch_axes, builder, known, number
-from sparkdl.language import Tensor, apply
+from sparkdl.language import Tensor, apply, conditions, indexing
 from sparkdl.primitives.embedding import Embedding
 
 
@@ -56,7 +56,7 @@ def _gather_elements(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     x, index = aligned([x, index])
     for i in batch_axes(x.shape) if builder().fixed_batch else ():
         index = index.expand(*index.shape[:i], x.shape[i], *index.shape[i + 1 :])
-    return x.gather(axis, index)
+    return indexing.gather(x, axis, index)
 
 
 @reads("OneHot")
@@ -65,7 +65,7 @@ def _one_hot(index: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) ->
     count, index = int(number(depth, "a depth")), index.long()[..., None]
     marked = index.where(index >= 0, index + count) == ops.arange(count)
     off, on = known(values, "values").arrays[0]
-    return ops.where(marked, on, off).movedim(-1, axis)
+    return conditions.where(marked, on, off).movedim(-1, axis)
 
 
 table(Trilu=lambda x, k=None, *, upper=1: (x.triu if upper else x.tril)(number(k, "k", 0)))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sparkdl import ops
 from sparkdl.graph import BATCH, Shape, Size, axis_of, broadcast
 from sparkdl.interop.reading.rules import reads, require, table
 from sparkdl.interop.reading.values import (
@@ -19,9 +18,9 @@ from sparkdl.interop.reading.values import (
     number,
     sizes,
 )
-from sparkdl.language import Tensor
-from sparkdl.language.joining import pad
+from sparkdl.language import Tensor, joining, making
 from sparkdl.language.movement import sliced
+from sparkdl.nn import functional as F
 
 _PADDINGS = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -103,7 +102,7 @@ def _concat(*given: Tensor, axis: int) -> Tensor:
             x if x.shape[i] == size else x.expand(*x.shape[:i], size, *x.shape[i + 1 :])
             for x in parts
         ]
-    return parts[0] if len(parts) == 1 else ops.cat(parts, axis)  # type: ignore[no-any-return]
+    return parts[0] if len(parts) == 1 else joining.cat(parts, axis)
 
 
 def _part(x: Tensor, axis: int, start: int, stop: int, step: int) -> Tensor:
@@ -161,7 +160,7 @@ def _pad(
     changed = [x._row_axis(axis) for axis in np.flatnonzero(sides.any(0))]
     value = number(constant_value, "a value") if mode == "constant" else None
     amounts = sides.T[changed[0] :][::-1].ravel().tolist() if changed else []
-    return pad(x, amounts, _PADDINGS[mode], value) if changed else x
+    return F.pad(x, amounts, _PADDINGS[mode], value) if changed else x
 
 
 @reads("DepthToSpace")
@@ -200,7 +199,7 @@ table(
         "shape", [np.array(shape[start:end], np.int64) for shape in _shapes(x)]
     ),
     Size=lambda x: Known("size", [np.array(math.prod(shape), np.int64) for shape in _shapes(x)]),
-    ConstantOfShape=lambda shape, *, value=0.0: ops.full(
+    ConstantOfShape=lambda shape, *, value=0.0: making.full(
         sizes(shape, "a shape"), np.ravel(value)[0]
     ),
     Transpose=lambda x, *, perm=None: x.T if perm is None else x.permute(perm),

@@ -5,10 +5,10 @@ import math
 from sparkdl import ops
 from sparkdl.interop.reading.rules import reads, table
 from sparkdl.interop.reading.values import aligned
-from sparkdl.language import Tensor
-from sparkdl.language.products import linear, scaled_dot_product_attention
+from sparkdl.language import Tensor, joining, products
+from sparkdl.nn import functional as F
 
-table(MatMul=ops.matmul, Einsum=lambda *operands, equation: ops.einsum(equation, *operands))
+table(MatMul=products.matmul, Einsum=lambda *xs, equation: products.einsum(equation, *xs))
 
 
 @reads("Gemm")
@@ -24,8 +24,8 @@ def _gemm(
 ) -> Tensor:
     x, weight = a.T if transA else a, b if transB else b.T
     if alpha == beta == 1:
-        return linear(x, weight, c)
-    y = linear(x, weight) * alpha
+        return F.linear(x, weight, c)
+    y = F.linear(x, weight) * alpha
     return y if c is None or beta == 0 else y + c * beta
 
 
@@ -60,7 +60,7 @@ def _attention(
             seen = ops.ones(q.shape[2], k.shape[2], dtype="bool").tril()
             mask = mask.where(seen, False if mask.dtype == "bool" else -math.inf)
     causal = bool(is_causal) and mask is None
-    y = scaled_dot_product_attention(q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=True)
+    y = F.scaled_dot_product_attention(q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=True)
     return y if query.ndim == 4 else y.transpose(1, 2).flatten(2)
 
 
@@ -75,13 +75,13 @@ def _rotary(
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
 ) -> Tensor:
-    y = _by_head(x, num_heads)
+    y: Tensor = _by_head(x, num_heads)
     width = rotary_embedding_dim or y.shape[-1]
     _, *angles = aligned([y[:, 0], cos, sin] if positions is None else [y[:, 0, :, 0], positions])
     cos, sin = angles if positions is None else (cos[angles[0]], sin[angles[0]])
     cos, sin = cos[:, None], sin[:, None]
     axis = -1 if interleaved else -2
     a, b = y[..., :width].unflatten(-1, (-1, 2) if interleaved else (2, -1)).unbind(axis)
-    turned = ops.stack([a * cos - b * sin, a * sin + b * cos], axis).flatten(-2)
-    y = turned if width == y.shape[-1] else ops.cat([turned, y[..., width:]], -1)
+    turned = joining.stack([a * cos - b * sin, a * sin + b * cos], axis).flatten(-2)
+    y = turned if width == y.shape[-1] else joining.cat([turned, y[..., width:]], -1)
     return y if x.ndim == 4 else y.transpose(1, 2).flatten(2)

@@ -6,8 +6,7 @@ from sparkdl import _checks, ops
 from sparkdl.interop.reading.rules import Rule, reads, require, table
 from sparkdl.interop.reading.values import integers, known, number
 from sparkdl.language import Tensor, apply
-from sparkdl.language.indexing import one_hot
-from sparkdl.language.joining import pad
+from sparkdl.nn import functional as F
 from sparkdl.primitives.normalization import BatchNorm, LayerNorm
 
 
@@ -40,7 +39,7 @@ def _place(first: Callable[[Tensor, int, bool], Tensor]) -> Rule:
 def _cumulative_sum(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
     x = x.movedim(dim := number(axis, "an axis"), -1)
     x = x.flip(-1) if reverse else x
-    y = (pad(x, (1, -1)) if exclusive else x).cumsum(-1)
+    y = (F.pad(x, (1, -1)) if exclusive else x).cumsum(-1)
     return (y.flip(-1) if reverse else y).movedim(-1, dim)
 
 
@@ -100,7 +99,7 @@ def _group_norm(
 def _local_response_norm(
     x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
-    squares = pad(x.square().movedim(1, -1), ((size - 1) // 2, size // 2))
+    squares = F.pad(x.square().movedim(1, -1), ((size - 1) // 2, size // 2))
     return x / (bias + alpha * squares.unfold(-1, size, 1).mean(-1).movedim(-1, 1)) ** beta
 
 
@@ -126,7 +125,7 @@ table(
     TopK=lambda x, k, *, axis=-1, largest=1, sorted=1: x.topk(number(k, "k"), axis, bool(largest)),
     Softmax=lambda x, *, axis=-1: x.softmax(axis),
     LogSoftmax=lambda x, *, axis=-1: x.log_softmax(axis),
-    Hardmax=lambda x, *, axis=-1: one_hot(x.argmax(axis), x.shape[axis]).movedim(-1, axis).float(),
+    Hardmax=lambda x, *, axis=-1: F.one_hot(x.argmax(axis), x.shape[axis]).movedim(-1, axis) * 1.0,
     InstanceNormalization=lambda x, weight, bias, *, epsilon=1e-5: _group_norm(
         x, weight, bias, num_groups=x.shape[1], epsilon=epsilon
     ),

@@ -15,6 +15,7 @@ from sparkdl.model import centres
 from sparkdl.model.state import State
 
 OPSET = 22  # the first whose poolings drop, as ours do, a window that starts in the padding
+RANDOM_OPSET = 21  # the last in which ONNX Runtime draws random numbers
 IR_VERSION = 10
 
 Form = Callable[..., "Value | Sequence[Value]"]
@@ -136,9 +137,10 @@ def proto_of(state: State) -> ModelProto:
         out.add(node)
     outputs = list(map(out.output, graph.outputs, _names("output", graph.outputs, taken)))
     kept = _needed(out.nodes, outputs)
+    draws = any(node.op_type == "RandomUniformLike" for node in kept)
     model = helper.make_model(
         helper.make_graph(kept, "model", _declared(inputs), _declared(outputs)),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid("", RANDOM_OPSET if draws else OPSET)],
         ir_version=IR_VERSION,
     )
     for i in centred:
