@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -117,9 +116,6 @@ class View:
 
     def on(self, memory: Array) -> Array:
         """This view of its buffer's memory. NumPy refuses one that reaches outside it."""
-        return np.ndarray(self.shape, self.buffer.dtype, memory, *self._in_bytes)
-
-    @cached_property  # a call on the caller's own arrays is bound again at every run
-    def _in_bytes(self) -> tuple[int, Shape]:
-        item = self.dtype.itemsize
-        return self.offset * item, tuple(stride * item for stride in self.strides)
+        dtype = self.buffer.dtype
+        strides = [stride * dtype.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, dtype, memory, self.offset * dtype.itemsize, strides)
