@@ -1,4 +1,4 @@
-"""The scoring job, to and from several places in one application. It writes outcomes.json."""
+"""The scoring job and a Spark ML save, at several places. It writes outcomes.json."""
 
 import io
 import json
@@ -10,6 +10,8 @@ from unittest.mock import patch
 from pyspark.sql import SparkSession
 
 from sparkdl.job.command import main
+from sparkdl.spark import NeuralRegressionModel
+from tests.checkpoints import run
 from tests.cluster.hosts import wait_until
 
 
@@ -17,6 +19,14 @@ def predict(*arguments):
     with redirect_stderr(io.StringIO()) as errors:
         code = main(["predict", sys.argv[1], *arguments, *sys.argv[2:]])
     return code, errors.getvalue() if code else ""
+
+
+def save(path):
+    try:
+        NeuralRegressionModel(run.model()).save(str(path))
+    except ValueError as error:
+        return str(error)
+    return ""
 
 
 if __name__ == "__main__":
@@ -38,4 +48,6 @@ if __name__ == "__main__":
     }
     with patch("sparkdl.spark.sources.disks._try_writing"):  # as if these executors came later
         outcomes["after the trial"] = predict("halves", "own/late")
+    outcomes["shared stage"] = save(here / "stage")
+    outcomes["stage"] = save(here / "own/stage")
     Path("outcomes.json").write_text(json.dumps(outcomes))

@@ -208,3 +208,8 @@ def test_rows_that_executors_lack_are_refused(outcomes):
     code, said = outcomes["source"]
     assert code == 2
     assert "own/halves is on this machine's disk, but an executor" in said
+
+
+def test_a_spark_ml_stage_is_refused_a_disk_that_is_not_shared(outcomes):
+    assert outcomes["shared stage"] == ""
+    assert "not every executor shares" in outcomes["stage"]

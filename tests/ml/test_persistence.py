@@ -160,6 +160,19 @@ def test_the_earlier_model_stays_until_the_new_one_is_whole(spark, tmp_path, mon
     assert_holds(tmp_path / "m", later)
 
 
+@pytest.mark.parametrize("lost", ["parquet", "text"])
+def test_a_save_whose_files_stay_with_an_executor_fails(spark, tmp_path, monkeypatch, lost):
+    """As on a cluster with no shared disk, where Spark commits an empty folder and says nothing."""
+    earlier, later = map(regression, range(2))
+    earlier.save(str(tmp_path / "m"))
+    writer = type(spark.range(1).write)
+    monkeypatch.setattr(writer, lost, lambda _, path: os.makedirs(path, exist_ok=True))
+    for name in "m", "new":
+        with pytest.raises(ValueError, match=r"not every executor shares .*0 of \d+ .*Give a URI"):
+            later.write().overwrite().save(str(tmp_path / name))
+    assert_holds(tmp_path / "m", earlier)
+
+
 def test_overwriting_replaces_all_that_is_at_the_path_and_nothing_beside_it(spark, tmp_path):
     for name in ("m* [1]%20ü", "m2 1%20ü"):  # the first, as a pattern, matches the second
         shutil.copytree(FORMATS[1] / "fitted-pipeline", tmp_path / name)

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.ml.util import MLWriter
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
-from sparkdl.spark.ml.pieces import literal
+from sparkdl.spark.ml.pieces import check_saved, literal
 from sparkdl.spark.turns import is_connect
 
 _METADATA = "metadata"
@@ -58,12 +58,12 @@ class Generations:
 
     def begin(self, metadata: str) -> None:
         """For the first generation. Spark refuses if a stage is there."""
-        self._frame(metadata).write.text(self._metadata)
+        self._add(metadata, "errorifexists")
 
     def commit(self, metadata: str) -> None:
         """For a later one, whose data is whole."""
         earlier = self._files(self._metadata)
-        self._frame(metadata).write.mode("append").text(self._metadata)
+        self._add(metadata, "append")
         # Spark lists whole URIs, and leaves out names that begin with a dot or an underscore.
         root = min(self._files(self._metadata) - earlier).rsplit("/", 2)[0] + "/"
         outdated = {uri.removeprefix(root) for uri in earlier}
@@ -75,8 +75,11 @@ class Generations:
     def _lines(self) -> list[str]:
         return [row[0] for row in self._spark.read.text(literal(self._metadata)).collect()]
 
-    def _frame(self, line: str) -> DataFrame:
-        return self._spark.createDataFrame([(line,)], "value string").coalesce(1)
+    def _add(self, line: str, mode: str) -> None:
+        frame = self._spark.createDataFrame([(line,)], "value string")
+        frame.coalesce(1).write.mode(mode).text(self._metadata)
+        lines = self._spark.read.text(literal(self._metadata))
+        check_saved(lines.where(lines.value == line), 1, self._metadata)
 
     def _files(self, folder: str) -> set[str]:
         reader = self._spark.read.option("recursiveFileLookup", True)

@@ -9,11 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkdl.model import saving
 from sparkdl.model.state import State
+from sparkdl.spark.sources.disks import check_arrival
 
 PIECE = 2**20  # bytes in a row
 BATCH = 2**25  # bytes in a file
@@ -32,6 +33,13 @@ def write(spark: SparkSession, state: State, folder: str) -> None:
     description = saving.write(state, functools.partial(batches.add, _ARRAYS))
     batches.add(_DESCRIPTION, description)
     batches.flush()
+    check_saved(spark.read.schema(_SCHEMA).parquet(literal(folder)), batches.pieces, folder)
+
+
+def check_saved(written: DataFrame, rows: int, folder: str) -> None:
+    """An executor writes to a local path on its own disk, and Spark reports success."""
+    problem = f"cannot save: not every executor shares {folder} with the driver"
+    check_arrival(lambda: written, rows, problem, "pieces")
 
 
 def read(spark: SparkSession, folder: str) -> State:
@@ -53,7 +61,7 @@ class _Batches:
     def __init__(self, spark: SparkSession, folder: str) -> None:
         self._spark, self._folder, self._mode = spark, folder, "errorifexists"
         self._rows: list[tuple[int, int, bytes]] = []
-        self._held = 0
+        self._held = self.pieces = 0
         self._offsets: Counter[int] = Counter()
 
     def add(self, file: int, data: bytes) -> None:
@@ -64,6 +72,7 @@ class _Batches:
             self._rows.append((file, self._offsets[file], piece))
             self._offsets[file] += len(piece)
             self._held += len(piece)
+            self.pieces += 1
 
     def flush(self) -> None:
         frame = self._spark.createDataFrame(self._rows, _SCHEMA)

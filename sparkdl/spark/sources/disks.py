@@ -68,7 +68,7 @@ def guarded(
     expected = frame.count()  # for which Spark computes no prediction
     yield
     try:
-        _check_arrival(written, expected, problem, "rows")
+        check_arrival(written, expected, problem, "rows")
     except ValueError:
         if path := files.local_path(location):
             Path(path, "_SUCCESS").unlink(missing_ok=True)
@@ -81,14 +81,12 @@ def _try_writing(spark: SparkSession, folder: str, problem: str) -> None:
         with explained(f"cannot write in {folder}"):
             spark.range(_TRIAL_ROWS).write.json(files.addressed(trial))
         written = partial(spark.read.json, files.escaped(trial), "id long")
-        _check_arrival(written, _TRIAL_ROWS, problem, "trial rows")
+        check_arrival(written, _TRIAL_ROWS, problem, "trial rows")
     finally:
         shutil.rmtree(os.path.dirname(trial), ignore_errors=True)
 
 
-def _check_arrival(
-    written: Callable[[], DataFrame], expected: int, problem: str, what: str
-) -> None:
+def check_arrival(written: Callable[[], DataFrame], expected: int, problem: str, what: str) -> None:
     with explained(f"{problem}. {_REMEDY}. Spark says"):
         found = written().count()
     if found < expected:
