@@ -1,9 +1,11 @@
+import pickle
 import re
 import shutil
 import sys
 import tracemalloc
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from sparkdl import nn
 from sparkdl.job.recording import findings
 from sparkdl.job.report import write_report
 from sparkdl.job.run_directory import FINDINGS, STATUS
+from sparkdl.spark import delivery, shipping
 from sparkdl.training.config import TrainConfig
 from tests.job.runs import rows, train
 
@@ -224,6 +227,17 @@ def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where,
     assert len(found["predictions"]["worst"]) == 12
     shown = report_of(found, tmp_path)
     assert re.findall("<td.*?>(.*?)<", shown)[:4] == ["7", "9", "30", "25.0%"]
+
+
+def test_a_large_model_is_no_part_of_the_query_that_analyzes_it(spark, monkeypatch):
+    """There it would pass through the JVM's heap."""
+    monkeypatch.setattr(delivery, "LARGEST_INLINE", 100)
+    monkeypatch.setattr(shipping, "shipped", shipped := mock.Mock(wraps=shipping.shipped))
+    model = sparkdl.Model(nn.Linear(1, 5000), (1,))
+    data = spark.range(3, numPartitions=1).selectExpr("1.0d AS features", "id AS label")
+    found = findings.predictions(model, data, TrainConfig.of(model, True), 3)["predictions"]
+    assert found["confusion"] == [[label, model.predict([1.0]).argmax(), 1] for label in range(3)]
+    assert len(pickle.dumps(shipped.call_args.args)) < 5000
 
 
 def test_findings_without_totals_have_every_pair(tmp_path):

@@ -5,7 +5,7 @@ import importlib
 import io
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,8 +15,8 @@ from PIL import Image
 
 from sparkdl.data import Field, convert
 from sparkdl.graph import Array
-from sparkdl.model import saving
 from sparkdl.model.passes import Passes
+from sparkdl.model.state import State
 
 WORST = 12
 PICTURE_SIDE = 112  # pixels, at most
@@ -47,13 +47,13 @@ class WorstRows:
 
 @dataclass(frozen=True)
 class ErrorAnalyzer:
-    """Analyzes one `output` of the serialised model. `modules` register its primitives.
+    """Analyzes one `output` of the model. `modules` register its primitives.
 
     It gives rows of `RESULT`: counts of (label, prediction) pairs, and last a `WorstRows`.
     The caller adds up the counts, of which there may be as many as the square of the classes.
     """
 
-    model: tuple[bytes, bytes]
+    open_model: Callable[[], State]
     modules: Sequence[str]
     fields: Sequence[Field]
     output: int
@@ -72,7 +72,7 @@ class ErrorAnalyzer:
     ) -> Iterator[pa.RecordBatch]:
         for module in self.modules:
             importlib.import_module(module)
-        state = saving.deserialise(*self.model)
+        state = self.open_model()
         passes, worst_rows = Passes(state, threads), WorstRows()
         values = sum(each.size for each in self.fields) + sum(map(math.prod, state.output_shapes))
         at_once = math.ceil(_VALUES_AT_ONCE / values)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow as pa
 import sparkdl
 from sparkdl.api import source_of
 from sparkdl.job.recording.error_analysis import RESULT, ErrorAnalyzer, WorstRows
-from sparkdl.model import saving, state_of
+from sparkdl.model import state_of
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.inputs.fields import prepare
 from sparkdl.training.state import TrainState
@@ -46,9 +47,7 @@ def predictions(
         fields, _ = prepare(state, objective, source, columns, None, learn=False)
     output = next((i for i, loss in enumerate(objective.losses) if loss.task == "classes"), 0)
     loss = objective.losses[output]
-    analyzer = ErrorAnalyzer(
-        saving.serialise(state), modules_of(state.graph, []), fields, output, loss.task
-    )
+    analyzer = ErrorAnalyzer(lambda: state, modules_of(state.graph, []), fields, output, loss.task)
     if hasattr(data, "mapInArrow"):
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
     else:
@@ -79,12 +78,14 @@ def _in_this_process(analyzer: ErrorAnalyzer, table: pa.Table) -> _Analysis:
 def _on_executors(analyzer: ErrorAnalyzer, frame: Any, names: list[str], share: float) -> _Analysis:
     """A `WorstRows` has no label, so all gather in one row, which sorts first."""
     from sparkdl.spark import batches
+    from sparkdl.spark.delivery import deliver
     from sparkdl.spark.frames import arrow_schema
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 
     part = Part.of(frame if share == 1 else frame.sample(share, seed=0), 0, names)
-    task = shipped(analyzer.as_task, list(part.aliases))
+    model = deliver(frame.sparkSession, analyzer.open_model())
+    task = shipped(replace(analyzer, open_model=model.open).as_task, list(part.aliases))
     pairs = (
         part.frame.drop("part")
         .mapInArrow(task, RESULT)
