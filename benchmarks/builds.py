@@ -4,7 +4,7 @@
     python -m benchmarks.builds ../earlier [--turns 15] [NETWORK ...]
 
 One thread, float32, a worker's 64 rows of the reference batch, through `fit` in this process. Each
-build has a process of its own, and they take turns. A turn's figure is its fastest step in CPU time,
+build has its own process, and they take turns. A turn's figure is its fastest step in CPU time,
 and a network's is the median of the turns' ratios.
 """
 

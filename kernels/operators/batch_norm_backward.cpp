@@ -5,8 +5,8 @@ namespace sparkdl::SPARKDL_ISA {
 namespace {
 
 // Writes whichever of `dx`, `dweight` and `dbias` are given. `fixed` says that the statistics did
-// not come from the batch. To undo forward's activation it takes either `shift`, from which it
-// works the output out again, or `y` if there was an addend, and then it also writes `daddend`.
+// not come from the batch. To undo forward's activation it takes `shift`, from which it works
+// the output out again.
 template <class T>
 class BatchNormBackward final : public ThreePhases<T> {
   using Base = ThreePhases<T>;
@@ -15,11 +15,9 @@ class BatchNormBackward final : public ThreePhases<T> {
  public:
   explicit BatchNormBackward(const Arguments& arguments)
       : Base(arguments),
-        y_(optional<const T>(arguments, "y", rows_ * channels_)),
-        shift_(y_ ? nullptr : optional<const T>(arguments, "shift", channels_)),
+        shift_(optional<const T>(arguments, "shift", channels_)),
         dy_(dense<const T>(arguments, "dy", rows_ * channels_)),
         stats_(dense<const T>(arguments, "stats", 2 * channels_)),
-        daddend_(y_ ? dense<T>(arguments, "daddend", rows_ * channels_) : nullptr),
         dx_(optional<T>(arguments, "dx", rows_ * channels_)),
         dweight_(optional<T>(arguments, "dweight", channels_)),
         dbias_(optional<T>(arguments, "dbias", channels_)),
@@ -29,13 +27,12 @@ class BatchNormBackward final : public ThreePhases<T> {
 
   void run(int phase, Range range, Scratch scratch) const override {
     if (phase == 1) return choose_coefficients(scratch);
-    if (phase == 0 && y_) return sum_after_addend(range, scratch);
 
     // Each thread works out the scales for itself, because the sums need them before phase 1.
     const Index channels = channels_;
     T* const scale = static_cast<T*>(scratch.own) + 2 * round_up(channels, lanes<T>);
     for (Index c = 0; c < channels; ++c) scale[c] = this->scale(c, stats_[channels + c]);
-    const auto gradient = [=, x = x_, dy = y_ ? daddend_ : dy_, mean = stats_, shift = shift_,
+    const auto gradient = [=, x = x_, dy = dy_, mean = stats_, shift = shift_,
                            bounds = this->bounds_](Index at, Index c, auto access,
                                                    Vec<T>& centred) SPARKDL_LAMBDA {
       centred = stream(x + at, access) - access.load(mean + c);
@@ -70,17 +67,6 @@ class BatchNormBackward final : public ThreePhases<T> {
         [](Range, Index, double&, double&) {});
   }
 
-  void sum_after_addend(Range shares, Scratch scratch) const {
-    sum(shares, scratch,
-        [x = x_, y = y_, dy = dy_, mean = stats_, out = daddend_, bounds = this->bounds_](
-            Index at, Index c, auto access, Vec<T>& centred) SPARKDL_LAMBDA {
-          centred = stream(x + at, access) - access.load(mean + c);
-          const Vec<T> g = bounds.gradient(stream(y + at, access), stream(dy + at, access));
-          access.store(out + at, g);
-          return g;
-        });
-  }
-
   void choose_coefficients(Scratch scratch) const {
     T *const offset = this->coefficients(scratch), *const slope = offset + channels_;
     for (Index c = 0; c < channels_; ++c) {
@@ -93,8 +79,8 @@ class BatchNormBackward final : public ThreePhases<T> {
     }
   }
 
-  const T *const y_, *const shift_, *const dy_, *const stats_;
-  T *const daddend_, *const dx_, *const dweight_, *const dbias_;
+  const T *const shift_, *const dy_, *const stats_;
+  T *const dx_, *const dweight_, *const dbias_;
   const bool fixed_;
 };
 

@@ -16,7 +16,7 @@ from sparkdl.language.conditions import where
 from sparkdl.language.elementwise import elementwise
 from sparkdl.language.movement import sliced
 from sparkdl.primitives import convolution, embedding, indexing, movement, normalization, pooling
-from sparkdl.primitives.elementwise import Elementwise
+from sparkdl.primitives.elementwise import CEILINGS, Elementwise
 from sparkdl.primitives.product import MatMul
 from sparkdl.primitives.recurrent import Recurrent, RecurrentGradient
 from sparkdl.primitives.reductions import CumulativeSum, Reduce
@@ -215,8 +215,14 @@ def _layer_norm(p: Any, dy: Tensors, y: Tensors, x: Tensor, weight: Any, bias: A
 
 @_derives(normalization.BatchNorm)
 def _batch_norm(_: Any, dy: Tensors, y: Tensors, x: Tensor, *state: Tensor | None) -> Gradients:
-    gradient = normalization.BatchNormGradient(fixed=state[2] is not None)
-    return apply_all(gradient, dy[0], x, y[1], state[0])
+    fixed, arriving = state[2] is not None, dy[0]._value()
+    for function, ceiling in CEILINGS.items():
+        if arriving.primitive == Elementwise(f"{function}_gradient"):
+            rectified, g = arriving.operand(0), Tensor(arriving.operand(1))
+            if rectified.operand() is y[0]._value() and g.shape == x.shape:
+                gradient = normalization.BatchNormGradient(fixed, ceiling)
+                return apply_all(gradient, g, x, y[1], state[0], y[3])
+    return apply_all(normalization.BatchNormGradient(fixed), dy[0], x, y[1], state[0], None)
 
 
 @_derives(convolution.Convolve)

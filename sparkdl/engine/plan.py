@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import mul
 from typing import Protocol
 
 import numpy as np
@@ -118,10 +119,9 @@ class Step(Plan):
 
     def loss_sums(self) -> list[float]:
         """Each loss of the last run, weighted and summed over the rows in float64."""
-        with np.errstate(invalid="ignore"):
-            if self.weight is None:
-                return [float(rows.sum(dtype=np.float64)) for rows in self._losses]
-            return [float(np.multiply(x, self.weight, dtype=float).sum()) for x in self._losses]
+        if self.weight is None:
+            return [sum(rows.tolist()) for rows in self._losses]
+        return [sum(map(mul, rows.tolist(), self.weight.tolist())) for rows in self._losses]
 
     def rows(self) -> dict[str, tuple[Array, Array]]:
         """Each trainable sparse table's gradient in the last run: the sorted, distinct indices of

@@ -115,8 +115,10 @@ class Emitter:
     def copy(self, out: View, x: View) -> View:
         if out.dtype == x.dtype == self.dtype:
             self.call("copy", out=out, a=x)
-        else:
+        elif x.dtype == np.int64:
             self.call(_assign, out=out, x=x)
+        else:
+            self.call(_truncate, out=out, x=x)
         return out
 
     def dense(self, x: View, order: Order = None) -> View:
@@ -146,5 +148,9 @@ def axis_last(axis: int, rank: int) -> Shape:
 
 
 def _assign(out: Array, x: Array | int) -> None:
-    with np.errstate(invalid="ignore"):  # a NaN has no integer, in PyTorch either
-        np.copyto(out, x, casting="unsafe")
+    out[...] = x
+
+
+def _truncate(out: Array, x: Array) -> None:
+    with np.errstate(invalid="ignore"):  # NaN has no integer, and PyTorch does not mind either
+        out[...] = x

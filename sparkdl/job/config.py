@@ -12,17 +12,17 @@ from sparkdl import _checks, losses
 from sparkdl._locations import is_uri
 from sparkdl._losses.built_in import BUILT_IN
 from sparkdl.job.document import read_document
-from sparkdl.job.schema import DataTable, ModelTable, validate
+from sparkdl.job.schema import DataSection, ModelSection, validate
 from sparkdl.optim.config import from_config as optimizer_from_config
 
 
-class ModelConfig(ModelTable, frozen=True):
+class ModelConfig(ModelSection, frozen=True):
     folder: Path  # what a path in `network` is relative to
 
 
 @dataclass(frozen=True)
 class Config:
-    data: DataTable  # with its paths made absolute
+    data: DataSection  # with its paths made absolute
     model: ModelConfig
     training: dict[str, Any]  # keyword arguments of `fit`, with the optimizer
     output: str  # the run directory: an absolute path, or a URI

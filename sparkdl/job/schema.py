@@ -23,7 +23,7 @@ _SUBTABLES: dict[str, type] = {
 }
 
 
-class _Table(pydantic.BaseModel, strict=True, extra="forbid", frozen=True):
+class _Section(pydantic.BaseModel, strict=True, extra="forbid", frozen=True):
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in self if key in self.model_fields_set}
 
@@ -64,9 +64,9 @@ def _parameters(function: Callable[..., object]) -> list[str]:
     return list(inspect.signature(function).parameters)
 
 
-def _table_of(keys: Iterable[str], **kinds: Any) -> type[_Table]:
+def _table_of(keys: Iterable[str], **kinds: Any) -> type[_Section]:
     fields: dict[str, Any] = {key: (kinds.get(key, Any), None) for key in keys}
-    return pydantic.create_model("Arguments", __base__=_Table, **fields)
+    return pydantic.create_model("Arguments", __base__=_Section, **fields)
 
 
 def _object(kind: type) -> PlainValidator:
@@ -82,7 +82,7 @@ Share = Annotated[float, Field(gt=0, lt=1), _expecting("a number above 0 and bel
 Seed = Annotated[int, Field(ge=0, lt=2**31), _expecting(f"an integer from 0 to {2**31 - 1}")]
 
 
-class DataTable(_Table, frozen=True):
+class DataSection(_Section, frozen=True):
     train: Text | None = None
     validation: Annotated[Text | None, BeforeValidator(_no_share)] = None
     validation_fraction: Share | None = None
@@ -99,7 +99,7 @@ class DataTable(_Table, frozen=True):
         return ColumnSpec(self.features, self.label, self.weight)
 
     @pydantic.model_validator(mode="after")
-    def _check(self) -> "DataTable":
+    def _check(self) -> "DataSection":
         if self.validation and self.validation_fraction:
             raise ValueError("has both validation and validation_fraction; keep one")
         if self.format is not None:
@@ -107,7 +107,7 @@ class DataTable(_Table, frozen=True):
         return self
 
 
-class ModelTable(_Table, frozen=True):
+class ModelSection(_Section, frozen=True):
     network: Text
     arguments: Annotated[dict[str, Any], _expecting("a table")] = Field(default_factory=dict)
     input_shape: Any = None
@@ -115,42 +115,42 @@ class ModelTable(_Table, frozen=True):
     seed: Any = 0
 
 
-class OutputTable(_Table, frozen=True):
+class OutputSection(_Section, frozen=True):
     dir: Text
     mlflow: Text | None = None
     escape_formulas: Flag = True
     layer: Text | None = None
 
 
-_TrainingTable = _table_of(
+_TrainingSection = _table_of(
     (name for name in _parameters(sparkdl.fit) if name not in _SUPPLIED | _CALLBACKS),
     checkpoint_dir=Text,
     **{key: Annotated[Any, _object(kind)] for key, kind in _SUBTABLES.items()},
 )
 
 
-class Tables(_Table, frozen=True):
-    data: DataTable
-    model: ModelTable
+class Sections(_Section, frozen=True):
+    data: DataSection
+    model: ModelSection
     optimizer: dict[str, Any] | None = None
-    training: Annotated[_Table, PlainValidator(lambda table: _TrainingTable.model_validate(table))]
-    output: OutputTable
+    training: Annotated[_Section, PlainValidator(lambda table: _TrainingSection.model_validate(table))]
+    output: OutputSection
 
 
 def known_keys() -> dict[str, list[str]]:
     """Each table's keys. Those of [optimizer] depend on its name, and are checked with it."""
     return {
-        "data": [*DataTable.model_fields],
-        "model": [*ModelTable.model_fields],
+        "data": [*DataSection.model_fields],
+        "model": [*ModelSection.model_fields],
         "optimizer": ["name", "lr"],
-        "training": [*_TrainingTable.model_fields],
-        "output": [*OutputTable.model_fields],
+        "training": [*_TrainingSection.model_fields],
+        "output": [*OutputSection.model_fields],
     }
 
 
-def validate(document: dict[str, Any]) -> Tables:
+def validate(document: dict[str, Any]) -> Sections:
     try:
-        return Tables.model_validate(
+        return Sections.model_validate(
             {"data": {}, "model": {}, "training": {}, "output": {}} | document
         )
     except ValidationError as error:

@@ -13,7 +13,7 @@ from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.graph import Array, Shape
-from sparkdl.model import centres, saving, tables
+from sparkdl.model import centres, reports, saving
 from sparkdl.model.extraction import extracted
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
@@ -180,18 +180,18 @@ class Model:
         with self._lock:
             return from_state(extracted(self._state, _checks.instance("path", path, str, "text")))
 
-    def summary(self) -> tables.Table:
+    def summary(self) -> reports.LayerReport:
         """Each layer's output shape, parameters, and forward FLOPs for one row."""
-        return tables.summary(self._state.graph)
+        return reports.summary(self._state.graph)
 
-    def profile(self, batch_size: int = 64, repeats: int = 5) -> tables.Table:
+    def profile(self, batch_size: int = 64, repeats: int = 5) -> reports.LayerReport:
         """Each layer's best time in a training step, forward and backward, on random inputs.
         A layer that was fused into its neighbour is counted there."""
         rows = _checks.integer("batch_size", batch_size)
         repeats = _checks.integer("repeats", repeats, maximum=10_000)
         shapes = [(rows, *each.shape) for each in self._state.graph.inputs]
         plan = Passes(self._state).runner.differentiation(shapes, track_inputs=False)
-        return tables.profile(plan, repeats)
+        return reports.profile(plan, repeats)
 
     def release(self) -> None:
         """Free the plans and their scratch memory. They are made again when they are needed."""

@@ -26,6 +26,8 @@ BINARY = (
 )
 ARITY = dict.fromkeys(UNARY, 1) | dict.fromkeys(BINARY + BITWISE, 2) | {"where": 3}
 
+CEILINGS = {"relu": None, "relu6": 6}  # of the functions that heavy kernels take in registers
+
 ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "neg": np.negative,
     "abs": np.abs,

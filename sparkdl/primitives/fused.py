@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sparkdl import _kernels
 from sparkdl.graph import Emitter, Ending, Primitive, Shape, View
+from sparkdl.primitives.elementwise import CEILINGS
 from sparkdl.primitives.reductions import Reduce
 
 Instruction = tuple[str, tuple[int, ...]]  # a function, and the slots of its operands
@@ -13,7 +14,6 @@ MOST_INPUTS, MOST_OUTPUTS, MOST_INSTRUCTIONS = 16, 8, 256
 
 _OPCODES = {name: i for i, name in enumerate(_kernels.instruction_names())}
 _REDUCTIONS = {"sum": 1, "mean": 1, "max": 2, "min": 3}
-_CEILINGS = {"relu": None, "relu6": 6}
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ class Fused(Primitive):
                 return False
             if function == "add" and other in alike and not steps:
                 steps["addend"] = alike[other]
-            elif function in _CEILINGS:
-                steps |= {"relu": True, "ceiling": _CEILINGS[function]}
-            elif gate in _CEILINGS and slots[0] in alike:
-                steps |= {"gate": alike[slots[0]], "ceiling": _CEILINGS[gate]}
+            elif function in CEILINGS:
+                steps |= {"relu": True, "ceiling": CEILINGS[function]}
+            elif gate in CEILINGS and slots[0] in alike:
+                steps |= {"gate": alike[slots[0]], "ceiling": CEILINGS[gate]}
             else:
                 return False
             slot = result

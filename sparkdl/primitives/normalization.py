@@ -50,7 +50,8 @@ class BatchNorm(Primitive, name="batch_norm"):
     ) -> Sequence[Type]:
         _require_channels(x, weight, bias, mean, variance)
         channels = range(x.shape[1]).stop
-        return [Type("float", shape) for shape in (x.shape, (2, channels), (1 + 2 * channels,))]
+        shapes = x.shape, (2, channels), (1 + 2 * channels,), (channels,)
+        return [Type("float", shape) for shape in shapes]
 
     def flops(self, result: Type, *operands: Type) -> int:
         return int(2 * result.size)
@@ -66,7 +67,7 @@ class BatchNorm(Primitive, name="batch_norm"):
         batches: View | None = None,
     ) -> Sequence[View | None]:
         order = axis_last(1, x.rank)
-        x, stats = emit.dense(x, order), emit.result(1)
+        x, stats, shift = emit.dense(x, order), emit.result(1), emit.optional(3)
         y = emit.over(emit.result(0, order), x)
         moments = emit.kept(emit.results[2].shape, np.float64) if emit.read[2] else None
         emit.call(
@@ -77,22 +78,28 @@ class BatchNorm(Primitive, name="batch_norm"):
             **emit.all_dense(weight=weight, bias=bias, mean=mean, variance=variance),
             stats=stats,
             moments=moments,
+            shift=shift,
             epsilon=self.epsilon,
         )
-        return y, stats, moments
+        return y, stats, moments, shift
 
 
 @dataclass(frozen=True)
 class BatchNormGradient(Primitive):
-    """Gives dx, dweight and dbias. `fixed` says that the statistics were not the batch's."""
+    """Gives dx, dweight and dbias. `fixed` says that the statistics were not the batch's.
+
+    With forward's `shift`, `dy` is that of a relu after it, capped at `ceiling`. The kernel then
+    works the relu's operand out again, which costs less than reading it.
+    """
 
     fixed: bool
+    ceiling: float | None = None
 
-    def infer(self, dy: Type, x: Type, stats: Type, weight: Type | None) -> Sequence[Type]:
+    def infer(self, dy: Type, x: Type, *rest: Type | None) -> Sequence[Type]:
         return [Type("float", shape) for shape in (x.shape, x.shape[1:2], x.shape[1:2])]
 
     def lower(
-        self, emit: Emitter, dy: View, x: View, stats: View, weight: View | None
+        self, emit: Emitter, dy: View, x: View, stats: View, weight: View | None, shift: View | None
     ) -> Sequence[View | None]:
         order = axis_last(1, x.rank)
         dy, dx = emit.dense(dy, order), emit.optional(0, order)
@@ -106,6 +113,9 @@ class BatchNormGradient(Primitive):
             dweight=dweight,
             dbias=dbias,
             fixed=self.fixed,
+            shift=shift,
+            relu=shift is not None,
+            ceiling=self.ceiling,
         )
         return dx, dweight, dbias
 

@@ -16,7 +16,8 @@ def residual(skip, rectify):
             return end(skip(x) + norm(conv(x)))
 
         layers = {"conv": nn.Conv2d(5, 5, 3, padding=1), "norm": nn.BatchNorm2d(5)}
-        return network(nn, forward, **layers, skip=skip(nn), end=getattr(nn, rectify)())
+        block = network(nn, forward, **layers, skip=skip(nn), end=getattr(nn, rectify)())
+        return nn.Sequential(nn.Conv2d(5, 5, 1), block)
 
     return build
 
@@ -27,7 +28,8 @@ def capped(nn):
 
 def products(nn):
     return nn.Sequential(
-        *(nn.Conv2d(5, 4, 3), nn.ReLU(), nn.Conv2d(4, 8, 3, groups=4), nn.ReLU()),
+        *(nn.Conv2d(5, 4, 3), nn.ReLU(), nn.Conv2d(4, 4, 3, groups=4), nn.ReLU()),
+        *(nn.Conv2d(4, 8, 1), nn.ReLU()),
         *(nn.ConvTranspose2d(8, 3, 4, 2, 1), nn.ReLU(), nn.Linear(8, 7), nn.ReLU()),
         nn.Linear(7, 2),
     )
@@ -43,10 +45,11 @@ def pooled(*window, groups=1):
 @pytest.mark.parametrize(
     ("build", "argument", "count"),
     [
-        (residual(lambda nn: nn.Identity(), "ReLU"), "dresidual", 1),
-        (residual(lambda nn: nn.BatchNorm2d(5), "Identity"), "residual", 1),
-        (residual(lambda nn: nn.AvgPool2d(8), "ReLU"), "residual", 0),  # a broadcast stays apart
+        (residual(lambda nn: nn.Identity(), "ReLU"), "addend", 2),
+        (residual(lambda nn: nn.BatchNorm2d(5), "Identity"), "addend", 1),
+        (residual(lambda nn: nn.AvgPool2d(8), "ReLU"), "addend", 0),  # a broadcast stays apart
         (capped, "ceiling", 2),
+        (capped, "shift", 2),
         (products, "gate", 4),
         (pooled(2), "pooled", 1),
         (pooled(2, groups=5), "keep_ties", 1),
@@ -71,5 +74,5 @@ def test_without_gradients_a_deep_convolution_before_a_pooling_may_take_any_meth
     peer.load_state_dict({name: torch.tensor(each) for name, each in model.state_dict().items()})
     x = np.random.default_rng(0).standard_normal((16, 32, 12, 12), np.float32)
     np.testing.assert_allclose(model.predict(x), peer(torch.tensor(x)).detach(), atol=1e-4)
-    calls = Passes(model._state).runner.subject.record([x.shape], training=False)[0].calls
+    calls = Passes(model._state).runner.inference([x.shape]).calls
     assert not any(call.arguments.get(name) for call in calls for name in ("pooled", "keep_ties"))

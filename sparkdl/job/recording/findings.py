@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow as pa
 import sparkdl
 from sparkdl.api import source_of
 from sparkdl.job.recording.error_analysis import RESULT, ErrorAnalyzer, WorstRows
-from sparkdl.model import saving, state_of
+from sparkdl.model import state_of
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.inputs.fields import prepare
 from sparkdl.training.state import TrainState
@@ -49,7 +50,7 @@ def predictions(
         return {}
     output = next((i for i, task in tasks.items() if task == "classes"), min(tasks))
     analyzer = ErrorAnalyzer(
-        saving.serialise(state), modules_of(state.graph), fields, output, tasks[output]
+        lambda: state, modules_of(state.graph), fields, output, tasks[output]
     )
     if hasattr(data, "mapInArrow"):
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
@@ -82,11 +83,13 @@ def _on_executors(analyzer: ErrorAnalyzer, frame: Any, names: list[str], share: 
     """A `WorstRows` has no label, so all gather in one row, which sorts first."""
     from sparkdl.spark import batches
     from sparkdl.spark.schemas import arrow_schema
+    from sparkdl.spark.delivery import deliver
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 
     part = Part.of(frame if share == 1 else frame.sample(share, seed=0), 0, names)
-    task = shipped(analyzer.as_task, list(part.aliases))
+    model = deliver(frame.sparkSession, analyzer.open_model())
+    task = shipped(replace(analyzer, open_model=model.open).as_task, list(part.aliases))
     pairs = (
         part.frame.drop("part")
         .mapInArrow(task, RESULT)

@@ -51,6 +51,7 @@ def forward(rng):
 @case("batch_norm_backward")
 def backward(rng):
     p = Problem(rng)
+    p.addend = None
     dy, stats, y = normal(rng, *p.x.shape), p.stats(p.x), p.output()
     g = dy * (y > 0) * (y < p.bounds.get("ceiling", np.inf)) if p.bounds else dy
     weight = np.ones(y.shape[1]) if p.weight is None else p.weight
@@ -70,8 +71,6 @@ def backward(rng):
     expected.pop(left_out, None)
     gradients.pop(left_out, None)
     arguments = {"x": p.x, "dy": dy, "stats": stats, "weight": p.weight, "fixed": bool(p.fixed)}
-    if p.bounds and p.addend is None:
+    if p.bounds:
         arguments["shift"] = p.shift()
-    elif p.bounds:
-        arguments["y"], expected["daddend"] = y, g
     return Call(arguments | p.bounds, expected, gradients)

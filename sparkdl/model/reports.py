@@ -10,13 +10,13 @@ from sparkdl.engine.differentiation import Differentiation
 from sparkdl.graph import Graph, Node
 
 
-class Table(str):
+class LayerReport(str):
     """Aligned text, which a notebook shows as HTML. `rows` has the values, by column name."""
 
     rows: list[dict[str, object]]
 
     @classmethod
-    def of(cls, rows: list[dict[str, object]]) -> "Table":
+    def of(cls, rows: list[dict[str, object]]) -> "LayerReport":
         cells = _cells(rows)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         numeric = [not isinstance(value, str) for value in rows[0].values()]
@@ -48,7 +48,7 @@ def _cells(rows: list[dict[str, object]]) -> list[list[str]]:
     return [list(rows[0]), *values]
 
 
-def summary(graph: Graph) -> Table:
+def summary(graph: Graph) -> LayerReport:
     """A module that only slices and joins between its layers is listed once, at its last place."""
     graph = graph.in_mode(training=False)
     values = graph.values(rows=1)
@@ -73,10 +73,10 @@ def summary(graph: Graph) -> Table:
     trainable = sum(each.size for each in graph.parameters if each.trainable)
     title = "total" if trainable == total else f"total ({trainable:,} trainable)"
     add(title, "", total, sum(map(flops_of, graph.nodes)))
-    return Table.of(rows)
+    return LayerReport.of(rows)
 
 
-def profile(plan: Differentiation, repeats: int) -> Table:
+def profile(plan: Differentiation, repeats: int) -> LayerReport:
     """Each layer's calls are compiled apart, and run in their usual order."""
     for view in plan.given:
         plan.binding.array(view)[...] = np.random.default_rng(0).random(view.shape)
@@ -96,7 +96,7 @@ def profile(plan: Differentiation, repeats: int) -> Table:
     for (layer, direction, _), best in zip(pieces, seconds.min(axis=0).tolist(), strict=True):
         for name in (layer, "total"):
             layers[name][direction] += 1000 * best
-    return Table.of(
+    return LayerReport.of(
         [
             {"layer": name, "forward ms": times["forward"], "backward ms": times["backward"]}
             for name, times in layers.items()
