@@ -133,7 +133,9 @@ class Sections(_Section, frozen=True):
     data: DataSection
     model: ModelSection
     optimizer: dict[str, Any] | None = None
-    training: Annotated[_Section, PlainValidator(lambda table: _TrainingSection.model_validate(table))]
+    training: Annotated[
+        _Section, PlainValidator(lambda table: _TrainingSection.model_validate(table))
+    ]
     output: OutputSection
 
 

@@ -49,9 +49,7 @@ def predictions(
     if not (tasks := objective.tasks()):
         return {}
     output = next((i for i, task in tasks.items() if task == "classes"), min(tasks))
-    analyzer = ErrorAnalyzer(
-        lambda: state, modules_of(state.graph), fields, output, tasks[output]
-    )
+    analyzer = ErrorAnalyzer(lambda: state, modules_of(state.graph), fields, output, tasks[output])
     if hasattr(data, "mapInArrow"):
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
     else:
@@ -82,8 +80,8 @@ def _in_this_process(analyzer: ErrorAnalyzer, table: pa.Table) -> _Analysis:
 def _on_executors(analyzer: ErrorAnalyzer, frame: Any, names: list[str], share: float) -> _Analysis:
     """A `WorstRows` has no label, so all gather in one row, which sorts first."""
     from sparkdl.spark import batches
-    from sparkdl.spark.schemas import arrow_schema
     from sparkdl.spark.delivery import deliver
+    from sparkdl.spark.schemas import arrow_schema
     from sparkdl.spark.shipping import shipped
     from sparkdl.spark.split import Part
 
