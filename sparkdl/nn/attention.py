@@ -52,7 +52,8 @@ class MultiheadAttention(Weighted):
         self.kdim = _checks.optional_integer("kdim", kdim)
         self.vdim = _checks.optional_integer("vdim", vdim)
         self.batch_first = _checks.flag("batch_first", batch_first)
-        self.out_proj = Linear(embed_dim, embed_dim, bias, **{"bias_init": init.zeros(), **options})
+        options["bias_init"] = options.get("bias_init") or init.zeros()
+        self.out_proj = Linear(embed_dim, embed_dim, bias, **options)
 
     def forward(
         self,

@@ -3,12 +3,13 @@ a loss passes `reduction="none"`."""
 
 from sparkdl import _checks
 from sparkdl.graph import broadcast
-from sparkdl.language import Operand, Tensor, as_tensor
+from sparkdl.language import Operand, Tensor, apply, as_tensor
 from sparkdl.language.conditions import where
 from sparkdl.language.integers import as_integers
 from sparkdl.language.making import ones_like
 from sparkdl.losses import BCEWithLogitsLoss, CrossEntropyLoss, HuberLoss, L1Loss, MSELoss, NLLLoss
 from sparkdl.nn.activations import logsigmoid
+from sparkdl.primitives.indexing import OneHot
 
 __all__ = [
     "BCEWithLogitsLoss",
@@ -164,10 +165,10 @@ def _of_labels(
     if x.ndim < 2 or labels.shape != shape:
         raise ValueError(f"expected labels of shape {shape} for {x.shape}, got {labels.shape}")
     counted = labels != _checks.integer("ignore_index", ignored, -_checks.LARGEST_INTEGER)
-    places = where(counted, labels, 0).unsqueeze(1)
+    chosen = apply(OneHot(x.shape[1]), where(counted, labels, 0)).movedim(-1, 1)
 
     def own(values: Tensor) -> Tensor:
-        return where(counted, values.gather(1, places)[:, 0], 0.0)
+        return where(counted, where(chosen, values, 0.0).sum(1), 0.0)
 
     weighted = _by_class(-x, weight)
     losses = own(weighted)

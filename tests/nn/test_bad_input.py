@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sparkdl import Model, nn, ops, optim
+from sparkdl.nn import functional as F
 from tests.nn.case import network
 
 HUGE = 2**31 - 1
@@ -52,6 +53,19 @@ CONSTRUCTIONS = {
     "layer 1: expected an nn.Module": lambda: nn.Sequential(nn.ReLU(), nn.ReLU),
     "with no dot and no leading %, got 'a.b'": lambda: nn.Sequential({"a.b": nn.ReLU()}),
     "frozen: expected True or False, got 'head'": lambda: nn.ReLU().freeze("head"),
+    "num_groups: expected a divisor of num_channels (6), got 4": lambda: nn.GroupNorm(4, 6),
+    "track_running_stats: expected False": lambda: nn.InstanceNorm2d(3, track_running_stats=True),
+    "num_heads: expected a divisor of embed_dim (6), got 4": lambda: nn.MultiheadAttention(6, 4),
+    "nhead: expected a divisor of d_model (6), got 4": lambda: nn.TransformerEncoderLayer(6, 4),
+    "activation: expected one of 'relu'": lambda: nn.TransformerDecoderLayer(
+        6, 2, activation="elu"
+    ),
+    "encoder_layer: expected an nn.Module": lambda: nn.TransformerEncoder(nn.ReLU, 2),
+    "modules: expected a mapping from names to layers": lambda: nn.ModuleDict([nn.ReLU()]),
+    "beta: expected a number other than 0": lambda: nn.Softplus(0),
+    "sparkdl.nn has no 'Conv3d', which " + __file__: lambda: nn.Conv3d,
+    "sparkdl.nn.functional has no 'ReLU', which " + __file__: lambda: F.ReLU,
+    "did you mean 'logsigmoid'?": lambda: F.log_sigmoid,
     "use sparkdl.Model(network, input_shape)": lambda: nn.ReLU()(np.ones(3)),
 }
 
@@ -79,9 +93,26 @@ LAYERS = {
     "2**40 elements, got shape (batch, 2, 4294967298, 4294967298)": nn.ZeroPad2d(HUGE),
     "scale_factor: expected at most 2**22": nn.Upsample(scale_factor=1e308),
     "expected sides of at most 2**22": nn.AdaptiveAvgPool2d((1, 10**8)),
+    "expected 4 input channels, as the weight has, got 2": nn.GroupNorm(2, 4),
+    "num_groups: expected a divisor of the input's 2 channels, got 3": nn.GroupNorm(3, None),
+    "expected rows that end in the shape (5,), got (2, 4, 4)": nn.RMSNorm(5),
+    "one for each channel of (batch, 2, 4, 4), got (4,)": nn.PReLU(4),
+    "expected images with a multiple of 4 channels": nn.PixelShuffle(2),
+    "rows of (channels, length)": nn.InstanceNorm1d(2),
 }
 
 FORWARDS = {
+    "expected an even size along dim -1, got 3": lambda x: F.glu(x[..., 1:]),
+    "expected inputs of (4, 3) features": lambda x: F.bilinear(x, x, np.ones((2, 4, 3))),
+    "expected a weight of 3 axes, got shape (2, 2)": lambda x: F.conv1d(x[:, 0], np.eye(2)),
+    "mode: expected one of 'nearest', 'bilinear'": lambda x: F.interpolate(x, 3, mode="bicubic"),
+    "and neither without": lambda x: F.instance_norm(x, np.ones(2), np.ones(2)),
+    "reduction: expected one of 'none', 'mean', 'sum'": lambda x: F.l1_loss(x, x, reduction="avg"),
+    "the input's shape (batch, 1), got (batch,)": lambda x: F.mse_loss(
+        x[:, 0, 0, :1], x[:, 0, 0, 0]
+    ),
+    "expected labels of shape (batch, 4, 4)": lambda x: F.cross_entropy(x, x[:, 0, 0].long()),
+    "weight: expected one for each of 2 classes": lambda x: F.cross_entropy(x, x, np.ones(3)),
     "got (batch, 2, 4, 4) and (batch, 2, 4, 3), batch axis": lambda x: x - x[..., 1:],
     "it cannot test or read values": lambda x: x if x > 0 else -x,
     "cannot test or read": lambda x: x * float(x.sum(1)),
@@ -148,6 +179,29 @@ def test_an_unreachable_target_size(target):
         ValueError, match=r"expected a target size from \(9, 9\) to \(10, 10\), got"
     ):
         Model(nn.ConvTranspose2d(2, 2, 3, 2), [IMAGE, target])
+
+
+@pytest.mark.parametrize(
+    ("message", "arguments", "batch_first"),
+    [
+        ("expected (length, batch, features), since batch_first=False, got (batch,", {}, False),
+        (
+            "of shape (3, 3) or (batch*2, 3, 3), got float of shape (3,)",
+            {"attn_mask": [0.0] * 3},
+            True,
+        ),
+        ("attn_mask: expected bools or floats", {"attn_mask": np.eye(3, dtype=int)}, True),
+        (
+            "key_padding_mask: expected bools or floats of shape (batch, 3)",
+            {"key_padding_mask": [True]},
+            True,
+        ),
+    ],
+)
+def test_attention_checks_its_axes_and_masks(message, arguments, batch_first):
+    attention = nn.MultiheadAttention(4, 2, batch_first=batch_first)
+    with pytest.raises(ValueError, match=rf"^a \(MultiheadAttention\): .*{re.escape(message)}"):
+        Model(network(nn, lambda x, a: a(x, x, x, **arguments), a=attention), (3, 4))
 
 
 def test_a_shared_layer_needs_one_size():

@@ -46,3 +46,32 @@ def test_masks_follow_the_seed_and_differ_by_call_and_by_use():
 
 def test_inference_drops_nothing():
     np.testing.assert_array_equal(Model(nn.Dropout(), ONES.shape[1:]).predict(ONES), ONES)
+
+
+def by_function(function):
+    class Dropping(nn.Module):
+        def forward(self, x):
+            return function(x, 0.25, self.training)
+
+    return Dropping()
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout2d(0.25), by_function(nn.functional.dropout2d)])
+def test_whole_channels_are_dropped(layer):
+    x = np.ones((100, 100, 2, 3))
+    model = Model(layer, x.shape[1:])
+    y = model.forward(x)
+    np.testing.assert_allclose(y, (y[..., :1, :1] != 0) * x / 0.75, rtol=1e-6)
+    assert np.ptp(y, 0).all()
+    assert np.ptp(y, 1).all()
+    assert np.mean(y == 0) == pytest.approx(0.25, abs=0.02)
+    np.testing.assert_array_equal(model.backward(x), y)
+    np.testing.assert_array_equal(model.predict(x), x)
+
+
+def test_the_function_follows_its_argument_and_not_the_mode():
+    model = Model(by_function(nn.functional.dropout), ONES.shape[1:])
+    assert np.mean(model.forward(ONES) == 0) == pytest.approx(0.25, abs=0.006)
+    np.testing.assert_array_equal(model.predict(ONES), ONES)
+    always = Model(network(nn, nn.functional.dropout), ONES.shape[1:])
+    assert np.mean(always.predict(ONES) == 0) == pytest.approx(0.5, abs=0.006)

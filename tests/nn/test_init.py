@@ -40,19 +40,31 @@ def test_an_initializer(name, arguments):
     assert_alike(weight, getattr(torch.nn.init, f"{name}_")(torch.empty(weight.shape), *arguments))
 
 
+IMAGE = [(6, 5, 5)]
+
+
 @pytest.mark.parametrize(
-    "build",
+    ("build", "shapes"),
     [
-        lambda nn: nn.Linear(5, 4000),
-        lambda nn: nn.Conv2d(6, 4000, (2, 3), groups=2),
-        lambda nn: nn.ConvTranspose2d(6, 4000, (2, 3), groups=2),
-        lambda nn: nn.BatchNorm2d(6),
+        (lambda nn: nn.Linear(5, 4000), IMAGE),
+        (lambda nn: nn.Conv2d(6, 4000, (2, 3), groups=2), IMAGE),
+        (lambda nn: nn.ConvTranspose2d(6, 4000, (2, 3), groups=2), IMAGE),
+        (lambda nn: nn.ConvTranspose1d(6, 4000, 3, groups=2), [(6, 5)]),
+        (lambda nn: nn.BatchNorm2d(6), IMAGE),
+        (lambda nn: nn.Sequential(nn.GroupNorm(2, 6), nn.RMSNorm(5), nn.PReLU(6)), IMAGE),
+        (lambda nn: nn.InstanceNorm2d(6, affine=True), IMAGE),
+        (lambda nn: nn.Bilinear(3, 12, 4000), [(3,), (12,)]),
+        (lambda nn: nn.TransformerDecoderLayer(96, 2, 200, batch_first=True), [(2, 96)] * 2),
+        (
+            lambda nn: nn.MultiheadAttention(400, 2, 0, True, True, False, 20, 900, True),
+            [(2, 400), (2, 20), (2, 900)],
+        ),
     ],
 )
-def test_the_defaults(build):
+def test_the_defaults(build, shapes):
     torch.manual_seed(0)
     theirs = build(torch.nn).state_dict()
-    for name, ours in Model(build(nn), (6, 5, 5)).state_dict().items():
+    for name, ours in Model(build(nn), shapes).state_dict().items():
         assert_alike(ours, theirs[name])
         assert np.ptp(ours) > 0 or ours.flat[0] == theirs[name].flatten()[0]
 

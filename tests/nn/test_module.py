@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from sparkdl import Model, nn, optim
+from sparkdl import Model, load, nn, ops, optim
 from tests.nn.case import network
 from tests.nn.cases.registration import Wave
 
@@ -59,6 +59,57 @@ def test_a_sequential_is_a_list():
     layers[0] = nn.SiLU()
     assert (len(layers), layers[-2], layers[:2]) == (3, nn.Tanh(), nn.Sequential(*list(layers)[:2]))
     assert list(Model(layers[2:], (2,)).state_dict()) == ["2.weight", "2.bias"]
+
+
+def test_a_module_dict_is_a_dict():
+    layers = nn.ModuleDict([("b", nn.ReLU()), ("a", nn.Tanh())])
+    layers["b"] = nn.SiLU()
+    assert (len(layers), list(layers), "a" in layers, "c" in layers) == (2, ["b", "a"], True, False)
+    assert dict(layers) == dict(layers.items()) == {"a": layers.a, "b": nn.SiLU()}
+    assert nn.ModuleDict(layers) == copy.deepcopy(layers) == layers
+
+
+class Positions(nn.Module):
+    def __init__(self, length=3):
+        super().__init__()
+        self.register_buffer("scale", ops.arange(length) * 0.5)
+        self.register_buffer("order", np.arange(length)[::-1])
+        self.register_buffer("shown", ops.arange(length) > 0)
+        self.register_buffer("shift", ops.ones(length), persistent=False)
+
+    def forward(self, x):
+        return ops.where(self.shown, x[:, self.order] * self.scale, self.shift)
+
+
+def test_buffers_are_state_that_does_not_train(tmp_path):
+    model = Model(Positions(), (3,))
+    np.testing.assert_array_equal(model.forward([4, 6, 8]), [1, 3, 4])
+    model.backward(np.ones(3))
+    assert (list(model.state_dict()), model.gradients()) == (["scale", "order", "shown"], {})
+    model.load_state_dict({"scale": [1, 1, 2], "order": [0, 1, 2], "shown": [True, False, True]})
+    model.save(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path).predict([4, 6, 8]), [4, 1, 16])
+
+
+def test_a_reset_keeps_buffers():
+    model = Model(Positions(), (3,))
+    model.reset(1)
+    np.testing.assert_array_equal(model.predict([4, 6, 8]), [1, 3, 4])
+
+
+def test_a_module_with_buffers_is_copied_and_compared():
+    assert copy.deepcopy(Positions()) == Positions() != Positions(4)
+    model = Model(nn.Sequential(first := Positions(), copy.deepcopy(first)), (3,))
+    np.testing.assert_array_equal(model.predict([4, 6, 8]), [1, 1.5, 1])
+
+
+def test_the_modes_must_give_outputs_of_one_shape():
+    class Modal(nn.Module):
+        def forward(self, x):
+            return (x, x) if self.training else x
+
+    with pytest.raises(ValueError, match="expected the same outputs in both modes"):
+        Model(Modal(), (3,))
 
 
 def test_arrays_in_forward_are_constants():

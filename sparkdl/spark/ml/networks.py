@@ -17,6 +17,7 @@ _LAYERS = {
     name: kind
     for name in nn.__all__
     if isinstance(kind := getattr(nn, name), type) and issubclass(kind, nn.Module)
+    and not name.startswith(("Transformer", "ModuleDict"))  # which do not keep their arguments
 }
 _PARTS = {
     "Declaration": graph.Parameter,
