@@ -33,12 +33,17 @@ def pinned(x: Tensor, axis: int) -> Tensor:
     return apply(movement.Reshape((*[0] * axis, x.shape[axis], *[0] * (x.ndim - axis - 1))), x)
 
 
+def _new_shape(given: tuple[Any, ...]) -> Sizes:
+    sizes = sizes_of("shape", given, -1)
+    if 0 in sizes or sizes.count(-1) > 1:
+        _checks.refuse("shape", "positive sizes and at most one -1", sizes)
+    return sizes
+
+
 @method
 @method_named("view")
 def reshape(input: Tensor, *shape: Any) -> Tensor:
-    sizes = sizes_of("shape", shape, -1)
-    if 0 in sizes or sizes.count(-1) > 1:
-        _checks.refuse("shape", "positive sizes and at most one -1", sizes)
+    sizes = _new_shape(shape)
     if sizes and isinstance(sizes[0], Size) and sizes[:1] == input.shape[:1]:
         sizes = (0, *sizes[1:])
     return apply(movement.Reshape(sizes), input)
@@ -63,8 +68,10 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 @method
 def unflatten(input: Tensor, dim: int, sizes: Sequence[Any]) -> Tensor:
+    """The axes before `dim` may have other sizes in a run."""
     axis = input._axis(dim)
-    return reshape(input, *input.shape[:axis], *sizes, *input.shape[axis + 1 :])
+    rest = _new_shape((*sizes, *input.shape[axis + 1 :]))
+    return apply(movement.Reshape((*[0] * axis, *rest)), input) if axis else reshape(input, rest)
 
 
 @method
