@@ -98,7 +98,11 @@ class Parameter(Tensor):
     ) -> None:
         treatment = _Treatment(regularizer, grad_scale, init).checked("")
         self._declared = treatment.parameter("", _checks.sizes("shape", shape), zeros())
-        self._type = Type("float", self._declared.shape)
+
+    @property
+    def _type(self) -> Type:  # type: ignore[override]
+        """No attribute, since a saved estimator holds only the declaration."""
+        return Type("float", self._declared.shape)
 
     def _value(self, builder: Builder | None = None) -> Value:
         return current().add_parameter(self, self._declared)
