@@ -6,6 +6,8 @@ Each family's file adds its methods to `Tensor`, so all are imported here.
 from sparkdl.language import (
     conditions,
     elementwise,
+    formulas,
+    in_place,
     indexing,
     joining,
     making,
@@ -23,6 +25,8 @@ __all__ = [
     "as_tensor",
     "conditions",
     "elementwise",
+    "formulas",
+    "in_place",
     "indexing",
     "joining",
     "making",

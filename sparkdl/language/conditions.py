@@ -181,7 +181,7 @@ def nan_to_num(
     """By default an infinity becomes the largest finite number of its sign."""
     x, largest = as_tensor(input), float(finfo().max)
     if x.dtype != "float":
-        return x
+        return x.clone()
     y = where(x == math.inf, largest if posinf is None else posinf, x)
     y = where(x == -math.inf, -largest if neginf is None else neginf, y)
     return where(isnan(x), nan, y)

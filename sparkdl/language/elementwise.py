@@ -44,11 +44,11 @@ method_named("__pos__")(lambda input: input)
 
 @method
 def sign(input: Operand) -> Tensor:
-    return as_tensor(input) if dtype_of(input) == "bool" else elementwise("sign", input)
+    return as_tensor(input).clone() if dtype_of(input) == "bool" else elementwise("sign", input)
 
 
 def _rounded(name: str, input: Operand) -> Tensor:
-    return elementwise(name, input) if dtype_of(input) == "float" else as_tensor(input)
+    return elementwise(name, input) if dtype_of(input) == "float" else as_tensor(input).clone()
 
 
 @method
@@ -79,15 +79,15 @@ def relu(input: Operand) -> Tensor:
 
 @method
 @operator("add")
-def add(input: Operand, other: Operand) -> Tensor:
-    a, b = promoted(input, other)
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    a, b = promoted(input, other if alpha == 1 else mul(other, alpha))
     return apply(_PRIMITIVES["maximum" if a.dtype == "bool" else "add"], a, b)
 
 
 @method
 @operator("sub")
-def sub(input: Operand, other: Operand) -> Tensor:
-    return elementwise("sub", input, other, least="int64")
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    return elementwise("sub", input, other if alpha == 1 else mul(other, alpha), least="int64")
 
 
 @method
@@ -122,6 +122,13 @@ def remainder(input: Operand, other: Operand) -> Tensor:
 
 
 @method
+def fmod(input: Operand, other: Operand) -> Tensor:
+    """With the sign of `input`, as in C."""
+    a, b = promoted(input, other, least="int64")
+    return a % b.abs().where(a >= 0, -b.abs())
+
+
+@method
 def maximum(input: Operand, other: Operand) -> Tensor:
     """At a tie, each operand gets half of the gradient."""
     return elementwise("maximum", input, other)
@@ -151,7 +158,7 @@ def rsqrt(input: Operand) -> Tensor:
 
 # The powers that cost far less than the general one.
 _POWERS: dict[object, Callable[[Tensor], Tensor]] = {
-    1: as_tensor,
+    1: lambda x: x.clone(),
     2: square,
     3: lambda x: x * x * x,
     0.5: sqrt,

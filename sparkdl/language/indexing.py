@@ -9,10 +9,19 @@ from sparkdl import _checks
 from sparkdl.graph import Size, broadcast
 from sparkdl.language.conditions import where
 from sparkdl.language.integers import as_integers
-from sparkdl.language.making import arange
+from sparkdl.language.making import arange, eye
 from sparkdl.language.movement import pinned, sliced
 from sparkdl.language.recorder import numbers_rows
-from sparkdl.language.tensor import Operand, Tensor, apply, dtype_of, method, method_named
+from sparkdl.language.tensor import (
+    Operand,
+    Tensor,
+    apply,
+    as_tensor,
+    dtype_of,
+    function,
+    method,
+    method_named,
+)
 from sparkdl.primitives.elementwise import Arange
 from sparkdl.primitives.indexing import Gather, OneHot, Take
 
@@ -20,15 +29,9 @@ from sparkdl.primitives.indexing import Gather, OneHot, Take
 @method_named("__getitem__")
 def _indexed(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, `None`, `...`, and tensors, arrays or lists of integers."""
-    parts = key if isinstance(key, tuple) else (key,)
-    skipped = input.ndim - sum(part is not None and part is not ... for part in parts)
-    if skipped < 0 or sum(part is ... for part in parts) > 1:
-        _checks.refuse("index", f"at most {input.ndim} indices and one ...", key)
     axis, indices = 0, {}
-    for part in parts:
-        if part is ...:
-            axis += skipped
-        elif part is None:
+    for part in spelled_out(key, input.ndim):
+        if part is None:
             input, axis = input.unsqueeze(axis), axis + 1
         elif isinstance(part, slice):
             input, axis = _sliced(input, axis, part), axis + 1
@@ -45,6 +48,15 @@ def _indexed(input: Tensor, key: Any) -> Tensor:
         ((axis, index),) = indices.items()
         return apply(Take(input._row_axis(axis)), input, index)
     return _picked(input, indices) if indices else input
+
+
+def spelled_out(key: Any, rank: int) -> list[Any]:
+    """The parts of an index, with whole slices for `...`."""
+    parts = key if isinstance(key, tuple) else (key,)
+    skipped = rank - sum(part is not None and part is not ... for part in parts)
+    if skipped < 0 or sum(part is ... for part in parts) > 1:
+        _checks.refuse("index", f"at most {rank} indices and one ...", key)
+    return [each for part in parts for each in ([slice(None)] * skipped if part is ... else [part])]
 
 
 def _sliced(x: Tensor, axis: int, part: slice) -> Tensor:
@@ -102,6 +114,52 @@ def gather(input: Tensor, dim: int, index: Operand) -> Tensor:
     return apply(Gather(axis), input, index)
 
 
+@method
+def take_along_dim(input: Tensor, indices: Operand, dim: int) -> Tensor:
+    """As `gather`, but the other axes broadcast."""
+    index, axis = as_integers(indices, "indices"), input._row_axis(dim)
+    shape = broadcast(*((*x.shape[:axis], 1, *x.shape[axis + 1 :]) for x in (input, index)))
+    return apply(Gather(axis), input.expand(*shape[:axis], -1, *shape[axis + 1 :]), index)
+
+
+def _aimed(x: Tensor, dim: int, index: Operand, src: Operand) -> tuple[Tensor, Tensor, int]:
+    """Whether each index is each place of the axis, along a new last one, and the value that goes
+    there. So the work is that of comparing every index with every place."""
+    index, axis = as_integers(index, "indices"), x._row_axis(dim)
+    values = as_tensor(src, x.dtype)
+    if (*index.shape[:axis], x.shape[axis], *index.shape[axis + 1 :]) != x.shape:
+        raise ValueError(
+            f"expected an index that differs from {x.shape} on axis {axis} alone, got {index.shape}"
+        )
+    values = values[tuple(map(slice, index.shape))] if values.ndim else values
+    return apply(OneHot(x.shape[axis]), index), values.expand_as(index), axis
+
+
+@method
+def scatter(
+    input: Tensor, dim: int, index: Operand, src: Operand | None = None, *, value: float = 0
+) -> Tensor:
+    """A copy with y[i, index[i, j, k], k] = src[i, j, k], for a `dim` of 1. Later repeats win."""
+    hits, values, axis = _aimed(input, dim, index, value if src is None else src)
+    turns = arange(1, values.shape[axis] + 1.0).view(-1, *[1] * (input.ndim - axis))
+    last = (hits * turns).amax(axis).movedim(-1, axis) - 1
+    return where(last < 0, input, gather(values, axis, last.relu().long()))
+
+
+@method
+def scatter_add(input: Tensor, dim: int, index: Operand, src: Operand) -> Tensor:
+    """A copy with y[i, index[i, j, k], k] += src[i, j, k], for a `dim` of 1."""
+    hits, values, axis = _aimed(input, dim, index, src)
+    return input + where(hits, values[..., None], 0).sum(axis).movedim(-1, axis).type_as(input)
+
+
+@function
+def bucketize(input: Operand, boundaries: Operand, *, right: bool = False) -> Tensor:
+    """How many of the `boundaries` are below each value, or with `right` not above it."""
+    x, edges = as_tensor(input)[..., None], as_tensor(boundaries)
+    return (~(x < edges if right else x <= edges)).float().sum(-1).long()
+
+
 def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
     if num_classes == -1:
         raise ValueError("one_hot: expected num_classes, since shapes cannot depend on the values")
@@ -114,7 +172,7 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     length = input.shape[axis := input._row_axis(dimension)]
     size, step = _checks.integer("size", size, 1, length), _checks.integer("step", step)
     places = np.arange(0, length - size + 1, step)[:, None] + np.arange(size)
-    return apply(Take(axis), pinned(input, axis), places).movedim(axis + 1, -1)
+    return apply(Take(axis), pinned(input, axis), places).movedim(axis + 1, -1)._viewing(input)
 
 
 def _offsets(x: Tensor) -> Tensor:
@@ -134,11 +192,23 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 @method
-def diagonal(input: Tensor, *, dim1: int = 0, dim2: int = 1) -> Tensor:
-    """The main diagonal of two axes of one size, as a new last axis."""
-    square = input.movedim((dim1, dim2), (-2, -1))
-    if square.shape[-2] != square.shape[-1]:
-        raise ValueError(f"diagonal: expected two axes of one size, got {square.shape[-2:]}")
-    places = arange(square.shape[square._row_axis(-1)])
-    places = places.reshape(*[1] * (square.ndim - 2), -1, 1)
-    return apply(Gather(square.ndim - 1), square, places)[..., 0]
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A diagonal of two axes, `offset` above the main one, as a new last axis."""
+    x = input.movedim((dim1, dim2), (-2, -1))
+    if offset or x.shape[-2] != x.shape[-1]:
+        x = x[..., max(-offset, 0) :, max(offset, 0) :]
+        x = pinned(pinned(x, x.ndim - 2), x.ndim - 1)[..., : x.shape[-1], : x.shape[-2]]
+    places = arange(x.shape[x._row_axis(-1)]).reshape(*[1] * (x.ndim - 2), -1, 1)
+    return apply(Gather(x.ndim - 1), x, places)[..., 0]._viewing(input)
+
+
+@method
+def diag_embed(input: Tensor) -> Tensor:
+    """Matrices with the last axis as their diagonal."""
+    return where(eye(input.shape[input._row_axis(-1)], dtype="bool"), input[..., None], False)
+
+
+@method
+def diag(input: Tensor) -> Tensor:
+    """A matrix from its diagonal, or the diagonal of a matrix."""
+    return diag_embed(input) if input.ndim == 1 else diagonal(input).clone()

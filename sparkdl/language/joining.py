@@ -24,6 +24,16 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 @function
+def concatenate(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    return cat(tensors, dim)
+
+
+@function
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat(tensors, int(_checked(tensors)[0].ndim > 1))
+
+
+@function
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     return cat([tensor.unsqueeze(dim) for tensor in _checked(tensors)], dim)
@@ -76,7 +86,15 @@ def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
             input, shift = pinned(input, axis), shift % size
         if shift:
             input = cat([sliced(input, dim, -shift, None), sliced(input, dim, None, -shift)], dim)
-    return input
+    return input.clone()
+
+
+@method
+def diff(input: Tensor, n: int = 1, dim: int = -1) -> Tensor:
+    for _ in range(_checks.integer("n", n, 0)):
+        later, earlier = sliced(input, dim, 1, None), sliced(input, dim, None, -1)
+        input = later != earlier if input.dtype == "bool" else later - earlier
+    return input.clone()
 
 
 def pad(
@@ -103,7 +121,7 @@ def pad(
     for back, (before, after) in sides:
         parts = _border(input, -back, before, mode, True), _border(input, -back, after, mode, False)
         input = cat([*parts[0], input, *parts[1]], -back) if any(parts) else input
-    return input if mode == "circular" else _cropped(input, sides)
+    return (input if mode == "circular" else _cropped(input, sides)).clone()
 
 
 def _cropped(x: Tensor, sides: Sequence[tuple[int, tuple[int, int]]]) -> Tensor:

@@ -18,6 +18,7 @@ from sparkdl.language.tensor import (
     function,
     method,
     method_named,
+    unpacked,
 )
 from sparkdl.primitives.elementwise import Arange, Detach, Random
 from sparkdl.primitives.movement import Expand
@@ -50,6 +51,11 @@ def to(input: Tensor, *targets: object, dtype: object = None, device: object = N
     return as_tensor(input, dtype_named(dtype, input.dtype))
 
 
+@method_named("type")
+def _type(input: Tensor, dtype: object) -> Tensor:
+    return to(input, dtype=dtype)
+
+
 @method_named("type_as")
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     return as_tensor(input, other.dtype)
@@ -68,7 +74,12 @@ def detach(input: Tensor) -> Tensor:
 
 @function
 def tensor(data: Operand, *, dtype: object = None, device: object = None) -> Tensor:
-    return as_tensor(data, dtype_named(dtype, dtype_of(data)))
+    return as_tensor(data, dtype_named(dtype, dtype_of(data))).clone()
+
+
+@function
+def from_numpy(ndarray: Operand) -> Tensor:
+    return tensor(ndarray)
 
 
 @function
@@ -101,6 +112,25 @@ def eye(n: Any, m: Any = None, *, dtype: object = None, device: object = None) -
 
 
 @function
+def tril_indices(row: int, col: int, offset: int = 0, *, device: object = None) -> Tensor:
+    return as_tensor(np.array(np.tril_indices(row, offset, col)))
+
+
+@function
+def triu_indices(row: int, col: int, offset: int = 0, *, device: object = None) -> Tensor:
+    return as_tensor(np.array(np.triu_indices(row, offset, col)))
+
+
+@function
+def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
+    axes = unpacked(tensors)
+    shape = [len(each) for each in axes]
+    grids = [x.view(-1, *[1] * (len(axes) - i)).expand(shape) for i, x in enumerate(axes, 1)]
+    swap = _checks.choice("indexing", indexing, ("ij", "xy")) == "xy" and len(axes) > 1
+    return tuple(grid.transpose(0, 1) if swap else grid for grid in grids)
+
+
+@function
 def full(size: Any, fill_value: Operand, *, dtype: object = None, device: object = None) -> Tensor:
     return apply(Expand(sizes_of("size", (size,))), tensor(fill_value, dtype=dtype))
 
@@ -116,27 +146,43 @@ def ones(*size: Any, dtype: object = None, device: object = None) -> Tensor:
 
 
 @method_named("new_zeros")
-def new_zeros(input: Tensor, *size: Any, dtype: object = None) -> Tensor:
+def new_zeros(input: Tensor, *size: Any, dtype: object = None, device: object = None) -> Tensor:
     return zeros(*size, dtype=dtype or input.dtype)
 
 
 @method_named("new_ones")
-def new_ones(input: Tensor, *size: Any, dtype: object = None) -> Tensor:
+def new_ones(input: Tensor, *size: Any, dtype: object = None, device: object = None) -> Tensor:
     return ones(*size, dtype=dtype or input.dtype)
 
 
+@method_named("new_full")
+def new_full(
+    input: Tensor, size: Any, fill_value: Operand, *, dtype: object = None, device: object = None
+) -> Tensor:
+    return full(size, fill_value, dtype=dtype or input.dtype)
+
+
+@method_named("new_tensor")
+def new_tensor(
+    input: Tensor, data: Operand, *, dtype: object = None, device: object = None
+) -> Tensor:
+    return tensor(data, dtype=dtype or input.dtype)
+
+
 @function
-def full_like(input: Tensor, fill_value: Operand, *, dtype: object = None) -> Tensor:
+def full_like(
+    input: Tensor, fill_value: Operand, *, dtype: object = None, device: object = None
+) -> Tensor:
     return apply(Expand(()), tensor(fill_value, dtype=dtype or dtype_of(input)), input)
 
 
 @function
-def zeros_like(input: Tensor, *, dtype: object = None) -> Tensor:
+def zeros_like(input: Tensor, *, dtype: object = None, device: object = None) -> Tensor:
     return full_like(input, 0, dtype=dtype)
 
 
 @function
-def ones_like(input: Tensor, *, dtype: object = None) -> Tensor:
+def ones_like(input: Tensor, *, dtype: object = None, device: object = None) -> Tensor:
     return full_like(input, 1, dtype=dtype)
 
 
@@ -159,10 +205,16 @@ def randn_like(input: Tensor) -> Tensor:
 
 
 @function
-def rand(*size: Any, device: object = None) -> Tensor:
+def rand(*size: Any, dtype: object = None, device: object = None) -> Tensor:
     return rand_like(zeros(*size))
 
 
 @function
-def randn(*size: Any, device: object = None) -> Tensor:
+def randn(*size: Any, dtype: object = None, device: object = None) -> Tensor:
     return randn_like(zeros(*size))
+
+
+@method
+def bernoulli(input: Tensor) -> Tensor:
+    """1 with the probability `input`, and otherwise 0."""
+    return as_tensor(rand_like(input) < input, "float")

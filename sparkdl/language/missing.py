@@ -1,5 +1,6 @@
 """Refusing an operation that the language lacks, by its name and the place that asked for it."""
 
+import inspect
 import traceback
 from collections.abc import Collection
 from typing import NoReturn
@@ -20,7 +21,7 @@ def refuse_missing(owner: str, name: str, known: Collection[str]) -> NoReturn:
 
 def users_line() -> str:
     """Where the innermost call from outside this package was made, to put in a message."""
-    for frame, line in traceback.walk_stack(None):
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
         if str(frame.f_globals.get("__name__")).partition(".")[0] != "sparkdl":
             return f", which {frame.f_code.co_filename}:{line} asks for"
     return ""

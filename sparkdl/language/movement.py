@@ -54,9 +54,14 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     return apply(movement.Reshape(()), input, other)
 
 
-@method_named("contiguous", "clone")
+@method_named("contiguous", "cpu")
 def contiguous(input: Tensor) -> Tensor:
     return input
+
+
+@method
+def clone(input: Tensor) -> Tensor:
+    return Tensor(input._value())
 
 
 @method
@@ -84,6 +89,11 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     order, a, b = list(range(input.ndim)), input._axis(dim0), input._axis(dim1)
     order[a], order[b] = b, a
     return apply(movement.Permute(tuple(order)), input)
+
+
+@method
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    return transpose(input, axis0, axis1)
 
 
 @method
@@ -134,7 +144,7 @@ def flip(input: Tensor, *dims: Axes, **named: Axes) -> Tensor:
     _checks.known_keywords("flip", named, ["dims"])
     for dim in unpacked((*dims, *named.values())):
         input = sliced(input, dim, None, None, -1)
-    return input
+    return clone(input)
 
 
 @method_named("expand")
@@ -181,10 +191,18 @@ def repeat(input: Tensor, *repeats: Any) -> Tensor:
         input = unsqueeze(input, 0)
     for axis, count in enumerate(counts):
         input = _repeated(input, axis, count, interleave=False)
-    return input
+    return clone(input)
+
+
+@method
+def tile(input: Tensor, *dims: Any) -> Tensor:
+    """As `repeat`, with a count of 1 for the first axes if there are too few."""
+    counts = unpacked(dims)
+    return repeat(input, *[1] * (input.ndim - len(counts)), *counts)
 
 
 @method
 def repeat_interleave(input: Tensor, repeats: int, dim: int | None = None) -> Tensor:
     input, dim = (flatten(input), 0) if dim is None else (input, dim)
-    return _repeated(input, input._axis(dim), _checks.integer("repeats", repeats), interleave=True)
+    count = _checks.integer("repeats", repeats)
+    return clone(_repeated(input, input._axis(dim), count, interleave=True))

@@ -55,6 +55,35 @@ def bmm(input: Operand, mat2: Operand) -> Tensor:
 
 
 @method
+def dot(input: Operand, tensor: Operand) -> Tensor:
+    return _of_rank("dot", 1, input, tensor)
+
+
+@method
+def addmm(
+    input: Operand, mat1: Operand, mat2: Operand, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _added(input, mm(mat1, mat2), beta, alpha)
+
+
+@method
+def baddbmm(
+    input: Operand, batch1: Operand, batch2: Operand, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _added(input, bmm(batch1, batch2), beta, alpha)
+
+
+def _added(x: Operand, product: Tensor, beta: float, alpha: float) -> Tensor:
+    return product * alpha + as_tensor(x) * beta if beta else product * alpha
+
+
+@function
+def cdist(x1: Operand, x2: Operand, p: float = 2.0) -> Tensor:
+    """The distance from each row of `x1` to each row of `x2`."""
+    return (as_tensor(x1).unsqueeze(-2) - as_tensor(x2).unsqueeze(-3)).norm(p, -1)
+
+
+@method
 def outer(input: Operand, vec2: Operand) -> Tensor:
     a, b = as_tensor(input), as_tensor(vec2)
     if (a.ndim, b.ndim) != (1, 1):

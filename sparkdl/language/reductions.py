@@ -8,8 +8,9 @@ from sparkdl import _checks
 from sparkdl.graph import Builder, Size
 from sparkdl.language.conditions import where
 from sparkdl.language.elementwise import maximum, minimum
+from sparkdl.language.joining import cat
 from sparkdl.language.making import ones_like
-from sparkdl.language.movement import listed
+from sparkdl.language.movement import listed, pinned, sliced
 from sparkdl.language.tensor import Axes, Tensor, apply, as_tensor, function, method, promoted
 from sparkdl.primitives.indexing import Gather
 from sparkdl.primitives.normalization import Softmax
@@ -32,13 +33,42 @@ def _reduced(kind: Reduction, x: Tensor, dim: Axes | None, keepdim: bool) -> Ten
 
 
 @method
-def sum(input: Tensor, dim: Axes | None = (), keepdim: bool = False) -> Tensor:
-    return _reduced("sum", promoted(input, least="int64")[0], dim, keepdim)
+def sum(
+    input: Tensor, dim: Axes | None = (), keepdim: bool = False, *, dtype: object = None
+) -> Tensor:
+    return _reduced("sum", promoted(input.to(dtype=dtype), least="int64")[0], dim, keepdim)
 
 
 @method
 def mean(input: Tensor, dim: Axes | None = (), keepdim: bool = False) -> Tensor:
     return _reduced("mean", as_tensor(input, "float"), dim, keepdim)
+
+
+@method
+def nansum(input: Tensor, dim: Axes | None = (), keepdim: bool = False) -> Tensor:
+    return sum(where(input.isnan(), 0, input), dim, keepdim)
+
+
+@method
+def nanmean(input: Tensor, dim: Axes | None = (), keepdim: bool = False) -> Tensor:
+    return nansum(input, dim, keepdim) / sum((~input.isnan()).float(), dim, keepdim)
+
+
+@method
+def count_nonzero(input: Tensor, dim: Axes | None = None) -> Tensor:
+    return sum(input != 0, dim)
+
+
+@method
+def prod(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Halves are multiplied until one value is left. With no division, zeros do no harm."""
+    if dim is None:
+        return prod(input.flatten(), 0)
+    x = pinned(promoted(input, least="int64")[0], axis := input._row_axis(dim))
+    while (size := x.shape[axis]) > 1:
+        pairs = sliced(x, axis, None, size // 2) * sliced(x, axis, size - size // 2, None)
+        x = cat([pairs, x.narrow(axis, size // 2, 1)], axis) if size % 2 else pairs
+    return (x if _checks.flag("keepdim", keepdim) else x.select(axis, 0)).clone()
 
 
 @method
@@ -119,17 +149,36 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
 
 
 @method
-def cumsum(input: Tensor, dim: int) -> Tensor:
-    return apply(CumulativeSum(input._row_axis(dim)), input)
+def median(input: Tensor, dim: int, keepdim: bool = False) -> Ranked:
+    """The lower of two middle values, or NaN if there is one."""
+    size = input.shape[axis := input._row_axis(dim)]
+    middle = argsort(pinned(input, axis), axis).narrow(axis, (size - 1) // 2, 1)
+    nan = input.isnan()
+    return _at(input, dim, where(any(nan, axis, True), argmax(nan, axis, True), middle), keepdim)
 
 
 @method
-def softmax(input: Tensor, dim: int) -> Tensor:
+def cumsum(input: Tensor, dim: int, *, dtype: object = None) -> Tensor:
+    return apply(CumulativeSum(input._row_axis(dim)), input.to(dtype=dtype))
+
+
+@method
+def cumprod(input: Tensor, dim: int) -> Tensor:
+    """Each round doubles how far back the products reach."""
+    x = pinned(promoted(input, least="int64")[0], axis := input._row_axis(dim))
+    for reach in (2**i for i in range(int(x.shape[axis] - 1).bit_length())):
+        later = sliced(x, axis, reach, None) * sliced(x, axis, None, -reach)
+        x = cat([sliced(x, axis, None, reach), later], axis)
+    return x.clone()
+
+
+@method
+def softmax(input: Tensor, dim: int, dtype: object = None) -> Tensor:
     return apply(Softmax(input._row_axis(dim), log=False), input)
 
 
 @method
-def log_softmax(input: Tensor, dim: int) -> Tensor:
+def log_softmax(input: Tensor, dim: int, dtype: object = None) -> Tensor:
     return apply(Softmax(input._row_axis(dim), log=True), input)
 
 
@@ -171,6 +220,30 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     return _power(var(input, dim, unbiased, keepdim, correction=correction), 0.5)
+
+
+@function
+def var_mean(
+    input: Tensor,
+    dim: Axes | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    return var(input, dim, unbiased, keepdim, correction=correction), mean(input, dim, keepdim)
+
+
+@function
+def std_mean(
+    input: Tensor,
+    dim: Axes | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    return std(input, dim, unbiased, keepdim, correction=correction), mean(input, dim, keepdim)
 
 
 def _power(x: Tensor, exponent: float) -> Tensor:

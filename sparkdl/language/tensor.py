@@ -1,6 +1,9 @@
 """The values that `forward` works with, which have a dtype and a shape but no numbers."""
 
+import functools
+import inspect
 import math
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -11,7 +14,7 @@ from sparkdl import _checks
 from sparkdl.graph import Builder, DType, Primitive, Size, Type, Value, axis_of
 from sparkdl.language.missing import refuse_missing, users_line
 from sparkdl.primitives.elementwise import Cast, Constant, Elementwise
-from sparkdl.primitives.movement import Expand
+from sparkdl.primitives.movement import Concatenate, Expand
 from sparkdl.primitives.reductions import Reduce
 
 Axes = int | Sequence[int]
@@ -20,6 +23,7 @@ _Operator = Callable[["Tensor", Any], "Tensor"]
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # what `sparkdl.ops` offers
 
+_ALIASES = {"axis": "dim", "keepdims": "keepdim"}  # NumPy's keywords, which PyTorch takes too
 _WIDTH = {"bool": 0, "int64": 1, "float": 2}
 _KINDS: dict[str, DType] = {"b": "bool", "i": "int64", "u": "int64", "f": "float"}
 
@@ -53,8 +57,12 @@ class Tensor:
     __eq__: ClassVar[Callable[["Tensor", Any], Any]]
     __ne__: ClassVar[Callable[["Tensor", Any], Any]]
     __getitem__: ClassVar[_Operator]
+    __setitem__: ClassVar[Callable[["Tensor", Any, Any], None]]
     __neg__: ClassVar[Callable[["Tensor"], "Tensor"]]
     __invert__: ClassVar[Callable[["Tensor"], "Tensor"]]
+
+    # The tensors that would share its memory in PyTorch, if there ever were any.
+    _sharing: "list[weakref.ref[Tensor]] | tuple[()]" = ()
 
     def __init__(self, value: Value) -> None:
         self._type: Type = value
@@ -62,6 +70,14 @@ class Tensor:
     def _value(self, builder: Builder | None = None) -> Value:
         assert isinstance(self._type, Value)
         return (builder or Builder.current()).own(self._type)
+
+    def _is_of(self, builder: Builder) -> bool:
+        return isinstance(self._type, Value) and self._type.builder is builder
+
+    def _viewing(self, base: "Tensor") -> "Tensor":
+        self._sharing = base._sharing = base._sharing or [weakref.ref(base)]
+        self._sharing.append(weakref.ref(self))
+        return self
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -97,17 +113,17 @@ class Tensor:
     def numel(self) -> Any:
         return math.prod(self.shape)
 
+    def is_floating_point(self) -> bool:
+        return self.dtype == "float"
+
+    def __len__(self) -> int:
+        return range(self.size(0)).stop
+
     def __iter__(self) -> Iterator["Tensor"]:
         return (self[i] for i in range(self.shape[self._row_axis(0)]))
 
     def __getattr__(self, name: str) -> Callable[..., "Tensor"]:
         refuse_missing("a tensor", name, dir(Tensor))
-
-    def __setitem__(self, key: object, value: object) -> NoReturn:
-        raise ValueError(
-            f"a tensor cannot be changed in place{users_line()}: use where, cat or stack, "
-            "or fill a NumPy array"
-        )
 
     def _no_values(self, *_: object, **__: object) -> NoReturn:
         raise ValueError("forward is traced once with no numbers, so it cannot test or read values")
@@ -133,16 +149,35 @@ class Tensor:
 Operand = Tensor | ArrayLike
 
 
+def _offered(name: str, body: Callable[..., Any]) -> Callable[..., Any]:
+    """`body` as users call it. Arguments that it lacks are refused as a missing operation is."""
+
+    @functools.wraps(body)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        keywords = {_ALIASES.get(key, key): each for key, each in keywords.items()}
+        try:
+            return body(*arguments, **keywords)
+        except TypeError:
+            try:
+                inspect.signature(body).bind(*arguments, **keywords)
+            except TypeError as error:
+                raise _checks.ArgumentError(f"{name}: {error}{users_line()}") from None
+            raise
+
+    call.__name__ = call.__qualname__ = name
+    return call
+
+
 def function(body: F) -> F:
     """Offer it in `sparkdl.ops`."""
-    FUNCTIONS[body.__name__] = body
+    FUNCTIONS[body.__name__] = _offered(body.__name__, body)
     return body
 
 
 def method_named(*names: str) -> Callable[[F], F]:
     def attach(body: F) -> F:
         for name in names:
-            setattr(Tensor, name, body)
+            setattr(Tensor, name, body if name.startswith("__") else _offered(name, body))
         return body
 
     return attach
@@ -217,7 +252,14 @@ def apply_all(primitive: Primitive, *operands: Operand | None) -> list[Tensor]:
     for i, operand in enumerate(operands):
         dtype: DType | None = None if primitive.any_dtype or i in primitive.indices else "float"
         values.append(None if operand is None else as_tensor(operand, dtype)._value(builder))
-    return [Tensor(value) for value in builder.add(primitive, values)]
+    results = [Tensor(value) for value in builder.add(primitive, values)]
+    if (
+        primitive.only_moves
+        and not isinstance(primitive, Concatenate)
+        and isinstance(operands[0], Tensor)
+    ):
+        results[0]._viewing(operands[0])
+    return results
 
 
 def apply(primitive: Primitive, *operands: Operand | None) -> Tensor:

@@ -44,10 +44,10 @@ def _graph(
     names: Mapping[int, object],
 ) -> Graph:
     inputs = [Input(x := f"%input{i}", shape, x in integers) for i, shape in enumerate(shapes)]
-    given = [Tensor(recorder.given(x.name, x.dtype, (BATCH, *x.shape))) for x in inputs]
+    given = [recorder.given(x.name, x.dtype, (BATCH, *x.shape)) for x in inputs]
 
     def run() -> tuple[tuple[str, ...], bool]:
-        result = network(*given)
+        result = network(*map(Tensor, given))
         with recorder.inside(network):
             several = isinstance(result, tuple | list) and len(result) > 0
             return tuple(map(_output, result if several else [result])), several

@@ -1,26 +1,17 @@
 """An expression that runs both in our language and in PyTorch."""
 
 import functools
-from types import SimpleNamespace
 
 import torch
 
-from sparkdl.language import indexing, joining, products, reductions
+import sparkdl
 from tests.nn.case import Case, network, ops
 
 ROW = (4, 3, 5)
 
-_FUNCTIONAL = SimpleNamespace(
-    linear=products.linear,
-    normalize=reductions.normalize,
-    one_hot=indexing.one_hot,
-    pad=joining.pad,
-    scaled_dot_product_attention=products.scaled_dot_product_attention,
-)
-
 
 def F(ops):
-    return torch.nn.functional if ops is torch else _FUNCTIONAL
+    return (torch if ops is torch else sparkdl).nn.functional
 
 
 class Formula(Case):

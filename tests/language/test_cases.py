@@ -10,6 +10,7 @@ import pytest
 import sparkdl
 from sparkdl import ops
 from sparkdl.language.tensor import FUNCTIONS, Tensor
+from tests.conftest import ROOT
 from tests.language.case import Formula
 from tests.language.cases import CASES
 from tests.language.comparison import Expected
@@ -76,7 +77,7 @@ def test_a_loaded_model_gives_the_same_bits_for_one_row(case, tmp_path):
 
 
 def public_methods():
-    refusing = {"__bool__", "__float__", "__int__", "__array__", "__setitem__", "__getattr__"}
+    refusing = {"__bool__", "__float__", "__int__", "__array__", "__getattr__"}
     return {
         name: member
         for name, member in vars(Tensor).items()
@@ -107,3 +108,9 @@ def test_every_name_has_a_case(monkeypatch):
     for case in CASES.values():
         case.model()
     assert not unused
+
+
+def test_the_manual_lists_every_name():
+    page = (ROOT / "docs" / "language.md").read_text("utf-8")
+    names = [name for name in (*FUNCTIONS, *public_methods()) if not name.startswith("_")]
+    assert [name for name in names if f"`{name}`" not in page] == []

@@ -61,4 +61,7 @@ CASES = {
     "broadcast": Formula(lambda ops, x, y: x * y + y, (4, 1, 5), (1, 3, 1)),
     "constant": Formula(lambda ops, x: x * ops.tensor([1, 2, 3, 4, 5]) + ops.tensor([[0.5]])),
     "large_integers": Formula(lambda ops, x: (x.long() + 2**60) * 3 % 1000003, finite=True),
+    "alpha": Formula(lambda ops, x, y: ops.add(x, y, alpha=2) * x.sub(y, alpha=3), finite=True),
+    "fmod": Formula(lambda ops, x, y: x.fmod(y.masked_fill(y == 0, 3)), loose=True),
+    "fmod_number": Formula(lambda ops, x: (x.fmod(3), x.fmod(-2))),
 }

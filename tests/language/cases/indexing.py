@@ -28,4 +28,23 @@ CASES = {
     "tril": Formula(lambda ops, x: (x.tril(), x.tril(-1), x.tril(2))),
     "triu": Formula(lambda ops, x: (x.triu(), x.triu(diagonal=1))),
     "diagonal": Formula(lambda ops, x: x.diagonal(dim1=1, dim2=3), (4, 3, 4)),
+    "diagonal_offset": Formula(lambda ops, x: tuple(x.diagonal(n, 2, 3) for n in (-1, 0, 1, 3))),
+    "diag_embed": Formula(lambda ops, x: x.diag_embed()),
+    "diag": Formula(lambda ops, x: (x[..., :3] * ops.diag(ops.arange(3)), x * ops.eye(5).diag())),
+    "take_along_dim": Formula(
+        lambda ops, x, i: x.take_along_dim(i, 2), (4, 3, 1), ids((1, 2, 5), 3)
+    ),
+    "scatter": Formula(
+        lambda ops, x, y, i: x.scatter(1, ops.cat([i, i + 2], 1), y),
+        ROW,
+        (2, 3, 5),
+        ids((1, 3, 5), 2),
+    ),
+    "scatter_number": Formula(lambda ops, x, i: x.scatter(-1, i, value=1), ROW, ids((4, 3, 2), 5)),
+    "scatter_add": Formula(lambda ops, x, y, i: x.scatter_add(2, i, y), ROW, ROW, ids(ROW, 3)),
+    "bucketize": Formula(
+        lambda ops, x: tuple(
+            ops.bucketize(x, ops.tensor([-1, 0, 2.0]), right=r) for r in (False, True)
+        )
+    ),
 }

@@ -33,4 +33,6 @@ CASES = {
             F(ops).pad(x, (2, -1, 1, 1), "circular"),
         )
     ),
+    "concatenate": Formula(lambda ops, x, y: (ops.concatenate([x, y], axis=2), ops.hstack([x, y]))),
+    "diff": Formula(lambda ops, x: (x.diff(), x.diff(2, dim=1))),
 }

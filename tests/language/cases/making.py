@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.language.case import Formula
 
 CASES = {
@@ -45,4 +47,16 @@ CASES = {
     "randn": Formula(
         lambda ops, x: (ops.randn_like(x).abs() < 7, ops.randn(x.size(0), 2).abs() < 7)
     ),
+    "type": Formula(lambda ops, x: x.type(ops.long), finite=True),
+    "from_numpy": Formula(lambda ops, x: x * ops.from_numpy(np.arange(5))),
+    "new_full": Formula(lambda ops, x: x.new_full((x.size(0), 2), 2.5) + x.new_tensor([1.5, 0])),
+    "tril_indices": Formula(lambda ops, x: x[(..., *ops.tril_indices(3, 5, -1))]),
+    "triu_indices": Formula(lambda ops, x: x[(..., *ops.triu_indices(3, 5, offset=1))]),
+    "meshgrid": Formula(
+        lambda ops, x: x * ops.sub(*ops.meshgrid(ops.arange(3), ops.arange(5), indexing="ij"))
+    ),
+    "meshgrid_xy": Formula(
+        lambda ops, x: x * ops.sub(*ops.meshgrid([ops.arange(5), ops.arange(3)], indexing="xy"))
+    ),
+    "bernoulli": Formula(lambda ops, x: ops.bernoulli((x > 0).float())),
 }

@@ -35,4 +35,7 @@ CASES = {
         lambda ops, x: (x.repeat_interleave(2, 1), x.repeat_interleave(3, 0).view(-1, 180))
     ),
     "iterate": Formula(lambda ops, x: tuple(x.transpose(0, 1))),
+    "swapaxes": Formula(lambda ops, x: x.swapaxes(1, 3).cpu()),
+    "tile": Formula(lambda ops, x: (x.tile(2), ops.tile(x, (2, 1, 3)))),
+    "len": Formula(lambda ops, x: x * len(x.transpose(0, 1)) + x.is_floating_point()),
 }

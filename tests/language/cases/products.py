@@ -66,4 +66,17 @@ CASES = {
     "attention_groups": Formula(
         lambda ops, q, k: attend(ops, q, k, k, enable_gqa=True), (4, 2, 3), HEADS, finite=True
     ),
+    "dot": Formula(lambda ops, x: x * ops.dot(ops.arange(3), ops.arange(1, 4))),
+    "addmm": Formula(
+        lambda ops, x, y: ops.addmm(y, x, matrix(ops, 5, 2), beta=2, alpha=3), (5,), (2,)
+    ),
+    "baddbmm": Formula(
+        lambda ops, x, y: (x.baddbmm(y, y.mT), x.baddbmm(y, y.mT, beta=0)),
+        (3, 3),
+        (3, 4),
+        finite=True,
+    ),
+    "cdist": Formula(
+        lambda ops, x, y: (ops.cdist(x, y), ops.cdist(x, y, 1)), (3, 2), (5, 2), finite=True
+    ),
 }

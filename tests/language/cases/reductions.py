@@ -65,4 +65,18 @@ CASES = {
     "cosine_similarity_broadcast": Formula(
         lambda ops, x, y: ops.cosine_similarity(x, y), ROW, (1, 1, 5), finite=True
     ),
+    "numpy_keywords": Formula(lambda ops, x: (x.sum(axis=1, keepdims=True), ops.amax(x, axis=2))),
+    "dtype_keyword": Formula(
+        lambda ops, x: (x.detach().sum(1, dtype=ops.long), (x > 0).cumsum(1, dtype=x.dtype)),
+        finite=True,
+    ),
+    "nansum": Formula(lambda ops, x: x.nansum(1)),
+    "nanmean": Formula(lambda ops, x: x.nanmean(1, keepdim=True)),
+    "count_nonzero": Formula(lambda ops, x: x.count_nonzero((1, 2))),
+    "prod": Formula(lambda ops, x: (x.prod(1), x.prod(2, True), x.prod(-1)), loose=True),
+    "cumprod": Formula(lambda ops, x: (x.cumprod(1), x.cumprod(-1)), loose=True),
+    "median": Formula(lambda ops, x: (*x.median(1), x.median(-1, keepdim=True).values)),
+    "var_mean": Formula(
+        lambda ops, x: (*ops.var_mean(x, 1), *ops.std_mean(x, 2, correction=0)), finite=True
+    ),
 }
