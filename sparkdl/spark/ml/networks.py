@@ -16,7 +16,8 @@ from sparkdl.nn.parameters import Weighted, _Treatment
 _LAYERS = {
     name: kind
     for name in nn.__all__
-    if isinstance(kind := getattr(nn, name), type) and issubclass(kind, nn.Module)
+    if isinstance(kind := getattr(nn, name), type)
+    and issubclass(kind, nn.Module)
     and not name.startswith(("Transformer", "ModuleDict"))  # which do not keep their arguments
 }
 _PARTS = {
