@@ -2,12 +2,19 @@
 a loss passes `reduction="none"`."""
 
 from sparkdl import _checks
+from sparkdl._losses.built_in import (
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+)
 from sparkdl.graph import broadcast
 from sparkdl.language import Operand, Tensor, apply, as_tensor
 from sparkdl.language.conditions import where
 from sparkdl.language.integers import as_integers
 from sparkdl.language.making import ones_like
-from sparkdl.losses import BCEWithLogitsLoss, CrossEntropyLoss, HuberLoss, L1Loss, MSELoss, NLLLoss
 from sparkdl.nn.activations import logsigmoid
 from sparkdl.primitives.indexing import OneHot
 
