@@ -34,6 +34,7 @@ CASES = [
     Case(lambda nn: nn.EmbeddingBag(6, 17, mode="sum", padding_idx=0, sparse=True), BAGS),
     Case(lambda nn: nn.EmbeddingBag(6, 3, mode="mean", padding_idx=0), BAGS),
     Case(lambda nn: nn.EmbeddingBag(6, 20, mode="max", padding_idx=0), BAGS),
-    called(lambda F, x, w: (F.embedding(x, w), F.embedding(x, w * 2, -1)), ids((6,), 4), w=(4, 5)),
+    called(lambda F, x, w: (F.embedding(x, w), F.embedding(x, w.tanh())), ids((6,), 4), w=(4, 5)),
+    called(lambda F, x, w: F.embedding(x, w, -1), ids((6,), 4), w=(4, 5)),
     called(lambda F, x, w: F.one_hot(x, 4) * w, ids((6,), 4), w=(4,)),
 ]
