@@ -33,18 +33,12 @@ void loop(T* out, const T* a, const T* b, const T* c, Index count, unsigned unif
 SPARKDL_INSTRUCTIONS(SPARKDL_FUNCTION)
 SPARKDL_FUNCTION(copy, 1, a)
 
-// MurmurHash3's finalisers.
+// MurmurHash3's finaliser.
 template <class Words>
 SPARKDL_INLINE Words scramble(Words h) {
   h = (h ^ (h >> 16)) * 0x85ebca6bu;
   h = (h ^ (h >> 13)) * 0xc2b2ae35u;
   return h ^ (h >> 16);
-}
-
-std::uint64_t scramble(std::uint64_t h) {
-  h = (h ^ (h >> 33)) * 0xff51afd7ed558ccdu;
-  h = (h ^ (h >> 33)) * 0xc4ceb9fe1a85ec53u;
-  return h ^ (h >> 33);
 }
 
 }  // namespace
@@ -62,9 +56,8 @@ void draw_noise(T* out, std::uint64_t key, std::uint64_t stream, std::uint32_t f
                 const std::uint32_t* offsets, Index count) {
   using Integers = typename VectorOf<std::int32_t, 4 * lanes<T>>::type;
   using Words = typename VectorOf<std::uint32_t, 4 * lanes<T>>::type;
-  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15u;  // keeps zero from mapping to itself
-  const std::uint64_t seed = scramble(scramble(key + odd) + stream);
-  const std::uint32_t inner = seed, outer = seed >> 32;
+  // A resumed run draws the masks that it would have drawn, so this hash must not change.
+  const std::uint32_t inner = scramble<std::uint32_t>(key + stream), outer = key >> 32;
   _Pragma("GCC unroll 2")
   for (Index i = 0; i < count; i += lanes<T>) {
     Words positions;

@@ -31,7 +31,7 @@ template <class T>
 Instruction<T> instruction(Index opcode);
 
 // out[i] is a multiple of 2**-24 in [0, 1): a hash of the key, the stream and the position
-// `first + offsets[i]`. Both arrays have room for whole vectors.
+// `first + offsets[i]`. The key's bits must be random. Both arrays have room for whole vectors.
 template <class T>
 void draw_noise(T* out, std::uint64_t key, std::uint64_t stream, std::uint32_t first,
                 const std::uint32_t* offsets, Index count);

@@ -57,20 +57,16 @@ INSTRUCTIONS = {
 }
 
 
-def scramble(h, shifts, factors):
-    for shift, factor in zip(shifts, factors, strict=True):
-        h = (h ^ (h >> shift)) * factor
-    return h
+def scramble(h):
+    h = (h ^ (h >> 16)) * np.uint32(0x85EBCA6B)
+    h = (h ^ (h >> 13)) * np.uint32(0xC2B2AE35)
+    return h ^ (h >> 16)
 
 
 def noise(key, stream, shape):
-    wide = (33, 33, 33), np.array([0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53, 1], np.uint64)
-    narrow = (16, 13, 16), np.array([0x85EBCA6B, 0xC2B2AE35, 1], np.uint32)
-    seed = scramble(key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15), *wide)
-    seed = scramble(seed + np.uint64(stream), *wide)
-    inner, outer = seed.astype(np.uint32), (seed >> 32).astype(np.uint32)
+    inner, outer = scramble((key + stream).astype(np.uint32)), (key >> 32).astype(np.uint32)
     positions = np.arange(math.prod(shape), dtype=np.uint32)
-    bits = scramble(scramble(positions ^ inner, *narrow) + outer, *narrow)
+    bits = scramble(scramble(positions ^ inner) + outer)
     return ((bits >> 8) / 2**24).reshape(shape)
 
 

@@ -87,7 +87,7 @@ def test_noise_is_uniform_and_independent(isa):
     size = 1 << 16
     draws = np.array([
         stored(_kernels, isa, "float32", size, key=np.array([key]), streams=[stream], results=[0])
-        for key in (0, 1, 2, 1 << 32)
+        for key in np.random.default_rng(0).integers(2**63, size=4)
         for stream in range(3)
     ])  # fmt: skip
     counts = np.array([np.histogram(row, 16, (0, 1))[0] for row in draws])
