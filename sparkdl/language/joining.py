@@ -125,7 +125,7 @@ def pad(
 
 
 def _cropped(x: Tensor, sides: Sequence[tuple[int, tuple[int, int]]]) -> Tensor:
-    for back, (before, after) in sides:
+    for back, (before, after) in reversed(sides):
         x = sliced(x, -back, -min(before, 0) or None, min(after, 0) or None)
     return x
 

@@ -121,8 +121,8 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 def squeeze(input: Tensor, dim: Axes | None = None) -> Tensor:
     """Without `dim`, drops every axis of size 1. The batch axis always stays."""
     axes = range(input.ndim) if dim is None else map(input._axis, listed(dim))
-    for axis in sorted(set(axes), reverse=True):
-        input = select(input, axis, 0) if input.shape[axis] == 1 else input
+    for gone, axis in enumerate(sorted({axis for axis in axes if input.shape[axis] == 1})):
+        input = select(input, axis - gone, 0)
     return input
 
 

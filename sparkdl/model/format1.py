@@ -20,7 +20,7 @@ Operation = Callable[..., Tensor | Sequence[Tensor]]
 
 
 @dataclass(frozen=True)
-class _Activation:
+class Activation:
     function: Literal["relu", "leaky_relu", "relu6", "sigmoid", "tanh", "silu", "gelu", "gelu_tanh"]
     slope: float = 0.0
 
@@ -74,7 +74,7 @@ class _Matches:
 
 
 _GONE: dict[str, type[Operation]] = {
-    "activation": _Activation,
+    "activation": Activation,
     "binary": _Binary,
     "broadcast": _Broadcast,
     "sum": _Sum,

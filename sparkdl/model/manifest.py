@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from sparkdl import _checks
 from sparkdl.graph.codec import decode, encode
-from sparkdl.model import format1
+from sparkdl.model import format1, format1_spelling
 from sparkdl.model.state import DTYPES, Description
 
 FORMAT = "sparkdl-model"
@@ -85,7 +85,7 @@ def texts(description: Description, arrays: str) -> tuple[bytes, bytes]:
 def identity(description: Description, arrays: str) -> bytes:
     """Version 1's manifest. Folders of checkpoints are named after it, so it must never change."""
     model = dict.fromkeys(_NETWORK) | {"class_names": None, "vocabularies": []}
-    model |= _given_fields(description)
+    model |= _given_fields(description) | {"graph": format1_spelling.spelled(description.graph)}
     return _json({"format": FORMAT, "version": 1, "sha256": arrays, "model": model})
 
 

@@ -111,6 +111,15 @@ def test_other_arithmetic_goes_on_with_a_warning(tmp_path, monkeypatch, change):
         assert len(train(checkpoint_dir=tmp_path)[1].steps) == STEPS
 
 
+@pytest.mark.filterwarnings("error")
+def test_another_thread_count_gives_the_same_bits_and_no_warning(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    train_until(7, checkpoint_dir=tmp_path)
+    unbroken = outcome(*train())
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert outcome(*train(checkpoint_dir=tmp_path)) == unbroken
+
+
 def test_more_epochs_warn_when_they_stretch_the_schedule(tmp_path):
     settings = {"optimizer": optim.SGD(optim.CosineAnnealingLR(0.1)), "checkpoint_dir": tmp_path}
     train(epochs=2, **settings)

@@ -1,14 +1,18 @@
 """Ways to set up Spark, each in an application of its own, on whose driver `spark` is."""
 
+import gc
 import os
-import re
 import socket
 import threading
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 
+import sparkdl
+from sparkdl import nn
+from sparkdl.engine.binding import Workspace
 from sparkdl.exchange import Hub
 from sparkdl.exchange.rendezvous import Rendezvous
 from tests.recovery import faults
@@ -67,13 +71,24 @@ def test_dynamic_allocation_from_no_executors(unbroken, tmp_path):
             assert recoveries
 
 
+@nn.register("recovery tests: threads")
+class Threads(nn.Function):
+    """The threads of the plans in the process that runs it."""
+
+    def compute(self, x):
+        (count,) = {each.threads for each in gc.get_objects() if type(each) is Workspace}
+        return np.full(x.shape, count)
+
+
+def threads_of_a_task(spark):
+    frame = spark.range(2).selectExpr("array(id) features", "0.0D label")
+    return sparkdl.evaluate(sparkdl.Model(Threads(), (1,)), frame, "l1")["loss"]
+
+
 @pytest.mark.parametrize("cpus", [1, 2])
 def test_a_task_computes_on_as_many_threads_as_it_has_cpus(cpus, tmp_path):
-    folder = tmp_path / "checkpoints"
     with Application(tmp_path, "local[4]", {"spark.task.cpus": str(cpus)}) as application:
-        application.call(train, checkpoint_dir=folder)
-    manifest = max(folder.glob("step-*.json")).read_text()
-    assert set(re.findall(r"on (\d+) threads", manifest)) == {str(cpus)}
+        assert application.call(threads_of_a_task) == cpus
 
 
 def train_and_tell_the_secret(spark):

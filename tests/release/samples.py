@@ -23,6 +23,8 @@ def wave(*shape):
 
 
 class EveryPrimitive(nn.Module):
+    """Of format 1. Its checkpoints name this network, so it never changes."""
+
     def __init__(self):
         self.images = nn.Sequential(
             nn.Standardize(),
@@ -54,6 +56,29 @@ class EveryPrimitive(nn.Module):
         return self.head(ops.cat([seen * 0.5, bag], 1))
 
 
+class EveryLaterPrimitive(nn.Module):
+    """What format 2 added, with each function of an element and each kind of reduction."""
+
+    def __init__(self):
+        self.weight, self.ceiling, self.gelu = nn.Parameter((4, 4)), nn.ReLU6(), nn.GELU()
+        self.register_buffer("offset", wave(4))
+
+    def forward(self, image, words):
+        x = image[:, 0] @ (self.weight + wave(4, 4)) + self.offset
+        x = x + ops.rand_like(x) if self.training else x
+        signed = (ops.neg, ops.sign, ops.floor, ops.round, ops.trunc, ops.exp, ops.expm1, ops.sin)
+        signed += (ops.cos, ops.erf, ops.tanh, ops.sigmoid, ops.relu, self.ceiling, self.gelu)
+        size = x.abs() + 1
+        values = [function(x) for function in signed]
+        values += [size.sqrt(), size.log(), size.log1p(), size**x, x % 0.3, x // 0.3, x / size]
+        values += [ops.where((x < 0) | (x >= 1), x - 1, x * 2), x.clamp(-1, 1), x.detach()]
+        values += [x.cumsum(2), x.sort(1).values]
+        values += [x.sum(1), x.amax(1), x.amin(1), x.mean(1, keepdim=True).expand(-1, 2, -1)]
+        values += [self.offset[words], nn.functional.one_hot(words, 4), words == 3, words != 1]
+        values += [(words & 1) | (words ^ 2), x[ops.arange(x.shape[0]), words[:, 0]]]
+        return ops.cat([each.float().flatten(1) for each in values], 1)
+
+
 def table():
     words = [["fig", "pear", "plum"][i % 3 :] for i in range(ROWS)]
     labels = [["no", "perhaps", "yes"][i % 3] for i in range(ROWS)]
@@ -66,6 +91,10 @@ def inputs():
 
 def untrained():
     return sparkdl.Model(EveryPrimitive(), [(1, 4, 4), (3,)], dtype="float64")
+
+
+def later():
+    return sparkdl.Model(EveryLaterPrimitive(), [(1, 4, 4), (3,)], dtype="float64")
 
 
 def train(model, epochs, **arguments):
@@ -102,6 +131,7 @@ def write(folder):
     model, longer = untrained(), untrained()
     train(model, 1, checkpoint_dir=folder / "checkpoints")
     model.save(folder / "model")
+    later().save(folder / "later-model")
     losses = [step.loss for step in train(longer, 2).steps]
     with (
         SparkSession.builder.master("local[1]")
@@ -119,6 +149,7 @@ def write(folder):
             fitted.stages[-1].write().overwrite().save(str(folder / "overwritten-stage"))
         scored = probabilities(fitted, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
+    expected["later-model"] = later().predict(*inputs()).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()

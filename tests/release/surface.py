@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import sparkdl
@@ -19,9 +20,12 @@ from sparkdl.spark.sources import CsvOptions
 PINNED = Path(__file__).with_name("surface.txt")
 
 
-def _signature(function):
+def _signature(function, method=False):
+    """A tensor's methods are also functions, which call their first argument `input`."""
     signature = inspect.signature(function)
     bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    if method and bare and bare[0].name == "input":
+        bare[0] = bare[0].replace(name="self")
     return str(inspect.Signature(bare))
 
 
@@ -35,7 +39,8 @@ def _members(path, kind):
         names |= set(NeuralModel.__annotations__)
     for name in sorted(names - inherited - set(getattr(kind, "__dataclass_fields__", ()))):
         member = getattr(kind, name, None)
-        yield f"{path}.{name}{_signature(member) if inspect.isfunction(member) else ''}"
+        arguments = _signature(member, kind is nn.Tensor) if inspect.isfunction(member) else ""
+        yield f"{path}.{name}{arguments}"
 
 
 def _names(module):
@@ -43,6 +48,8 @@ def _names(module):
         value, path = getattr(module, name), f"{module.__name__}.{name}"
         if inspect.ismodule(value):
             yield from _names(value)
+        elif not callable(value) or (value is nn.Tensor and module is not nn):
+            yield path
         elif inspect.isclass(value):
             made_by_users = value not in (nn.Tensor, nn.init.Initializer, sparkdl.History)
             own = made_by_users and value.__init__ is not object.__init__
@@ -75,6 +82,37 @@ def _keys():
     yield from (f"[optimizer.lr] name = {name}" for name in SCHEDULES)
     yield from (f"[training] loss = {name}" for name in BUILT_IN)
     yield from (f"[training] metrics = {name}" for name in METRICS)
+
+
+def _parts(line):
+    """A line's name, its arguments before any star, and the others."""
+    name, _, inside = line.removesuffix(")").partition("(")
+    arguments = re.findall(r"(?:\([^()]*\)|[^,\s]| (?<!, ))+", inside)
+    star = next((i for i, each in enumerate(arguments) if each.startswith("*")), len(arguments))
+    return name, arguments[:star], arguments[star:]
+
+
+def broken(released, lines):
+    """The released lines that no longer hold. An argument may gain a default, and one that has a
+    default may be added."""
+    now = {name: rest for name, *rest in map(_parts, lines)}
+
+    def holds(name, placed, named):
+        if name not in now:
+            return False
+        same = {}
+        for each in (*now[name][0], *now[name][1]):
+            same[each] = each if each in (*placed, *named) else each.partition("=")[0]
+        added = [each for each, was in same.items() if was not in (*placed, *named)]
+        in_place = [same[each] for each in now[name][0]]
+        return (
+            (in_place if any(re.match(r"\*\w", x) for x in named) else in_place[: len(placed)])
+            == placed
+            and set(named) - {"*"} <= set(same.values())
+            and all("=" in each or each.startswith("*") for each in added)
+        )
+
+    return [line for line in released if not holds(*_parts(line))]
 
 
 def surface():

@@ -11,6 +11,8 @@ from pyspark.ml import Pipeline, PipelineModel
 import sparkdl
 from sparkdl.graph.primitive import PRIMITIVES
 from sparkdl.model import saving
+from sparkdl.model.manifest import VERSION
+from sparkdl.primitives.elementwise import ARITY, Elementwise
 from sparkdl.spark import NeuralClassificationModel
 from tests.release import samples
 
@@ -46,12 +48,21 @@ def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
         np.testing.assert_allclose(model.predict(*samples.inputs()), expected["model"], atol=1e-12)
         assert model.class_names == ["no", "perhaps", "yes"]
         assert model.vocabularies == {(1, 0): ["fig", "pear", "plum"]}
+    if folder != FORMATS[1]:
+        found = sparkdl.load(folder / "later-model").predict(*samples.inputs())
+        np.testing.assert_allclose(found, expected["later-model"], atol=1e-12)
 
 
-def test_the_newest_sample_holds_every_layers_primitives():
-    saved = json.loads((FORMATS[max(FORMATS)] / "model" / "model.json").read_text())
-    used = {node["primitive"]["op"] for node in saved["model"]["graph"]["nodes"]}
-    assert PRIMITIVES.keys() - used == {"registered", "matches"}  # users' own, and ONNX's
+def test_the_current_formats_samples_hold_every_primitive(tmp_path):
+    """Those that are saved, or else those that will be."""
+    if not (folder := FORMATS.get(VERSION)):
+        samples.untrained().save((folder := tmp_path) / "model")
+        samples.later().save(folder / "later-model")
+    graphs = [sparkdl.load(folder / name)._state.graph for name in ("model", "later-model")]
+    used = [node.primitive for graph in graphs for node in graph.nodes]
+    assert PRIMITIVES.keys() - {each.name for each in used} == {"registered", "registered_loss"}
+    functions = {each.function for each in used if isinstance(each, Elementwise)}
+    assert all(name.endswith("_gradient") for name in ARITY.keys() - functions)
 
 
 def test_a_models_identity_is_the_first_releases():

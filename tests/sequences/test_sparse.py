@@ -3,13 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sparkdl.primitives.linear import Linear
 
 import sparkdl
 from sparkdl import nn, optim
+from sparkdl.engine.runner import Runner
 from sparkdl.graph import Node
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import State
+from sparkdl.primitives.movement import Permute
+from sparkdl.primitives.product import MatMul
+from sparkdl.training.objective import Objective
 from tests.sequences.networks import assert_same_weights, fit, table, two_tables
 
 RANDOM = np.random.default_rng(0)
@@ -25,7 +28,8 @@ def run_step(state, ids):
     """One step towards zeros, into a gradient buffer that is full of NaN."""
     passes = Passes(state)
     passes.gradient.fill(np.nan)
-    step = passes.runner.step(len(ids), (nn.MSELoss(),), weighted=False, training=True)
+    objective = Objective.of("mse", None, [], state.output_shapes, 1)
+    step = Runner(passes.runner.bound, 1, objective).step(len(ids), weighted=False, training=True)
     step.inputs[0][...] = ids
     step.run()
     return step, passes.gradient
@@ -49,7 +53,7 @@ def test_rows_are_the_dense_gradient_and_leave_its_buffer_alone(net, isa):
         (indices, values), dense = step.rows()[each.name], model.gradients()[each.name]
         used = {"users.weight": {*IDS[:, 0]}, "items.weight": {*IDS[:, 1:].flat} - {0}}
         assert indices.tolist() == sorted(used.get(each.name, {*IDS.flat} - {0}))
-        np.testing.assert_allclose(values / step.sums[0, 1], dense[indices] / len(IDS), atol=1e-12)
+        np.testing.assert_allclose(values, dense[indices], atol=1e-12)
         assert not np.delete(dense, indices, axis=0).any()
         assert np.isnan(state.layout.part(buffer, each)).all()
 
@@ -68,8 +72,9 @@ def test_a_frozen_table_has_no_rows():
 def test_a_table_that_is_also_used_densely_is_refused():
     description = sparkdl.Model(bags("sum"), (3,))._state.description
     graph = description.graph
-    tied = Node(Linear(), (*graph.outputs, "weight", None), ("%tied",), "head", "Linear")
-    graph = replace(graph, nodes=(*graph.nodes, tied), outputs=tied.outputs)
+    turned = Node(Permute((1, 0)), ("weight",), ("%turned",), "head", "Linear")
+    tied = Node(MatMul(), (*graph.outputs, "%turned"), ("%tied",), "head", "Linear")
+    graph = replace(graph, nodes=(*graph.nodes, turned, tied), outputs=tied.outputs)
     with pytest.raises(ValueError, match=r"head \(Linear\).*sparse=False"):
         run_step(State(replace(description, graph=graph)), IDS)
 

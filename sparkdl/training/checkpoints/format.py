@@ -23,7 +23,7 @@ class Manifest:
     """`epoch` counts the epochs that have ended, validation included, of the `epochs` asked for.
 
     settings, data: what a fit must share with this one to resume it.
-    arithmetic: each worker's instruction set and threads, the version, and the driver's set.
+    arithmetic: each worker's instruction set, the version, and the driver's set.
     rate, stopping: the states of the schedule and of early stopping.
     best: the step and the figure of the run's best checkpoint so far, if it has one.
     history: the newest page of the journal.

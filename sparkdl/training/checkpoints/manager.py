@@ -75,7 +75,7 @@ class CheckpointManager(Callback):
 
         def objection(saved: Manifest) -> CheckpointMismatch | None:
             return self._refusal(
-                saved.settings | {"number of workers": saved.workers},
+                identity.saved_settings(saved, spec)[0] | {"number of workers": saved.workers},
                 self._settings | {"number of workers": placement.workers or saved.workers},
             )
 
@@ -89,6 +89,10 @@ class CheckpointManager(Callback):
         if self._found is None:
             return
         resumed, arrays = copy.copy(state), self._found.arrays
+        names = {*arrays, *state.arrays()}
+        shapes = [identity.shapes_of(each, names) for each in (arrays, state.arrays())]
+        if self._found.manifest.version == 1 and (refusal := self._refusal(*shapes)):
+            raise refusal
         resumed.weights = weights
         with self._resuming():
             resumed.load({name: arrays.get(name) for name in resumed.arrays()}, strict=True)
@@ -111,8 +115,10 @@ class CheckpointManager(Callback):
                 f"epochs: expected at least the {math.ceil(saved.step / per_epoch)} that the "
                 f"checkpoint in {self._directory} has reached, got {epochs}"
             )
+        if identity.saved_settings(saved, spec)[1]:
+            self._warn("is the first release's: only its arrays show that it has this network")
         if saved.step < per_epoch * epochs and saved.arithmetic != self._arithmetic():
-            self._warn("had another version, instruction set or thread count: last bits may differ")
+            self._warn("had another version or instruction set: last bits may differ")
         before, now = (
             Rate(self._config.optimizer.lr, per_epoch, n) for n in (saved.epochs, epochs)
         )

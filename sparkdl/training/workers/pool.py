@@ -116,7 +116,7 @@ class WorkerPool:
     def _record(self, causes: list[str], seconds: float) -> None:
         cause = "; then ".join(causes)
         if not self._exact:
-            cause += "; the instruction set or thread count changed, so the last bits may differ"
+            cause += "; the instruction set changed, so the last bits may differ"
         figures = {"step": self.step, "cause": cause, "seconds": seconds}
         self.recoveries.append(
             Record(figures | {"tasks": self.channel.tasks, "exact": self._exact})

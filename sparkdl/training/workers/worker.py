@@ -71,8 +71,7 @@ class Worker:
         workspace = self._runner.workspace
         figures = ("rows", "digest", "skipped", "first_skip", "weightless")
         shards = [{name: getattr(shard, name) for name in figures} for shard in self._shards]
-        arithmetic = f"{workspace.instruction_set} on {workspace.threads} threads"
-        return Answer(Message({"shards": shards, "arithmetic": arithmetic}))
+        return Answer(Message({"shards": shards, "arithmetic": workspace.instruction_set}))
 
     def _meet(self, sizes: Sequence[int]) -> Answer:
         self._sizes = sizes
