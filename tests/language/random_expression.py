@@ -85,6 +85,7 @@ class _Expression:
             self.values.append(x if not fits else y if y.ndim > 1 else y[:, None])
         picked = [self.values[-1], *choose.choices(self.values, k=choose.choice((0, 0, 1, 3, 9)))]
         batched = [y.expand(first.shape[0], *y.shape[1:]) for y in picked]
+        first = first * self.weight((1,))  # so that there is something to train
         return (*batched, first) if choose.random() < 0.5 else (first.flatten(1)[:, 0], *batched)
 
     def pick(self, values=None):
