@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sparkdl.graph import Builder, Graph, Node, Size, Value
+from sparkdl.graph import Builder, Graph, Node, Size, Sizes, Value
 from sparkdl.graph.codec import encode
 from sparkdl.language import Tensor
 from sparkdl.model.format1 import Activation
@@ -135,10 +135,18 @@ def _primitive(node: Node, result: Value) -> dict[str, Any]:
             return {"op": "binary", "operator": _OPERATORS[function]}
         case Reduce("sum" | "mean" as kind, axes, keep):
             return {"op": "sum", "axes": axes, "keep": keep, "mean": kind == "mean"}
-        case Reshape(sizes) if any(isinstance(size, Size) for size in sizes):
-            shape = tuple(-1 if isinstance(size, Size) else size for size in result.shape)
-            return {"op": "reshape", "shape": shape}
+        case Reshape(sizes) if sizes:
+            return {"op": "reshape", "shape": _reshaped(sizes, result.shape)}
     return dict(encode(node.primitive))
+
+
+def _reshaped(sizes: Sizes, result: Sizes) -> list[int]:
+    """A 0 stood for a batch axis that stays first, and a -1 for one that is named elsewhere."""
+    stays = sizes[0] == 0 and isinstance(result[0], Size)
+    shape = [0] * stays + [size or made for size, made in zip(sizes, result, strict=True)][stays:]
+    if any(isinstance(size, Size) for size in shape):
+        return [-1 if isinstance(size, Size) else size for size in result]
+    return shape
 
 
 def _activation(activation: Activation) -> dict[str, Any]:

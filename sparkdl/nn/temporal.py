@@ -59,7 +59,8 @@ def conv1d(
     groups: int = 1,
 ) -> Tensor:
     geometry = _pair("stride", stride), _padding(padding), _pair("dilation", dilation)
-    return convolution.conv2d(_images(input), _filters(weight), bias, *geometry, groups)[:, :, 0]
+    filters = _filters(weight)  # traced first, as in the graphs that checkpoints have digests of
+    return convolution.conv2d(_images(input), filters, bias, *geometry, groups)[:, :, 0]
 
 
 def conv_transpose1d(

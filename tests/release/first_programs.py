@@ -36,6 +36,24 @@ def activations():
     return nn.Sequential(*layers)
 
 
+def windows():
+    along = [
+        nn.Conv1d(3, 4, 3, padding=1),
+        nn.BatchNorm1d(4),
+        nn.MaxPool1d(2, 1),
+        nn.AvgPool1d(2, 1),
+    ]
+    along += [nn.AdaptiveAvgPool1d(5), nn.AdaptiveMaxPool1d(4), nn.Unflatten(2, (-1, 2))]
+    images = [nn.Upsample(scale_factor=2), nn.Conv2d(4, 2, 3, padding="same"), nn.BatchNorm2d(2)]
+    images += [
+        nn.ConvTranspose2d(2, 2, 2),
+        nn.MaxPool2d(2, 1),
+        nn.AvgPool2d(2),
+        nn.LayerNorm((2, 2, 2)),
+    ]
+    return nn.Sequential(*along, *images, nn.AdaptiveAvgPool2d(1), nn.Rescale(2, 3), nn.Flatten())
+
+
 def arithmetic(x, scale, pair):
     y = -x * x.sigmoid() / (2 + x.tanh()) - np.arange(4) * scale + [True, False, True, False]
     return pair(y, (x - np.inf).relu().sum(1, keepdim=True)).mean((1, 2))
@@ -62,6 +80,7 @@ def pooled(activation=nn.ReLU, axes=(1, 2), **options):
 
 NETWORKS = {
     "activations": activations(),
+    "windows": windows(),
     "arithmetic": Network(
         arithmetic,
         nn.Parameter((4,), nn.init.normal()),
