@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from sparkdl import losses, metrics, nn, ops, optim, spark, zoo
     from sparkdl.api import evaluate, fit
     from sparkdl.data import Augment
-    from sparkdl.interop import from_onnx, to_onnx
+    from sparkdl.interop import from_onnx, from_torch, to_onnx, to_torch
     from sparkdl.model import Model, load
     from sparkdl.training.cluster import Cluster
     from sparkdl.training.history import History
@@ -25,6 +25,7 @@ __all__ = [
     "evaluate",
     "fit",
     "from_onnx",
+    "from_torch",
     "load",
     "losses",
     "metrics",
@@ -33,6 +34,7 @@ __all__ = [
     "optim",
     "spark",
     "to_onnx",
+    "to_torch",
     "zoo",
 ]
 
@@ -46,8 +48,10 @@ _HOMES = {
     "evaluate": "api",
     "fit": "api",
     "from_onnx": "interop",
+    "from_torch": "interop",
     "load": "model",
     "to_onnx": "interop",
+    "to_torch": "interop",
 }
 
 

@@ -18,6 +18,7 @@ from sparkdl._losses.built_in import (
 from sparkdl._losses.loss import Loss
 from sparkdl._losses.traced import FunctionLoss, TracedLoss
 from sparkdl.graph.codec import decode, encode
+from sparkdl.interop import is_torch
 from sparkdl.primitives.registered import REGISTRY, construct, identify
 
 __all__ = [
@@ -28,7 +29,16 @@ __all__ = [
     "Loss",
     "MSELoss",
     "NLLLoss",
+    "from_torch",
 ]
+
+
+def from_torch(function: Callable[..., Any]) -> Loss:
+    """A loss from a `torch.nn` loss, or from a function of PyTorch's tensors. That takes what any
+    loss function takes, and gives a number for each row or their mean."""
+    from sparkdl.interop.pytorch.losses import loss_of
+
+    return loss_of(function)
 
 
 def from_config(config: Loss | str | Mapping[str, Any] | Callable[..., Any]) -> Loss:
@@ -36,7 +46,7 @@ def from_config(config: Loss | str | Mapping[str, Any] | Callable[..., Any]) -> 
     if isinstance(config, Loss):
         return config
     if callable(config) and not isinstance(config, type):
-        return FunctionLoss(config)
+        return from_torch(config) if is_torch(config) else FunctionLoss(config)
     if isinstance(config, Mapping) and config.keys() == {"graph", "outputs"}:
         traced = decode(TracedLoss, dict(config), "loss")
         traced.graph.validate()

@@ -15,24 +15,27 @@ from sparkdl.language.recorder import Recorder
 
 @dataclass(frozen=True)
 class FunctionLoss(Loss):
-    """It waits to be traced until the data has shown what its labels are."""
+    """It waits to be traced until the data has shown what its labels are.
+
+    With `may_pool`, it may give one number, which is taken for the mean over a worker's rows.
+    """
 
     function: Callable[..., Any]
+    may_pool: bool = False
 
     def traced(
-        self, outputs: Sequence[Input], several: bool, labels: Sequence[Input], precision: str
+        self, outputs: Sequence[Input], labels: Sequence[Input], precision: str, weighted: bool
     ) -> "TracedLoss":
-        """With `several`, the function gets the outputs as a tuple, even if there is one."""
         inputs = [replace(each, name=f"%loss{i}") for i, each in enumerate([*outputs, *labels])]
         recorder = Recorder({}, precision, rows_may_meet=True)
         given = [Tensor(recorder.given(x.name, x.dtype, (BATCH, *x.shape))) for x in inputs]
         first, rest = tuple(given[: len(outputs)]), tuple(given[len(outputs) :])
-        arguments = [first if several else first[0], *([rest] if len(rest) > 1 else rest)]
+        arguments = [each if each[1:] else each[0] for each in (first, rest) if each]
         name = getattr(self.function, "__name__", type(self.function).__name__)
         recorder.layer = "loss", name
         try:
             with recorder.active():
-                result = self._each_row(self._called(arguments))._value().name
+                result = self._each_row(self._called(arguments), weighted)._value().name
         except LayerError:
             raise
         except ValueError as error:
@@ -52,9 +55,11 @@ class FunctionLoss(Loss):
             raise ValueError(f"expected a function of {wanted}: {error}") from None
         return self.function(*arguments)
 
-    def _each_row(self, result: object) -> Tensor:
+    def _each_row(self, result: object, weighted: bool) -> Tensor:
         if not isinstance(result, Tensor):
             raise ValueError(f"expected it to return a tensor, got a {type(result).__name__}")
+        if self.may_pool and not (result.shape or weighted):
+            result = result.expand(BATCH)
         if result.shape[:1] != (BATCH,) or result.numel() != BATCH:
             hint = "reduce over the other axes, as in .flatten(1).mean(1)"
             if not result.shape:

@@ -30,4 +30,4 @@ def widen(
     for row, figures in zip(ranges, (-values, values, errors), strict=True):
         np.maximum.at(row, places, figures)
     has_gaps = np.bincount(places, minlength=width) < rows
-    np.maximum(ranges, [[-fill], [fill], [0]], out=ranges, where=has_gaps)
+    np.maximum(ranges, np.array([[-fill], [fill], [0]]), out=ranges, where=has_gaps)

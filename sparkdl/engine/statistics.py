@@ -50,7 +50,7 @@ def update_statistics(
         if each.batches is not None:
             batches = layout.part(weights, each.batches)
             batches += 1
-            momentum = 1 / float(batches)
+            momentum = 1 / float(batches) if each.momentum is None else momentum
         for parameter, measured in ((each.mean, mean), (each.variance, variance)):
             running = layout.part(weights, parameter)
             running[...] = running + momentum * (measured - running)

@@ -17,6 +17,7 @@ class Input:
     name: str
     shape: Shape  # of one row
     integer: bool = False
+    fixed: bool = False  # the graph holds its sizes, and so takes rows of no other shape
 
     @property
     def dtype(self) -> DType:

@@ -1,12 +1,15 @@
-"""ONNX in and out. The onnx package is slow to import, so that waits for the first call."""
+"""ONNX and PyTorch, in and out. Both are slow to import, so that waits for the first call."""
 
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from sparkdl import _checks
 from sparkdl._storage import Location
 from sparkdl.model import Model, from_state
 
-__all__ = ["from_onnx", "to_onnx"]
+__all__ = ["from_onnx", "from_torch", "is_torch", "to_onnx", "to_torch"]
+
+M = TypeVar("M")
 
 
 def from_onnx(
@@ -34,3 +37,26 @@ def to_onnx(model: Model, path: Location) -> None:
     with _checks.instance("model", model, Model, "a sparkdl.Model")._lock:
         proto = writing.proto_of(model._state)
     files.write(proto, file)
+
+
+def from_torch(module: Any, example: Any) -> Model:
+    """A model that predicts as `module.eval()` does, and trains as `module.train()`, with a copy of
+    its weights. `example` is a batch: a tensor, a tuple of them, or a dict of keywords."""
+    from sparkdl.interop.pytorch import modules
+
+    return from_state(modules.state_of(module, example))
+
+
+def to_torch(model: Model, module: M) -> M:
+    """Put the model's weights and buffers into `module`, and return that."""
+    from sparkdl.interop.pytorch import modules, weights
+
+    arrays = _checks.instance("model", model, Model, "a sparkdl.Model").state_dict()
+    weights.load_into(modules.checked_module(module), arrays)
+    return module
+
+
+def is_torch(thing: object) -> bool:
+    """Whether it is a `torch.nn.Module` or one of PyTorch's functions. Imports nothing."""
+    homes = [getattr(thing, "__module__", ""), *(kind.__module__ for kind in type(thing).__mro__)]
+    return any(str(home).partition(".")[0] == "torch" for home in homes)

@@ -130,6 +130,13 @@ class Tensor:
 
     __bool__ = __float__ = __int__ = __array__ = _no_values
 
+    @classmethod
+    def __torch_function__(cls, function: Any, *_: object, **__: object) -> NoReturn:
+        raise ValueError(
+            f"PyTorch's {function.__name__} cannot take a tensor of sparkdl{users_line()}: use "
+            "sparkdl.ops, or import the code with sparkdl.from_torch or losses.from_torch"
+        )
+
     def __repr__(self) -> str:
         return f"Tensor(shape={self.shape}{f', dtype={self.dtype}' * (self.dtype != 'float')})"
 

@@ -47,6 +47,7 @@ def spelled(graph: Graph) -> dict[str, Any]:
             nodes.append(encode(graph.nodes[start]) | fields)
         start += count
     whole = encode(replace(graph, nodes=(), outputs=tuple(names.get(x, x) for x in graph.outputs)))
+    whole["inputs"] = [{k: v for k, v in x.items() if k != "fixed" or v} for x in whole["inputs"]]
     return {key: each for key, each in whole.items() if each is not None} | {"nodes": nodes}
 
 

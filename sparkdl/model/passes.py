@@ -131,7 +131,8 @@ def _numbers(name: str, given: object) -> Array:
 
 def _input(index: int, given: object, declared: Input) -> Array:
     array = _numbers(f"input {index}", given)
-    if array.ndim - len(declared.shape) not in (0, 1):
+    lead = array.ndim - len(declared.shape)
+    if lead not in (0, 1) or (declared.fixed and array.shape[lead:] != declared.shape):
         raise ValueError(
             f"input {index}: expected a batch of rows of shape {declared.shape}, or one such row, "
             f"got shape {array.shape}"

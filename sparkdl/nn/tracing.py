@@ -50,7 +50,7 @@ def _graph(
         result = network(*map(Tensor, given))
         with recorder.inside(network):
             several = isinstance(result, tuple | list) and len(result) > 0
-            return tuple(map(_output, result if several else [result])), several
+            return tuple(map(output_name, result if several else [result])), several
 
     with recorder.active():
         (outputs, several), in_training = run(), None
@@ -58,7 +58,7 @@ def _graph(
             recorder.start_training()
             in_training, _ = run()
             with recorder.inside(network):
-                _require_alike(recorder, outputs, in_training)
+                require_alike(recorder, outputs, in_training)
     # PyTorch lists parameters as the modules were made, not as they are called.
     rank = {identity: i for i, identity in enumerate(names)}
     listed = sorted(recorder.parameters.items(), key=lambda item: rank[item[0][0]])
@@ -79,7 +79,7 @@ def _members(module: Module, path: str, outer: tuple[int, ...]) -> Iterator[tupl
             yield from _members(child, prefix + name, outer)
 
 
-def _output(result: object) -> str:
+def output_name(result: object) -> str:
     if not isinstance(result, Tensor):
         got = type(result).__name__
         raise ValueError(f"expected forward to return a tensor or a tuple of them, got a {got}")
@@ -94,7 +94,7 @@ def _output(result: object) -> str:
     return value.name
 
 
-def _require_alike(recorder: Recorder, *modes: Sequence[str]) -> None:
+def require_alike(recorder: Recorder, *modes: Sequence[str]) -> None:
     inference, training = ([Tensor(recorder.values[name]) for name in mode] for mode in modes)
     if repr(inference) != repr(training):
         raise ValueError(

@@ -49,7 +49,8 @@ class PassConfig:
             return self
         select(source, self.columns)
         labels = [label_type(source, columns) for columns in self.columns.labels]
-        return replace(self, objective=self.objective.traced(state, labels))
+        objective = self.objective.traced(state, labels, bool(self.columns.weight))
+        return replace(self, objective=objective)
 
 
 @dataclass(frozen=True, kw_only=True)

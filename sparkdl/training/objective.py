@@ -62,17 +62,16 @@ class Objective:
         terms = tuple(Term(*part, weight) for part, weight in pairs)
         return cls(terms, ())._measuring(metrics, outputs, labels)
 
-    def traced(self, state: State, labels: Sequence[Input]) -> "Objective":
+    def traced(self, state: State, labels: Sequence[Input], weighted: bool) -> "Objective":
         """`labels` are as the data has them."""
         types = zip(state.output_shapes, state.output_dtypes, strict=True)
         outputs = [Input("", shape, dtype == "int64") for shape, dtype in types]
-        several = state.graph.returns_tuple and len(self.terms) == 1
 
         def settled(term: Term) -> Term:
             if not isinstance(term.loss, FunctionLoss):
                 return term
-            given = outputs[term.outputs], several, labels[term.labels]
-            return term._replace(loss=term.loss.traced(*given, state.description.dtype))
+            given = outputs[term.outputs], labels[term.labels], state.description.dtype
+            return term._replace(loss=term.loss.traced(*given, weighted))
 
         whole = replace(self, terms=tuple(map(settled, self.terms)))
         if not any(each.task == _OPEN for each in self.metrics):

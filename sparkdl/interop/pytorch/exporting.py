@@ -21,10 +21,9 @@ PREFIX = "module."  # of the names in an exported graph
 CUMULATIVE = -1.0  # stands for a batch norm's momentum of None, which cannot be exported
 
 _BRANCH = "a branch or a shape that depends on values; use torch.where or a mask"
-_ANY_BATCH = 2**12  # PyTorch's own kernels limit the batch, but never to less
 
 
-class Call(torch.nn.Module):
+class Call(torch.nn.Module):  # type: ignore[misc]
     """Calls `module` through `how`, with tensors alone, and gives one or a list of them."""
 
     def __init__(self, module: Any, how: Callable[[Any, Sequence[torch.Tensor]], object]) -> None:
@@ -34,7 +33,7 @@ class Call(torch.nn.Module):
 
     def forward(self, inputs: Sequence[torch.Tensor]) -> torch.Tensor | list[torch.Tensor]:
         result = self._how(self.module, inputs)
-        return result if isinstance(result, torch.Tensor) else list(_tensors_in(result))
+        return result if isinstance(result, torch.Tensor) else list(tensors_in(result))
 
 
 def _twin(module: torch.nn.Module) -> torch.nn.Module:
@@ -48,7 +47,7 @@ def _twin(module: torch.nn.Module) -> torch.nn.Module:
     return twin
 
 
-def _tensors_in(result: object) -> Iterator[torch.Tensor]:
+def tensors_in(result: object) -> Iterator[torch.Tensor]:
     """Anything else, such as None or a cache of keys and values, is no output."""
     if isinstance(result, Mapping):
         result = list(result.values())
@@ -57,7 +56,7 @@ def _tensors_in(result: object) -> Iterator[torch.Tensor]:
     if isinstance(result, torch.Tensor):
         yield result
     for each in result if isinstance(result, list | tuple) else ():
-        yield from _tensors_in(each)
+        yield from tensors_in(each)
 
 
 def exported(
@@ -107,7 +106,7 @@ def _exportable() -> Iterator[None]:
     """PyTorch's transformer layers have a fused path for inference, and look at a mask's values
     to see if it is causal. Both only save time, and neither can be exported.
 
-    What the exporter logs and prints is about its own workings, and ends in our error if it matters.
+    What the exporter logs and prints is about its own workings. What matters ends in our error.
     """
     hinted = "torch.nn.modules.transformer._detect_is_causal_mask"
     silent = logging.root.manager.disable

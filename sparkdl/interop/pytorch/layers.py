@@ -13,6 +13,8 @@ from sparkdl.primitives.elementwise import Dropout
 from sparkdl.primitives.embedding import EmbeddingBag, Mode
 from sparkdl.primitives.recurrent import Cell, Recurrent
 
+__all__ = ["LOOKUPS", "NEED_THE_MODE", "OPERATORS"]
+
 Sides = Sequence[int]
 
 _BAG_MODES: tuple[Mode, ...] = ("sum", "mean", "max")
@@ -98,6 +100,7 @@ OPERATORS |= {
         x, m, v, w, b, *rest[:3]
     ),
     "rms_norm": functional.rms_norm,
+    "scaled_dot_product_attention": functional.scaled_dot_product_attention,
 }
 
 
@@ -112,24 +115,8 @@ def _dropout(x: Tensor, p: float, drops: bool | None, *, training: bool) -> Any:
 
 
 @aten("bernoulli.p")
-def _bernoulli(x: Tensor, p: float) -> Tensor:
+def _bernoulli(x: Tensor, p: float) -> Any:
     return ops.rand_like(x) < p
-
-
-@aten("scaled_dot_product_attention")
-def _attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Tensor:
-    given = query, key, value, attn_mask, dropout_p, is_causal
-    return functional.scaled_dot_product_attention(*given, scale=scale, enable_gqa=enable_gqa)
 
 
 @aten("embedding")
@@ -200,5 +187,5 @@ def _recurrent(
 OPERATORS |= {"lstm.input": partial(_recurrent, "lstm"), "gru.input": partial(_recurrent, "gru")}
 
 NEED_THE_MODE = ("native_dropout", "lstm.input", "gru.input")
-# The places of each lookup's table and of its flag for sparse gradients, among its arguments.
+# The place of each lookup's flag for sparse gradients, among its arguments.
 LOOKUPS = {"embedding": 4, "embedding_bag.padding_idx": 5}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.fx.node import map_aggregate
 
@@ -42,9 +43,9 @@ def _from_module(loss: Any) -> Loss:
         options = {key: getattr(loss, key) for key in keys}
         ours: Loss = getattr(built_in, kind.__name__)(_listed(weight), **options)
         return ours
-    if kind is torch.nn.BCEWithLogitsLoss and weight is None:
-        if loss.pos_weight is None or loss.pos_weight.numel() == 1:
-            return built_in.BCEWithLogitsLoss(pos_weight=_listed(loss.pos_weight) or 1.0)
+    positive = getattr(loss, "pos_weight", None)
+    if kind is torch.nn.BCEWithLogitsLoss and weight is None and np.size(_listed(positive)) == 1:
+        return built_in.BCEWithLogitsLoss(pos_weight=1.0 if positive is None else positive.item())
     if kind is torch.nn.HuberLoss:
         return built_in.HuberLoss(delta=loss.delta)
     if kind in (torch.nn.MSELoss, torch.nn.L1Loss):
@@ -52,7 +53,7 @@ def _from_module(loss: Any) -> Loss:
     unreduced = copy.copy(loss)
     unreduced.reduction = "none"
 
-    def each_row(output: Any, label: Any) -> Tensor:
+    def each_row(output: Any, label: Any) -> Any:
         if (
             isinstance(output, Tensor)
             and isinstance(label, Tensor)

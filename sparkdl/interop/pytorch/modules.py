@@ -83,7 +83,7 @@ def _called_with(module: torch.nn.Module, example: Any) -> tuple[Call, list[torc
         _checks.refuse("example", expected, shapes or example)
 
     def how(module: Any, inputs: Sequence[torch.Tensor]) -> object:
-        given = arguments | dict(zip(keys, inputs, strict=True))
+        given: dict[Any, Any] = arguments | dict(zip(keys, inputs, strict=True))
         return module(**given) if isinstance(example, Mapping) else module(*given.values())
 
     return Call(module, how), [each[torch.arange(ROWS) % len(each)] for each in tensors]

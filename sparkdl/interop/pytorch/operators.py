@@ -56,7 +56,7 @@ _namesakes(Tensor, "view expand repeat unfold")
 _namesakes(functional, "linear bilinear gelu silu mish softplus hardtanh hardsigmoid hardswish")
 _namesakes(functional, "leaky_relu prelu pixel_shuffle one_hot pad")
 
-OPERATORS |= {
+_RENAMED: dict[str, Any] = {
     **dict.fromkeys(("alias", "clone", "_to_copy", "lift_fresh_copy", "scalar_tensor"), as_tensor),
     "detach": ops.detach,
     "_unsafe_view": ops.reshape,
@@ -76,6 +76,7 @@ OPERATORS |= {
     "empty_permuted": lambda size, _: ops.zeros(size),
     "repeat_interleave.self_int": lambda x, n, dim=None, **_: x.repeat_interleave(n, dim),
 }
+OPERATORS |= _RENAMED
 for _name in "and", "or", "xor":
     aten(f"bitwise_{_name}.Tensor", f"bitwise_{_name}.Scalar")(getattr(Tensor, f"__{_name}__"))
 
@@ -114,7 +115,7 @@ def _split(x: Tensor, sizes: Sequence[int], dim: int = 0) -> list[Tensor | None]
 
 
 @aten("cat")
-def _cat(parts: Sequence[Tensor | None], dim: int = 0) -> Tensor:
+def _cat(parts: Sequence[Tensor | None], dim: int = 0) -> Any:
     """A tensor with no elements arrives as None."""
     return ops.cat([part for part in parts if part is not None], dim)
 
@@ -122,7 +123,7 @@ def _cat(parts: Sequence[Tensor | None], dim: int = 0) -> Tensor:
 @aten("slice_scatter")
 def _slice_scatter(
     x: Tensor, part: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
-) -> Tensor:
+) -> Any:
     if part is None or part.shape == x.shape:
         return x if part is None else part
     size = x.shape[dim := x._row_axis(dim)]
@@ -136,7 +137,7 @@ def _slice_scatter(
 
 
 @aten("select_scatter")
-def _select_scatter(x: Tensor, part: Tensor, dim: int, index: int) -> Tensor:
+def _select_scatter(x: Tensor, part: Tensor, dim: int, index: int) -> Any:
     return _slice_scatter(x, part.unsqueeze(dim % x.ndim), dim, index, index + 1 or None)
 
 
@@ -155,7 +156,7 @@ def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
 @aten("index_put")
 def _index_put(
     x: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
-) -> Tensor:
+) -> Any:
     given = [(dim, index) for dim, index in enumerate(indices) if index is not None]
     (dim, index), values = given[0], as_tensor(values, x.dtype)
     if len(given) == 1 and index.dtype == "bool":

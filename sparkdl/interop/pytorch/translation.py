@@ -14,7 +14,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
-from sparkdl.graph import Builder, LayerError, Size
+from sparkdl.graph import Builder, Size
 from sparkdl.interop.pytorch.causes import Cause, place_of_node
 from sparkdl.interop.pytorch.exporting import CUMULATIVE, PREFIX
 from sparkdl.interop.pytorch.layers import LOOKUPS, NEED_THE_MODE, OPERATORS
@@ -88,9 +88,8 @@ class Translation:
         try:
             self._values[node] = function(argument)
         except (ValueError, TypeError) as error:
-            what = error.reason if isinstance(error, LayerError) else error
             name = f"{node.target}".removesuffix(".default")
-            self._causes.append(Cause(f"{name}: {what}", place_of_node(node) or path))
+            self._causes.append(Cause(f"{name}: {error}", place_of_node(node) or path))
             self._values[node] = map_aggregate(node.meta.get("val"), self._stand_in)
 
     def _stand_in(self, expected: object) -> Any:
@@ -145,10 +144,11 @@ class Translation:
         if name in NEED_THE_MODE:
             keywords["training"] = self._training
         if name in LOOKUPS and any(args[LOOKUPS[name] :][:1]) and self._is_held(args[0]):
+            assert self._weights is not None
             self._weights.change(args[0]._value().name, sparse=True)
         return OPERATORS[name](*args, **keywords)
 
-    def _is_held(self, x: Tensor) -> bool:
+    def _is_held(self, x: Any) -> bool:
         return self._weights is not None and x._value().name in self._weights
 
     def _checked(self, result: Any, expected: Any) -> Any:
@@ -180,7 +180,7 @@ class Translation:
             variance,
         ]
 
-    def _move(self, mean: Tensor, variance: Tensor) -> Tensor | None:
+    def _move(self, mean: Any, variance: Any) -> Tensor | None:
         """Returns the count of batches that stands beside them, if there is one."""
         assert self._weights is not None
         names = [mean._value().name, variance._value().name]

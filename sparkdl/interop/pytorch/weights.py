@@ -38,8 +38,8 @@ class Weights:
             names[id(each)].append(name)
         self._first = {name: names[id(each)][0] for name, each in self._held.items()}
         self.parameters = {x: _declared(x, self._held[x], rest) for x, *rest in names.values()}
-        for each in self.parameters.values():
-            builder.given(each.name, "float", each.shape)
+        for name, declared in self.parameters.items():
+            builder.given(name, "float", declared.shape)
 
     def __contains__(self, name: object) -> bool:
         return name in self._held

@@ -55,7 +55,8 @@ def run(config: Config) -> None:
 
 def _settings(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> TrainConfig:
     arguments = found.column_arguments(model) | training_arguments(config)
-    settings = TrainConfig.of(model, True, **arguments | {"checkpoint_every": None})
+    arguments.pop("checkpoint_every", None)  # which goes with the job's own folder
+    settings = TrainConfig.of(model, True, **arguments)
     with closing(SparkSource([found.frame])) as source:
         return settings.traced(state_of(model), source)
 
