@@ -91,6 +91,11 @@ class Graph:
         for each in self.parameters:
             if not each.init.suits(each.shape):
                 raise ValueError(f"{each.name}: expected initial values that suit {each.shape}")
+        read = {*self.outputs, *(self.training_outputs or ())}
+        read.update(name for node in self.nodes for name in node.inputs if name)
+        for node in self.nodes:
+            if not (node.outputs and read.isdisjoint(node.outputs[node.primitive.visible :])):
+                raise ValueError(f"{node.layer}: expected results, and no use of its inner ones")
         values = self.values()
         types = [
             [(values[name].dtype, values[name].shape) for name in outputs]

@@ -37,6 +37,11 @@ class Primitive:
             PRIMITIVES[name] = cls
 
     @property
+    def visible(self) -> int:
+        """How many of its results are the caller's."""
+        return 1
+
+    @property
     def mixes_rows(self) -> bool:
         """Whether, in inference, a row's result depends on the others in its batch."""
         return False

@@ -15,7 +15,6 @@ from sparkdl.model.format1 import Activation
 from sparkdl.primitives.elementwise import Cast, Constant, Elementwise
 from sparkdl.primitives.movement import Expand, Permute, Reshape, Slice
 from sparkdl.primitives.product import MatMul
-from sparkdl.primitives.recurrent import Recurrent
 from sparkdl.primitives.reductions import Reduce
 
 _OPERATORS = {name: name for name in ("add", "sub", "mul", "div")}
@@ -121,7 +120,7 @@ def _next_steps(
                 _Step({"op": "binary", "operator": "mul"}, [*node.inputs, factor], node.outputs),
             ]
     # The results that are kept for the derivative had no names.
-    outputs = node.outputs[:-1] if isinstance(node.primitive, Recurrent) else node.outputs[:1]
+    outputs = node.outputs[: node.primitive.visible]
     return 1, [_Step(_primitive(node, values[node.outputs[0]]), node.inputs, outputs)]
 
 

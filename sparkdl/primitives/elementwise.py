@@ -65,6 +65,8 @@ class Constant(Primitive, name="constant"):
     def infer(self) -> Type:
         if len(self.values) != math.prod(self.shape):
             raise ValueError(f"expected values that fill {self.shape}, got {len(self.values)}")
+        if self.dtype == "int64" and not all(-(2**63) <= each < 2**63 for each in self.values):
+            raise ValueError("expected constants that fit in int64")
         return Type(self.dtype, self.shape)
 
     def lower(self, emit: Emitter) -> View:

@@ -53,6 +53,10 @@ class Recurrent(Primitive, name="recurrent"):
     def states(self) -> int:
         return 2 if self.cell == "lstm" else 1
 
+    @property
+    def visible(self) -> int:
+        return 1 + self.states
+
     def infer(
         self,
         x: Type,

@@ -45,8 +45,10 @@ def use(model):
     model.reset()
 
 
-def survivors(name, attempts):
-    manifest, arrays = saving.serialise(CASES[name].model()._state)
+def survivors(name, attempts, version):
+    state = CASES[name].model()._state
+    manifest, arrays = saving.serialise(state)
+    manifest = saving.identity(state) if version == 1 else manifest
     count = 0
     for seed in range(attempts):
         header, r = json.loads(manifest), random.Random(f"{name} {seed}")
@@ -63,8 +65,9 @@ def survivors(name, attempts):
 
 
 @pytest.mark.parametrize("attempts", [20, pytest.param(400, marks=pytest.mark.full)])
-def test_changed_graphs(attempts):
-    assert 0.05 < np.mean([survivors(name, attempts) for name in CASES]) / attempts < 0.6
+@pytest.mark.parametrize("version", [1, 2])
+def test_changed_graphs(attempts, version):
+    assert 0.05 < np.mean([survivors(name, attempts, version) for name in CASES]) / attempts < 0.6
 
 
 def test_changed_arrays_with_a_matching_checksum():
