@@ -34,11 +34,19 @@ def _affine(x: Tensor, weight: Operand | None, bias: Operand | None) -> Tensor:
     return x if bias is None else x + _channels(x, "bias", bias)
 
 
-def _standardized(x: Tensor, eps: float) -> Tensor:
-    """Over the axes after the channels. It holds no size, so it serves images of any."""
-    centred = x - x.mean(axes := range(2, x.ndim), keepdim=True)
-    variance = centred.square().mean(axes, keepdim=True)
-    return centred * (variance + _checks.number("eps", eps, minimum=0)).rsqrt()
+def _standardized(x: Tensor, eps: float, groups: int | None = None) -> Tensor:
+    """Over the axes after the channels, and over each group of channels. Averaging each channel
+    first leaves images as they lie in memory. It holds no size, so it serves images of any."""
+
+    def mean(values: Tensor) -> Tensor:
+        each = values.mean(range(2, x.ndim), keepdim=True) if x.ndim > 2 else values
+        if groups is None:
+            return each
+        grouped = each.reshape(x.shape[0], groups, -1)
+        return grouped.mean(2, keepdim=True).expand_as(grouped).view_as(each)
+
+    centred = x - mean(x)
+    return centred * (mean(centred.square()) + _checks.number("eps", eps, minimum=0)).rsqrt()
 
 
 def group_norm(
@@ -51,8 +59,7 @@ def group_norm(
     count = input.shape[input._row_axis(1)]
     if count % _checks.integer("num_groups", num_groups):
         _checks.refuse("num_groups", f"a divisor of the input's {count} channels", num_groups)
-    groups = input.reshape(input.shape[0], num_groups, -1)
-    return _affine(_standardized(groups, eps).view_as(input), weight, bias)
+    return _affine(_standardized(input, eps, num_groups), weight, bias)
 
 
 def instance_norm(
