@@ -19,7 +19,7 @@ LARGEST_FILE = 2**28  # bytes
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SPARK_MODES = {1: "L", 3: "BGR", 4: "BGRA"}
-_FORMATS = {
+_FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PNG": PngImagePlugin.PngImageFile,
 }

@@ -119,7 +119,7 @@ def _matmul(
     db = _summed_product(a, dy[0], b) if _tracked(b) else None
     da = None
     if _tracked(a):
-        whole = a.shape[:-2] == dy[0].shape[:-2] and not _is_transposed(a)
+        whole = a.shape[:-2] == dy[0].shape[:-2] and (b.ndim == 2 or not _is_transposed(a))
         da = dy[0] @ b.mT if whole else _summed_product(dy[0].mT, b.mT, a)
     return [da, db, None if bias is None else dy[0]]
 

@@ -14,6 +14,7 @@ from sparkdl.primitives.movement import (
     Concatenate,
     Expand,
     Flatten,
+    Pad,
     Permute,
     Reshape,
     Select,
@@ -118,6 +119,11 @@ def _select(b: Simplifier, primitive: Select, x: Value) -> Value:
 @rewrites(Concatenate)
 def _concatenate(b: Simplifier, _: Concatenate, *parts: Value) -> Value | None:
     return parts[0] if len(parts) == 1 else None
+
+
+@rewrites(Pad)
+def _pad(b: Simplifier, primitive: Pad, x: Value) -> Value | None:
+    return x if b.infer(primitive, [x])[0].shape == x.shape else None
 
 
 @rewrites(Cast)
