@@ -122,7 +122,10 @@ def _remainder(out: Writer, a: Value, b: Value) -> Value:
 
 def _floor_divide(out: Writer, a: Value, b: Value) -> Value:
     whole = out.op("Div", out.op("Sub", a, _remainder(out, a, b)), b)
-    return whole if a.dtype == "int64" else out.op("Round", whole)
+    if a.dtype == "int64":
+        return whole
+    by_zero = out.op("Equal", b, out.constant(0))
+    return out.op("Where", by_zero, out.op("Div", a, b), out.op("Round", whole))
 
 
 def _gated(out: Writer, y: Value, gradient: Value, ceiling: float) -> Value:
