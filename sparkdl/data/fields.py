@@ -48,6 +48,7 @@ class Field:
     lengths: the tensor is the length of the list column instead of its values.
     fraction: the values lie in [0, 1].
     centre: a place in the flattened row to what is taken from its value before that is narrowed.
+    channels_last: the shape is an image's (H, W, C).
     omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
     """
 
@@ -64,6 +65,7 @@ class Field:
     fraction: bool = False
     centre: Mapping[int, float] = field(default_factory=dict, hash=False)
     omits_zeros: bool = False
+    channels_last: bool = False
     # One for each vocabulary. They outlast the reading of a batch, and end with the field.
     lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)
 
@@ -90,6 +92,15 @@ class Field:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def image(self) -> tuple[int, ...]:
+        """The shape as (C, H, W)."""
+        return (self.shape[2], *self.shape[:2]) if self.channels_last else (1, *self.shape)[-3:]
+
+    def channels_first(self, batch: NDArray[Any]) -> NDArray[Any]:
+        """A view of a batch of images as (N, C, H, W)."""
+        return np.moveaxis(batch, 3, 1) if self.channels_last else batch.reshape(-1, *self.image)
 
     @property
     def padded(self) -> bool:

@@ -40,11 +40,12 @@ _CUT_SHORT = ("LA;16B", "RGB;16B", "RGBA;16B")
 
 def decode(column: pa.Array, field: Field, report: Report) -> Cells:
     """Each image brought to the field's shape. An int64 field is a mask: its values are classes."""
-    channels, height, width = (1, *field.shape)[-3:]
-    pixels = np.zeros((len(column), channels, height, width), dtype=np.uint8)
+    channels, height, width = field.image
+    pixels = np.zeros((len(column), *field.shape), dtype=np.uint8)
+    planes = field.channels_first(pixels)
     for row, value in enumerate(kinds.plain(column)):
         try:
-            pixels[row] = _fit(_load(value), channels, (width, height), field.dtype == "int64")
+            planes[row] = _fit(_load(value), channels, (width, height), field.dtype == "int64")
         except DataError as error:
             report(np.array([row]), str(error))
     shapes = np.tile(field.shape, (len(column), 1))

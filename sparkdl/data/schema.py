@@ -92,7 +92,7 @@ def _check_type(kind: pa.DataType, field: Field, position: int) -> None:
     elif kinds.is_image(kind):
         if len(field.columns) > 1:
             raise DataError(f"{title}: images cannot be joined; give them an input of their own")
-        if len(field.shape) not in (2, 3) or (1, *field.shape)[-3] not in images.MODES:
+        if len(field.shape) not in (2, 3) or field.image[0] not in images.MODES:
             raise DataError(
                 f"{title}: images need a shape (C, H, W) with 1, 3 or 4 channels, or (H, W), "
                 f"got {field.shape}"

@@ -74,7 +74,7 @@ class Shard:
                 left += store.width
             if shuffle is not None and field.augment is not None:
                 draws = shuffle.draws(start, stop) if draws is None else draws
-                augment(out, field.augment, draws, field.ignore or 0)
+                augment(field.channels_first(out), field.augment, draws, field.ignore or 0)
 
     def close(self) -> None:
         self._closed, self._shuffle = True, None

@@ -47,6 +47,7 @@ class Description:
     class_names: tuple[str, ...] | None = None
     vocabularies: tuple[Vocabulary, ...] = ()
     centres: tuple[Centre, ...] = ()
+    probabilities: bool = False  # it was imported with a last softmax or sigmoid: see `logits`
 
 
 class State:

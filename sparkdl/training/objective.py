@@ -10,11 +10,14 @@ import numpy as np
 from sparkdl import _checks, losses
 from sparkdl._losses.traced import FunctionLoss, TracedLoss
 from sparkdl.engine.plan import Step
-from sparkdl.graph import Array, Input, Shape
+from sparkdl.graph import Array, Graph, Input, Shape
 from sparkdl.language import Tensor
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric, resolve
+from sparkdl.model.logits import on_logits
 from sparkdl.model.state import State
+
+_OF_LOGITS = losses.CrossEntropyLoss | losses.NLLLoss | losses.BCEWithLogitsLoss
 
 
 class Term(NamedTuple):
@@ -91,6 +94,11 @@ class Objective:
         told = [x for x in self.terms if not isinstance(x.loss, TracedLoss)]
         measured = {each.output: each.task for each in self.metrics}
         return dict(sorted((measured | {x.outputs.start: x.loss.task for x in told}).items()))
+
+    def graph_of(self, state: State) -> Graph:
+        """The network as these losses take it."""
+        built_in = [x for x in self.terms if isinstance(x.loss, _OF_LOGITS)]
+        return on_logits(state.description, {x.outputs.start: x.loss.task for x in built_in})
 
     def labels(self, outputs: Sequence[Shape]) -> list[Input]:
         return [each for term in self.terms for each in term.loss._labels(outputs[term.outputs])]

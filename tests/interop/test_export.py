@@ -1,6 +1,7 @@
 """Every layer's case goes out to ONNX Runtime and comes back."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -164,3 +165,13 @@ def test_large_weights_go_in_a_file_beside_it(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "LARGEST_INLINE", 10)
     go_and_return(sparkdl.Model(nn.Linear(3, 4), (3,)), [normal(2, 3)], tmp_path / "new" / "m.onnx")
     assert (tmp_path / "new" / "m.onnx.data").stat().st_size == 16 * 4
+
+
+def test_a_file_of_the_first_release_keeps_its_meaning():
+    """That release wrote it from a `zoo.text_classifier`, and measured this loss."""
+    model = from_onnx(Path(__file__).with_name("first_release.onnx"))
+    data = pa.table({"features": [["a", "b", "c"], ["b"], []], "label": ["x", "y", "x"]})
+    assert sparkdl.evaluate(model, data)["loss"] == pytest.approx(0.559921, rel=1e-5)
+    assert (model.class_names, model.vocabularies) == (["x", "y"], {(0, 0): ["a", "b", "c"]})
+    original = sparkdl.Model(zoo.text_classifier(9, 2, 3, 3), (4,))
+    assert model.gradients().keys() == original.gradients().keys()

@@ -76,7 +76,7 @@ def test_every_way_to_pad_a_pooling(operator, tmp_path):
 
 
 @pytest.mark.parametrize("scales", [(2, 3), (0.5, 1.5), (1.3, 0.4), (0.25, 1)])
-def test_resize_is_right_or_refused(scales, tmp_path):
+def test_every_way_to_resize(scales, tmp_path):
     rules = ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
     roundings = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
     settings = [
@@ -84,7 +84,8 @@ def test_resize_is_right_or_refused(scales, tmp_path):
         *_attributes(nearest_mode=roundings, coordinate_transformation_mode=rules),
     ]
     body, s = 'y = Resize <...> (x, "", s)', np.float32([1, 1, *scales])
-    assert _count_agreeing(tmp_path, (2, 4, 6), body, settings, s=s) >= 2
+    disputed = 5 * (scales == (1.3, 0.4))  # the corners of a side that is not whole
+    assert _count_agreeing(tmp_path, (2, 4, 6), body, settings, s=s) == len(settings) - disputed
 
 
 @pytest.mark.parametrize(
@@ -166,6 +167,56 @@ def test_a_file_for_one_row_never_mixes_several(merge, tmp_path):
         from_onnx(path)
 
 
+@pytest.mark.parametrize("rows", ["N", 1, 2])
+@pytest.mark.parametrize(
+    "pick",
+    [
+        """first = Mul(r, four) i = Add(first, places) flat = Reshape(x, all)
+           y = Gather(flat, i)""",
+        """a = Add(r, zeros) b = Sub(a, r) c = Add(b, places) u = Unsqueeze(a, all)
+           v = Unsqueeze(c, all) i = Concat <axis=2> (u, v) y = GatherND(x, i)""",
+    ],
+    ids=["Gather", "GatherND"],
+)
+def test_indices_that_number_the_rows(pick, rows, tmp_path):
+    """How `mask[arange(batch)[:, None], places]` is exported, as in Hugging Face's models."""
+    body = f"s = Shape(x) n = Gather(s, zero) t = Range(zero, n, one) r = Unsqueeze(t, all) {pick}"
+    arrays = {"zero": 0, "one": 1, "four": 4, "all": [-1], "zeros": [0, 0], "places": [3, 1]}
+    text, x = f"(float[{rows},4] x) => (y) {{ {body} }}", normal(5, 4)
+    assert_same(from_onnx(written(tmp_path, text, **arrays)).predict(x), x[:, [3, 1]])
+    with pytest.raises(ValueError, match="keep each row in its place"):
+        from_onnx(
+            written(
+                tmp_path,
+                text.replace("(zero, n,", "(one, m,").replace("t =", "m = Add(n, one) t =", 1),
+                **arrays,
+            )
+        )
+
+
+def test_a_file_for_two_rows_has_its_class_token_for_any(tmp_path):
+    body = "t = Expand(w, s) c = Concat <axis=1> (t, x) y = Add(c, twice)"
+    arrays = {"w": normal(1, 1), "s": [2, 1], "twice": np.tile(normal(4), (2, 1))}
+    model = from_onnx(written(tmp_path, f"(float[2,3] x) => (y) {{ {body} }}", **arrays))
+    x = normal(5, 3)
+    assert_same(model.predict(x), np.hstack([np.tile(arrays["w"], (5, 1)), x]) + normal(4))
+
+
+def test_a_mask_among_the_initializers_does_not_train(tmp_path):
+    mask = np.float32([0, np.finfo(np.float32).min, -np.inf])
+    model = _agrees(tmp_path, (3,), "a = Sum(x, w, m) y = Softmax(a)", w=normal(3), m=mask)
+    assert list(model.gradients()) == ["w"]
+
+
+def test_bytes_are_moved_and_cast_but_not_added(tmp_path):
+    text = "(uint8[N,2] x) => (y) { t = Slice(x, one, two, one) y = ... }"
+    arrays = {"one": [1], "two": [2]}
+    model = from_onnx(written(tmp_path, text.replace("...", "Cast <to=1> (t)"), **arrays))
+    assert model.predict([3, 4.5]).tolist() == [4.5]  # so it reads images, and not ids
+    with pytest.raises(ValueError, match="narrower ones wrap"):
+        from_onnx(written(tmp_path, text.replace("...", "Add(t, t)"), **arrays))
+
+
 def test_a_file_in_float64_stays_so(tmp_path):
     path = written(tmp_path, "(double[N,2] x) => (y) { y = Mul(x, w) }", w=np.array([0.1, 1e-60]))
     np.testing.assert_array_equal(from_onnx(path).predict([1, 1]), [0.1, 1e-60])
@@ -193,6 +244,7 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
         ("y = Softmax <axis=0> (x)", {}, "which is the batch axis"),
         ("y = Flatten <axis=2> (x)", {}, "expected the batch as first axis"),
         ("t = Transpose <perm=[1,0,2]> (x) u = Unsqueeze(x, a) y = Add(u, t)", {"a": [1]}, "Add"),
+        ("y = Range(x, x, x)", {}, "on constants"),
         ("y = Cast <to=10> (x)", {}, "got 'FLOAT16'"),
         ("s = Size(x) n = Cast <to=1> (s) y = Div(x, n)", {}, "not depend on the batch size"),
         ("p, y = MaxPool <kernel_shape=[2]> (x)", {}, "its output 'y' is not supported"),
@@ -213,10 +265,38 @@ def test_refusals(body, initializers, message, tmp_path):
         from_onnx(_graph(tmp_path, (2, 4), body, **initializers))
 
 
-@pytest.mark.parametrize(("opset", "message"), [(12, "13 or later, got 12"), (999, "upgrade onnx")])
+@pytest.mark.parametrize(("opset", "message"), [(6, "7 or later, got 6"), (999, "upgrade onnx")])
 def test_opsets_out_of_range(opset, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         from_onnx(_graph(tmp_path, (2,), "y = Relu(x)", opset))
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (9, "y = Upsample(x, up)"),
+        (9, 'y = Upsample <mode="linear"> (x, up)'),
+        (10, "y = Resize(x, up)"),
+        (10, 'y = Resize <mode="linear"> (x, up)'),
+        (10, "y = Resize(x, down)"),
+        (11, "y = Resize(x, none, up)"),
+        (9, "y = Slice <starts=[1], ends=[-1], axes=[2]> (x)"),
+        (10, "y = Pad <pads=[0,0,1,0,0,0,0,2], value=1.5> (x)"),
+        (10, "y = Clip <min=-0.5> (x)"),
+        (9, "y = Dropout <ratio=0.2> (x)"),
+        (11, "y = Softmax(x)"),
+        (12, "y = LogSoftmax <axis=2> (x)"),
+        (11, "y = Hardmax <axis=2> (x)"),
+        (11, "y = Softmax <axis=-1> (x)"),
+        (11, "s = ReduceSum <axes=[1]> (x) y = Squeeze <axes=[1]> (s)"),
+        (11, "y, z = Split <axis=3, split=[2, 4]> (x)"),
+        (9, "y, z = TopK <k=2> (x)"),
+    ],
+)
+def test_older_opsets_keep_their_own_meaning(opset, body, tmp_path):
+    scales = {"up": [1, 1, 2, 3], "down": [1, 1, 0.5, 0.5], "none": []}
+    arrays = {name: np.float32(each) for name, each in scales.items() if name in body}
+    _agrees(tmp_path, (2, 4, 6), body, opset=opset, **arrays)
 
 
 def test_open_sizes_need_an_input_shape(tmp_path):

@@ -1,81 +1,119 @@
-"""The onnx package's own tests of single nodes: none may be wrong, and 90% must run."""
+"""The onnx package's own tests of single nodes. None may be wrong, and node_cases.txt lists those
+that run, so that a loss is seen.
+
+Most have no batch, so each is tried twice: with its first operand as the data, and with that as a
+weight, on which the node may work along any axis.
+"""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case import node as node_cases
 
 from sparkdl.interop import from_onnx
+from sparkdl.interop.reading.nodes import WITH_EXTRAS
+from sparkdl.interop.reading.rules import RULES
+from tests.nn.comparison import listed
 
-ON_IMAGES = {
-    *("Conv", "ConvTranspose", "AveragePool", "MaxPool"),
-    *("GlobalAveragePool", "BatchNormalization"),
-}
-ON_MATRICES = {
-    *("Gemm", "Flatten", "Softmax", "LogSoftmax"),
-    *("Relu", "LeakyRelu", "Sigmoid", "Tanh", "Gelu"),
-}
+PINNED = Path(__file__).with_name("node_cases.txt")
+# The onnx package has no case for these, or for PyTorch's kind of GRU. Other files here test them.
+WITHOUT_CASES = {"RandomUniformLike", "RandomNormalLike", "Scaler", "GRU"}
 
 
-def _keeps_the_batch(node, inputs):
-    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-    axis = attributes.get("axis", 1) % inputs[0].ndim
-    if node.op_type == "Gemm":
-        bias_for_each_row = len(inputs) > 2 and inputs[2].ndim == 2 and len(inputs[2]) > 1
-        return not (attributes.get("transA") or bias_for_each_row)
-    return axis == 1 if node.op_type == "Flatten" else axis != 0
+def as_data(graph, inputs):
+    for declared, array in zip(graph.input[1:], inputs[1:], strict=True):
+        graph.initializer.append(numpy_helper.from_array(array, declared.name))
+    del graph.input[1:]
+    return inputs[0]
 
 
-@pytest.fixture(scope="module")
-def cases():
-    """Those of one node and one output, whose inputs are arrays, the first of float32."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        every = node_cases.collect_testcases()
-    found = []
-    for case in every:
-        inputs, outputs = case.data_sets[0]
-        arrays = inputs and all(isinstance(each, np.ndarray) for each in [*inputs, *outputs])
-        single = len(case.model.graph.node) == len(outputs) == 1
-        if single and arrays and inputs[0].dtype == np.float32:
-            found.append((case, case.model.graph.node[0], inputs, outputs[0]))
-    return found
+def as_weight(graph, inputs):
+    """A weight is not folded. Each result is repeated for the rows of an input of (batch,)."""
+    before, after, node = [], [], helper.make_node
+    for i, (declared, array) in enumerate(zip(graph.input, inputs, strict=True)):
+        name = declared.name
+        if i == 0 and graph.node[0].op_type != "ConstantOfShape":
+            element = declared.type.tensor_type.elem_type
+            before += [node("Gather", ["weight", "zero"], ["first"])]
+            before += [node("Cast", ["first"], [name], to=element)]
+            name, array = "weight", array[None].astype(np.result_type(array, np.float32))
+        graph.initializer.append(numpy_helper.from_array(array, name))
+    graph.initializer.append(numpy_helper.from_array(np.array(0), "zero"))
+    for i, output in enumerate(graph.output):
+        ones = np.ones(len(output.type.tensor_type.shape.dim), np.int64)
+        graph.initializer.append(numpy_helper.from_array(ones, f"ones{i}"))
+        after += [node("Concat", ["batch", f"ones{i}"], [f"shape{i}"], axis=0)]
+        after += [node("Expand", [output.name, f"shape{i}"], [f"rows{i}"])]
+        output.name = f"rows{i}"
+    nodes = [*before, *graph.node, node("Shape", ["rows"], ["batch"]), *after]
+    del graph.input[:], graph.node[:]
+    graph.input.append(helper.make_tensor_value_info("rows", TensorProto.FLOAT, ["N"]))
+    graph.node.extend(nodes)
+    return np.zeros(1)
 
 
-def _runs(case, inputs, expected, path):
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    for declared, array in zip(model.graph.input[1:], inputs[1:], strict=True):
-        model.graph.initializer.append(numpy_helper.from_array(array, declared.name))
-    del model.graph.input[1:]
+def arrays_of(given):
+    return [numpy_helper.to_array(x) if isinstance(x, TensorProto) else np.array(x) for x in given]
+
+
+def runs(case, way, path):
+    inputs, outputs = map(arrays_of, case.data_sets[0])
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    model.ir_version = max(model.ir_version, 4)  # from which an initializer need not be an input
+    model.opset_import[0].version = max(model.opset_import[0].version, 9)
+    if model.graph.node[0].op_type in WITH_EXTRAS:  # whose further outputs are not read
+        del model.graph.output[1:], outputs[1:]
+    x = way(model.graph, inputs)
     onnx.save(model, path)
     try:
-        imported = from_onnx(path)
+        results = listed(from_onnx(path).predict(x))
     except ValueError:
         return False
-    got = imported.predict(inputs[0])
-    assert got.shape == expected.shape, case.name
-    np.testing.assert_allclose(got, expected, case.rtol, max(case.atol, 1e-6), err_msg=case.name)
+    for got, expected in zip(results, outputs, strict=True):
+        got = got[0] if way is as_weight else got
+        assert got.shape == expected.shape, case.name
+        assert got.dtype.kind == expected.dtype.kind.replace("u", "i"), case.name
+        np.testing.assert_allclose(
+            got, expected, case.rtol, max(case.atol, 1e-6), err_msg=case.name
+        )
     return True
 
 
-def test_the_core_operators_run(cases, tmp_path):
-    ran = {
-        case.name: _runs(case, inputs, expected, tmp_path / "node.onnx")
-        for case, node, inputs, expected in cases
-        if (node.op_type in ON_IMAGES and inputs[0].ndim == 4)
-        or (node.op_type in ON_MATRICES and inputs[0].ndim >= 2 and _keeps_the_batch(node, inputs))
-    }
-    refused = [name for name in ran if not ran[name]]
-    print(f"{len(ran) - len(refused)} of {len(ran)} ran; refused: {refused}")
-    assert len(ran) > 60
-    assert len(refused) <= 0.1 * len(ran), refused
+def is_plain(case):
+    """One node on arrays, whose result is not drawn at random."""
+    arrays = [array for part in case.data_sets[0] for array in part]
+    numeric = all(isinstance(x, np.ndarray | np.generic | TensorProto) for x in arrays) and all(
+        x.dtype.isbuiltin == 1 and x.dtype.kind in "biuf" for x in arrays_of(arrays)
+    )
+    return numeric and len(case.model.graph.node) == 1 and "training_dropout" not in case.name
 
 
-def test_every_other_case_is_right_or_refused(cases, tmp_path):
-    ran = [_runs(case, inputs, y, tmp_path / "node.onnx") for case, _, inputs, y in cases]
-    print(f"{sum(ran)} of {len(ran)} ran")
-    assert sum(ran) > 150
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    """For each case of an operator that we read: that operator, and the ways in which it ran."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        cases = filter(is_plain, node_cases.collect_testcases())
+    path, found = tmp_path_factory.mktemp("nodes") / "node.onnx", {}
+    for case in cases:
+        if (operator := case.model.graph.node[0].op_type) in RULES:
+            ways = [as_data, as_weight] if case.data_sets[0][0] else [as_weight]
+            passed = [way.__name__.removeprefix("as_") for way in ways if runs(case, way, path)]
+            found[case.name.removeprefix("test_")] = operator, passed
+    return found
+
+
+def test_those_that_ran_before_still_run(ran):
+    """Another version of onnx has other cases."""
+    pinned = {name: ways for name, *ways in map(str.split, PINNED.read_text().splitlines())}
+    shared = pinned.keys() & ran.keys()
+    assert len(shared) > 0.8 * len(pinned)
+    assert {name: ran[name][1] for name in shared} == {name: pinned[name] for name in shared}
+
+
+def test_every_operator_has_a_case_that_runs(ran):
+    assert RULES.keys() - {operator for operator, ways in ran.values() if ways} == WITHOUT_CASES

@@ -27,6 +27,12 @@ def _sequences(words, table, conv, gru):
     return (y[1] + torch.cat([h[-1], h[0]], 1)).chunk(2, 1)[1].mean(1, keepdim=True).squeeze(1)
 
 
+def _transformer(words, table, encoder):
+    x = table(words)
+    causal = torch.ones(6, 6, dtype=torch.bool).triu(1)
+    return encoder(x + x.cumsum(1).sin(), causal, words == 0)[:, -1]
+
+
 def _modern(x, norm, dense):
     y = F.layer_norm(F.gelu(norm(x)), (3, 4), eps=0.1)
     return dense(F.gelu(y, approximate="tanh").flatten(1))
@@ -52,6 +58,12 @@ SMALL = {
         gru=lambda: nn.GRU(4, 5, 2, bidirectional=True),
     ),
 }
+TRANSFORMER = _twins(
+    _transformer,
+    ids((6,), 5, start=1),
+    table=lambda: nn.Embedding(5, 8),
+    encoder=lambda: nn.TransformerEncoderLayer(8, 2, 12, 0.0, "gelu", batch_first=True),
+)
 MODERN = _twins(
     _modern, Drawn((3, 4)), norm=lambda: nn.LayerNorm(4), dense=lambda: nn.Linear(12, 2)
 )
@@ -96,11 +108,12 @@ def _slow(names, slow):
 @pytest.mark.parametrize(
     "options",
     [
-        {"opset_version": 13},
+        {"opset_version": 11},
+        pytest.param({"opset_version": 13}, marks=pytest.mark.full),
         {"free": False, "rows": 1},
         pytest.param({"free": False, "rows": 2}, marks=pytest.mark.full),
     ],
-    ids=["opset 13", "one row", "two rows"],
+    ids=["opset 11", "opset 13", "one row", "two rows"],
 )
 def test_the_torchscript_exporter(name, options, tmp_path):
     check(NETWORKS[name], tmp_path, **options)
@@ -111,6 +124,28 @@ def test_the_torchscript_exporter(name, options, tmp_path):
 def test_the_dynamo_exporter(name, free, tmp_path):
     check(NETWORKS[name], tmp_path, dynamo=True, free=free, rows=2 if free else 1)
     assert (tmp_path / "model.onnx.data").exists()
+
+
+@pytest.mark.parametrize("opset", [7, 9, 10, 12])
+def test_a_convolutional_network_in_older_opsets(opset, tmp_path):
+    layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU6(), nn.MaxPool2d(2), nn.ZeroPad2d(1)
+    wider = nn.Upsample(scale_factor=2) if opset >= 9 else nn.ZeroPad2d((0, 5, 0, 5))
+    head = wider, nn.Flatten(), nn.Linear(400, 3), nn.LogSoftmax(1)
+    twins = Twins(lambda: nn.Sequential(*layers, *head), [Drawn((3, 8, 8))])
+    check(twins, tmp_path, opset_version=opset, do_constant_folding=False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"opset_version": 14},
+        pytest.param({"dynamo": True}, marks=pytest.mark.full),
+        pytest.param({"dynamo": True, "opset_version": 23}, marks=pytest.mark.full),
+    ],
+    ids=["torchscript", "dynamo", "as Attention"],
+)
+def test_a_transformer(options, tmp_path):
+    check(TRANSFORMER, tmp_path, **options)
 
 
 @pytest.mark.parametrize(

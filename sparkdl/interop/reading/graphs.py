@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onnx import ModelProto, TensorProto, ValueInfoProto, defs
+from onnx import ModelProto, TensorProto, ValueInfoProto
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Graph, Input, Shape
 from sparkdl.interop import metadata
 from sparkdl.interop.reading.inputs import retyped
+from sparkdl.interop.reading.labels import take_label
 from sparkdl.interop.reading.nodes import Reader
+from sparkdl.interop.reading.opsets import raised
 from sparkdl.interop.reading.values import Builder, batch_axes
 from sparkdl.language import Tensor
+from sparkdl.model.logits import gives_probabilities
 from sparkdl.model.model import _shapes
 from sparkdl.model.state import Description, State
-
-OLDEST_OPSET = 13
 
 _NARROW = (TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16)
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64, *_NARROW)
@@ -23,13 +24,15 @@ _INPUTS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL, *_INTEGERS)
 
 
 def state_of(model: ModelProto, input_shape: object) -> State:
+    class_names = take_label(model.graph)
+    model, opset = raised(model)
     stored = {tensor.name for tensor in model.graph.initializer}
     declared = [each for each in model.graph.input if each.name not in stored]
     shapes = _row_shapes(declared, input_shape)
     types = {*map(_element, declared), *(tensor.data_type for tensor in model.graph.initializer)}
     dtype = "float64" if TensorProto.DOUBLE in types else "float32"
     # PyTorch's newer exporter merges equal arrays, such as two new layers' zero biases.
-    reader = Reader(_opset(model), untie=model.producer_name == "pytorch")
+    reader = Reader(opset, untie=model.producer_name == "pytorch")
     reader.narrow = {each.name for each in declared if _element(each) in _NARROW}
     builder, inputs = Builder(dtype, _sizes(declared[0])[0] or None), []
     with builder.active():
@@ -48,22 +51,10 @@ def state_of(model: ModelProto, input_shape: object) -> State:
         graph, parameters=tuple(p for p in builder.parameters.values() if p.name in used)
     )
     graph = graph if model.producer_name == metadata.PRODUCER else retyped(graph)
-    state = State(metadata.restored(model, Description(graph, dtype)))
+    description = Description(graph, dtype, class_names, probabilities=gives_probabilities(graph))
+    state = State(metadata.restored(model, description))
     state.load(builder.arrays, strict=False)
     return state
-
-
-def _opset(model: ModelProto) -> int:
-    versions = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
-    version, newest = max(versions, default=0), defs.onnx_opset_version()
-    if version < OLDEST_OPSET:
-        raise ValueError(
-            f"expected opset {OLDEST_OPSET} or later, got {version}: export it again, or raise it "
-            "with onnx.version_converter"
-        )
-    if version > newest:
-        raise ValueError(f"expected opset {newest} or earlier, got {version}: upgrade onnx")
-    return int(version)
 
 
 def _element(value: ValueInfoProto) -> int:

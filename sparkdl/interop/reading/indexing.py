@@ -4,8 +4,9 @@ import numpy as np
 
 from sparkdl import ops
 from sparkdl.graph import BATCH, Array
+from sparkdl.interop.patterns import A, match
 from sparkdl.interop.reading.rules import reads, require, table
-from sparkdl.interop.reading.values import Known, aligned, batch_axes, builder, known, number
+from sparkdl.interop.reading.values import Known, batch_axes, builder, for_every_row, known, number
 from sparkdl.language import Tensor, apply, conditions, indexing
 from sparkdl.primitives.embedding import Embedding
 
@@ -22,8 +23,17 @@ def _gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     negative = isinstance(index, Known) and (index.arrays[0] < 0).any()
     if axis or rows or negative or x.dtype != "float":
         return x[(*[slice(None)] * axis, index)]
+    wrapped = not isinstance(index, Known) and match(_wrapped, index._value())
+    index = Tensor(wrapped[0]) if wrapped and wrapped[1] == [x.shape[0]] else index
     found = apply(Embedding(padding=None), index, x if x.ndim == 2 else x.reshape(x.shape[0], -1))
     return found if x.ndim == 2 else found.reshape(*index.shape, *x.shape[1:])
+
+
+def _wrapped(ids: Tensor) -> Tensor:
+    """How Keras counts a negative id from the end. Without this, an input is seen to hold a
+    table's ids, so its column can be words."""
+    negative = ids.float() < 0.0
+    return negative.long() * (ids + A) + ids * (~negative).long()
 
 
 @reads("GatherND")
@@ -53,9 +63,7 @@ def _within_rows(index: Known, step: Array, size: int | None) -> Array:
 
 @reads("GatherElements")
 def _gather_elements(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
-    x, index = aligned([x, index])
-    for i in batch_axes(x.shape) if builder().fixed_batch else ():
-        index = index.expand(*index.shape[:i], x.shape[i], *index.shape[i + 1 :])
+    x, index = for_every_row([x, index]) if builder().fixed_batch else (x, index)
     return indexing.gather(x, axis, index)
 
 

@@ -10,10 +10,10 @@ from sparkdl.graph import BATCH, Shape, Size, axis_of, broadcast
 from sparkdl.interop.reading.rules import reads, require, table
 from sparkdl.interop.reading.values import (
     Known,
-    aligned,
     at_batch,
     batch_axes,
     builder,
+    for_every_row,
     integers,
     number,
     sizes,
@@ -95,13 +95,7 @@ def _squeeze(x: Tensor, axes: Tensor | None = None) -> Tensor:
 
 @reads("Concat")
 def _concat(*given: Tensor, axis: int) -> Tensor:
-    """A part with one row, such as a class token in a file for one batch size, is every row's."""
-    parts = aligned([x for x in given if 0 not in x.shape])
-    for i, size in {i: x.shape[i] for x in parts for i in batch_axes(x.shape)}.items():
-        parts = [
-            x if x.shape[i] == size else x.expand(*x.shape[:i], size, *x.shape[i + 1 :])
-            for x in parts
-        ]
+    parts = for_every_row([x for x in given if 0 not in x.shape])
     return parts[0] if len(parts) == 1 else joining.cat(parts, axis)
 
 
@@ -173,9 +167,10 @@ def _depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 
 
 @reads("SpaceToDepth")
-def _space_to_depth(x: Tensor, *, blocksize: int) -> Tensor:
+def _space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    require("mode", mode, "DCR", "CRD")
     blocks = x.unflatten(3, (-1, blocksize)).unflatten(2, (-1, blocksize))
-    return blocks.permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
+    return blocks.permute(0, *(3, 5, 1) if mode == "DCR" else (1, 3, 5), 2, 4).flatten(1, 3)
 
 
 @reads("Constant")

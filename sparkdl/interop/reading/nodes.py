@@ -27,10 +27,10 @@ from sparkdl.language import Tensor
 ML = "ai.onnx.ml"
 MASKING = 1e30  # an initializer with so large a value is a mask, and no weight
 
-_WITH_EXTRAS = ("Dropout", "MaxPool", "LayerNormalization", "BatchNormalization", "Attention")
+WITH_EXTRAS = ("Dropout", "MaxPool", "LayerNormalization", "BatchNormalization", "Attention")
 
 # Rules trust their operands' count and rank, which a damaged file may not give them.
-_FAULTS = (
+FAULTS = (
     ArithmeticError,
     AssertionError,
     AttributeError,
@@ -61,17 +61,17 @@ class Reader:
         if graph.sparse_initializer:
             raise ValueError("expected dense initializers, got sparse ones")
         for tensor in graph.initializer:
-            array = _array(tensor)
+            array = array_of(tensor)
             # Exporters store plain numbers, such as the 255 of x / 255, as initializers too.
             trainable = array.dtype.kind == "f" and array.ndim > 0 and array.size > 0
-            trainable = trainable and max(-array.min(), array.max()) < MASKING
+            trainable = trainable and float(max(-array.min(), array.max())) < MASKING
             self.values[tensor.name] = Known.of(tensor.name, array, trainable)
         for node in _needed(graph):
             name = str(node.name or node.output[0])
             builder().layer = name, node.op_type
             try:
                 self._read(node)
-            except _FAULTS as error:
+            except FAULTS as error:
                 layer = f"{name} ({node.op_type}): "
                 reason = str(error).removeprefix(layer).strip().partition("\n")[0]
                 self.refused.append(layer + reason)
@@ -103,7 +103,7 @@ class Reader:
         self.values.update(zip(node.output, results, strict=False))
 
     def _apply(self, node: NodeProto) -> list[Any]:
-        kind, attributes = node.op_type, _attributes(node)
+        kind, attributes = node.op_type, attributes_in(node)
         if kind not in RULES:
             raise ValueError("the operator is supported on constants of at most 2**26 values only")
         if unknown := sorted(attributes.keys() - attributes_of(RULES[kind])):
@@ -140,7 +140,7 @@ class Reader:
 
     def _branch(self, node: NodeProto) -> None:
         taken = number(self.values[node.input[0]], "a condition")
-        branch = _attributes(node)["then_branch" if taken else "else_branch"]
+        branch = attributes_in(node)["then_branch" if taken else "else_branch"]
         self.read(branch)
         for name, inner in zip(node.output, branch.output, strict=True):
             if inner.name in self._lost:
@@ -151,7 +151,7 @@ class Reader:
     def _stand_in(self, node: NodeProto) -> None:
         """Inputs of the right shapes take the outputs' place, so later nodes are examined too."""
         self._lost.update(node.output)
-        with suppress(*_FAULTS):
+        with suppress(*FAULTS):
             operands = {name: self.values[name] for name in node.input if name}
             dtypes = {element: dtype for dtype, element in ELEMENTS.items()}
             for name, (element, shape) in folding.inferred(node, operands, self._opset).items():
@@ -167,7 +167,7 @@ def _needed(graph: GraphProto) -> list[NodeProto]:
     nodes = []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
-            if node.op_type in _WITH_EXTRAS:
+            if node.op_type in WITH_EXTRAS:
                 node.output[1:] = [name if name in wanted else "" for name in node.output[1:]]
             wanted.update(filter(None, _uses(node)))
             nodes.append(node)
@@ -182,25 +182,25 @@ def _uses(node: NodeProto) -> Iterator[str]:
             yield from _uses(inner)
 
 
-def _attributes(node: NodeProto) -> dict[str, Any]:
+def attributes_in(node: NodeProto) -> dict[str, Any]:
     return {each.name: _attribute(each) for each in node.attribute}
 
 
 def _attribute(attribute: AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if attribute.type == AttributeProto.TENSOR:
-        return _array(value)
+        return array_of(value)
     if attribute.type == AttributeProto.STRINGS:
         return [each.decode() for each in value]
     return value.decode() if attribute.type == AttributeProto.STRING else value
 
 
-def _array(tensor: TensorProto) -> Array:
+def array_of(tensor: TensorProto) -> Array:
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError("a size is negative")
         return np.asarray(numpy_helper.to_array(tensor))
-    except _FAULTS as error:
+    except FAULTS as error:
         raise ValueError(
             f"the array {tensor.name!r} of shape {tuple(tensor.dims)} is damaged: {error}"
         ) from None

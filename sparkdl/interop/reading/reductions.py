@@ -132,7 +132,7 @@ table(
     RMSNormalization=lambda x, weight, *, axis=-1, epsilon=1e-5, stash_type=1: (
         x * (x.square().mean(range(x._axis(axis), x.ndim), True) + epsilon).rsqrt() * weight
     ),
-    MeanVarianceNormalization=lambda x, *, axes=(0, 2, 3): (
-        (x - x.mean(axes, True)) / (x.std(axes, False, True) + 1e-9)
+    MeanVarianceNormalization=lambda x, *, axes=(0, 2, 3), epsilon=1e-9: (
+        (x - x.mean(axes, True)) / (x.std(axes, False, True) + epsilon)
     ),
 )

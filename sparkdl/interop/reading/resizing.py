@@ -40,12 +40,12 @@ def _resize(
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
 ) -> Tensor:
-    """Upsample stands in for it if it reads the very pixels that ONNX's formulas name."""
+    """Upsample's kernel serves if it reads the very pixels that ONNX's formulas name."""
     rule = coordinate_transformation_mode
     rules = "half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"
     require("coordinate_transformation_mode", rule, *rules)
     require("mode", mode, "nearest", "linear")
-    require("nearest_mode", nearest_mode, *_ROUNDINGS)
+    require("nearest_mode", nearest_mode, *_ROUNDINGS, "simple")
     require("antialias", antialias, 0)
     require("keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch")
     if x.ndim != 4 or any(values.batch_axes(x.shape)):
@@ -53,18 +53,29 @@ def _resize(
     size, scale = _target(x, scales, sizes, axes)
     corners = mode == "linear" and rule == "align_corners"
     primitive = Upsample(size, scale, "nearest" if mode == "nearest" else "bilinear", corners)
-    image = x.shape[2:]
+    image, places, served = x.shape[2:], [], True
     for i, count in enumerate(primitive.output_size(image)):
         if count > LARGEST_SIDE:
             raise ValueError(f"expected a side of at most 2**20 pixels, got {count}")
-        theirs = _positions(rule, count, image[i], scale[i] * image[i] if scale else count)
-        theirs = _ROUNDINGS[nearest_mode](theirs) if mode == "nearest" else theirs
+        resized = scale[i] * image[i] if scale else count
+        if rule == "align_corners" and resized != count:
+            raise ValueError(f"runtimes disagree on the corners of {resized:g} pixels: give sizes")
+        theirs = _positions(rule, count, image[i], resized)
+        simple = np.ceil if count < image[i] else np.floor  # the one way before opset 11
+        if mode == "nearest":  # a scale is in single precision, and so are its ties
+            theirs = _ROUNDINGS.get(nearest_mode, simple)(theirs.astype(np.float32))
         outputs, inputs, weights = primitive.terms(image, i)
         ours = np.bincount(outputs, inputs * weights)
-        if not np.allclose(ours, theirs.clip(0, image[i] - 1), rtol=0, atol=1e-6):
-            how = f"{mode}, {rule}" + f", {nearest_mode}" * (mode == "nearest")
-            raise ValueError(f"resizing {image[i]} pixels to {count} by {how} is not supported")
-    return apply(primitive, x)
+        places.append(theirs.clip(0, image[i] - 1))
+        served &= np.allclose(ours, places[i], rtol=0, atol=1e-6)
+    return apply(primitive, x) if served else _sampled(_sampled(x, 2, places[0]), 3, places[1])
+
+
+def _sampled(x: Tensor, axis: int, places: Array) -> Tensor:
+    """The values at these places, each on the line between its two neighbours."""
+    below, above = (x.index_select(axis, to(places).astype(np.int64)) for to in (np.floor, np.ceil))
+    share = (places % 1).reshape(-1, *[1] * (3 - axis))
+    return below + (above - below) * share if share.any() else below
 
 
 def _target(

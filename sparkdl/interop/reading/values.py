@@ -78,7 +78,7 @@ class Known(Tensor):
     def for_one_row(self, axis: int) -> "Known":
         """With a size of 1 on `axis`, along which the file only repeats it."""
         row = self.arrays[0].take([0], axis)
-        if not all((each == row).all() for each in self.arrays):
+        if not all(np.array_equal(x, np.broadcast_to(row, x.shape), True) for x in self.arrays):
             raise ValueError("expected a constant that is the same for every row of the batch")
         return Known.of(self.name, row, self.trainable)
 
@@ -146,6 +146,17 @@ def aligned(operands: Sequence[Any]) -> list[Any]:
             for x in operands
         ]
     return list(operands)
+
+
+def for_every_row(operands: Sequence[Tensor]) -> list[Tensor]:
+    """`aligned`, and then stretched to the batch, as a class token is before it is joined."""
+    parts = aligned(operands)
+    for i, size in {i: x.shape[i] for x in parts for i in batch_axes(x.shape)}.items():
+        parts = [
+            x if x.shape[i] == size else x.expand(*x.shape[:i], size, *x.shape[i + 1 :])
+            for x in parts
+        ]
+    return parts
 
 
 def _sizes(lists: Sequence[Sequence[int]]) -> list[Any]:

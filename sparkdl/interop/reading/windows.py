@@ -127,7 +127,7 @@ def _max_pool(
 ) -> Tensor:
     window = _window(x, auto_pad, strides, pads, dilations)
     primitive = MaxPool(*_pooling(x, kernel_shape, window, auto_pad, ceil_mode))
-    return _on_images(x, lambda images: apply(primitive, images))
+    return _on_images(x, lambda images: apply(primitive, images)).type_as(x)
 
 
 @reads("AveragePool")

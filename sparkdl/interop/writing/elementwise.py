@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from sparkdl.interop.elements import ELEMENTS
-from sparkdl.interop.writing.idioms import idiom_of
+from sparkdl.interop.patterns import A, B, Pattern, match
 from sparkdl.interop.writing.writer import Value, Writer, writes
+from sparkdl.nn import functional as F
 from sparkdl.primitives import elementwise
 
 # The others are named as ours are, with a capital.
@@ -61,9 +62,9 @@ def _dropout(out: Writer, p: elementwise.Dropout, x: Value) -> Value:
 
 @writes(elementwise.Elementwise)
 def _elementwise(out: Writer, p: elementwise.Elementwise, *operands: Value) -> Value:
-    if idiom := idiom_of(out.result):
-        name, x, numbers = idiom
-        return _IDIOMS[name](out, out.written(x), *numbers)
+    for pattern, form in _IDIOMS.items() if out.result.dtype == "float" else ():
+        if found := match(pattern, out.result):
+            return form(out, out.written(found[0]), *found[1])
     if operands[-1].dtype == "bool":
         return _on_bools(out, p.function, *operands)
     return _function(out, p.function, *operands)
@@ -146,11 +147,14 @@ _SPELLED_OUT: dict[str, Callable[..., Value]] = {
     "remainder": _remainder,
     "floor_divide": _floor_divide,
 }
-_IDIOMS: dict[str, Callable[..., Value]] = {
-    "gelu": lambda out, x: out.op("Gelu", x),
-    "gelu_tanh": lambda out, x: out.op("Gelu", x, approximate="tanh"),
-    "leaky_relu": lambda out, x, slope: out.op("LeakyRelu", x, alpha=float(slope)),
-    "clamp": _clip,
-    "clamp_min": lambda out, x, low: _clip(out, x, low, None),
-    "clamp_max": lambda out, x, high: _clip(out, x, None, high),
+# What our graph spells out, and ONNX has as one operator, which runs faster.
+_IDIOMS: dict[Pattern, Callable[..., Value]] = {
+    F.gelu: lambda out, x: out.op("Gelu", x),
+    (lambda x: F.gelu(x, "tanh")): lambda out, x: out.op("Gelu", x, approximate="tanh"),
+    (lambda x: F.leaky_relu(x, A)): lambda out, x, slope: out.op(
+        "LeakyRelu", x, alpha=float(slope)
+    ),
+    (lambda x: x.clamp(A, B)): _clip,
+    (lambda x: x.clamp(min=A)): lambda out, x, low: _clip(out, x, low, None),
+    (lambda x: x.clamp(max=A)): lambda out, x, high: _clip(out, x, None, high),
 }

@@ -14,6 +14,8 @@ from pyspark.sql import types as T
 from sparkdl import _checks
 from sparkdl.graph import Shape
 from sparkdl.model import Model, state_of
+from sparkdl.model.logits import as_classifier
+from sparkdl.model.state import State
 from sparkdl.spark import heads
 from sparkdl.spark.ml.params import ClassifierParams, NeuralParams, RegressorParams, with_accessors
 from sparkdl.spark.ml.persistence import Persistent
@@ -43,6 +45,9 @@ class NeuralModel(ml.Model, NeuralParams, Persistent):
     def _output(self) -> Shape:
         return state_of(self.model).output_shapes[0]
 
+    def _scoring_state(self) -> State:
+        return state_of(self.model)
+
     def _scored(
         self,
         dataset: DataFrame,
@@ -54,7 +59,7 @@ class NeuralModel(ml.Model, NeuralParams, Persistent):
         named = [(self._value(param), make) for param, make in makers.items() if self._value(param)]
         if len(added := dict(named)) < len(named):
             _checks.refuse(", ".join(makers), "different names", [name for name, _ in named])
-        state, handle_invalid = state_of(self.model), self._value("handleInvalid")
+        state, handle_invalid = self._scoring_state(), self._value("handleInvalid")
         return scored(state, dataset, self._features(), handle_invalid, head, results, added)
 
 
@@ -71,6 +76,9 @@ class NeuralClassificationModel(NeuralModel, ClassifierParams):
     @property
     def numClasses(self) -> int:
         return max(2, math.prod(self._output))
+
+    def _scoring_state(self) -> State:
+        return as_classifier(state_of(self.model))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         names, scores = self.model.class_names, T.ArrayType(T.DoubleType())

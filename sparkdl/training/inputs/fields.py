@@ -77,6 +77,7 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
             field = Field(
                 columns, each.shape, dtype, limits=use.limits(), vocabularies=words, pad=use.pad()
             )
+            field = replace(field, channels_last=use.channels_last)
             if max(words, default=0) >= len(columns):
                 raise ValueError(
                     f"{field.title}: expected input {i}'s columns as in training, where number "
@@ -146,8 +147,8 @@ def _augmented(fields: list[Field], augment: Augment | None) -> list[Field]:
     if augment is None:
         return fields
     _checks.instance("augment", augment, Augment, "a sparkdl.Augment")
-    images = [f.shape for f in fields if f.role == "input" and len(f.shape) in (2, 3)]
+    images = [f.image for f in fields if f.role == "input" and len(f.shape) in (2, 3)]
     if not images:
         _checks.refuse("augment", "images of shape (C, H, W) or (H, W)", fields[0].shape)
     size = images[0][-2:]
-    return [replace(f, augment=augment) if f.shape[-2:] == size else f for f in fields]
+    return [replace(f, augment=augment) if f.image[1:] == size else f for f in fields]

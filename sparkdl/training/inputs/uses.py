@@ -1,5 +1,6 @@
 """What a network does with each value of its inputs, which tells how their columns are read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ from sparkdl.graph import Array, Graph, Node, Value
 from sparkdl.model.moves import numbered
 from sparkdl.primitives.elementwise import Constant, Elementwise
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
+from sparkdl.primitives.movement import Permute
 from sparkdl.primitives.recurrent import Recurrent
 
 _ANY_ID = 2**63 - 1
@@ -29,6 +31,7 @@ class Use:
     ends_at: int | None = None  # the padding by which `nn.Lengths` measures it
     cut_by_lengths: bool = False  # a recurrent layer passes over its last steps
     longest: int | None = None  # it is itself a length, of at most this
+    channels_last: bool = False  # it is images of (H, W, C), as Keras has them
 
     def tables_at(self, values: slice) -> set[EmbeddingTable]:
         return {table for table, mask in self.tables if mask[values].any()}
@@ -68,7 +71,24 @@ def uses_of(graph: Graph) -> list[Use]:
                 use.cut_by_lengths |= each.name in read and each.shape[:1] == (steps,)
             for i, mask in _moved_into(graph, lengths).items():
                 uses[i].longest = steps if mask.size == 1 else None
+    for each, use in zip(graph.inputs, uses, strict=True):
+        use.channels_last = _has_channels_last(values[each.name], values.values())
     return uses
+
+
+def _has_channels_last(images: Value, values: Iterable[Value]) -> bool:
+    """Whether they are turned to (C, H, W), after any arithmetic that keeps their shape."""
+    if images.rank != 4 or images.shape[3] not in (1, 3, 4):
+        return False
+    alike, turned = {images}, (1, images.shape[3], *images.shape[1:3])
+    for value in values:
+        if alike.intersection(value.operands):
+            grey = images.shape[3] == 1 < images.shape[1] and value.shape == turned
+            if grey or value.primitive == Permute((0, 3, 1, 2)):
+                return True
+            if value.shape == images.shape and not isinstance(value.primitive, Permute):
+                alike.add(value)
+    return False
 
 
 def _padding_sought(value: Value) -> int | None:

@@ -73,7 +73,7 @@ class WorkerSpec:
     ) -> "WorkerSpec":
         configs = tuple(map(losses.to_config, objective.losses))
         return cls(
-            network=json.dumps(encode(state.graph)),
+            network=json.dumps(encode(objective.graph_of(state))),
             dtype=state.description.dtype,
             buffers=buffers_of(state.layout),
             losses=configs,
