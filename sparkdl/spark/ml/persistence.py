@@ -48,7 +48,7 @@ class _Writer(MLWriter):
     def save(self, path: str) -> None:
         """Whatever would not load is refused before anything is written."""
         instance, path, spark = self._instance, str(path), self.sparkSession
-        params = {p.name: _as_json(value) for p, value in instance._paramMap.items()}
+        params = {p.name: _as_json(p.name, value) for p, value in instance._paramMap.items()}
         state = state_of(instance.model) if hasattr(instance, "model") else None
         if params.get("network") is not None:
             params["network"], state = _network(params["network"], params.get("inputShape"))
@@ -74,10 +74,10 @@ class _Writer(MLWriter):
         return DefaultParamsWriter._get_metadata_to_save(instance, self.sparkSession, extra, params)
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(name: str, value: Any) -> Any:
     if isinstance(value, optim.Optimizer):
         return config.to_config(value)
-    is_loss = isinstance(value, losses.Loss) or callable(value)
+    is_loss = isinstance(value, losses.Loss) or (name == "loss" and callable(value))
     return losses.to_config(losses.from_config(value)) if is_loss else value
 
 
