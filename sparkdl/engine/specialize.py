@@ -11,6 +11,7 @@ from sparkdl.language.products import dropped
 from sparkdl.primitives.convolution import Convolution, Convolve, Geometry, TransposedConvolution
 from sparkdl.primitives.elementwise import Arange, Dropout, Elementwise, Noise, Random
 from sparkdl.primitives.embedding import Lengths
+from sparkdl.primitives.movement import Pad
 from sparkdl.primitives.normalization import BatchNorm, Standardize
 from sparkdl.primitives.pooling import AdaptiveMaxPool, MaxPool
 from sparkdl.primitives.window import CHANNELS_LAST, Window
@@ -102,7 +103,11 @@ def _convolution(
     b: Specializer, primitive: Convolution, x: Value, weight: Value, bias: Value | None
 ) -> Value:
     b.infer(primitive, [x, weight, bias])
-    axes, groups = primitive.window.slide(x.shape[2:], weight.shape[2:]), primitive.groups
+    window, pad = primitive.window, x.primitive
+    if isinstance(pad, Pad) and len(pad.before) == 2 and not isinstance(window.padding, str):
+        sides = map(sum, zip(window.padding, pad.before + pad.after, strict=True))
+        x, window = x.operand(), replace(window, padding=tuple(sides))
+    axes, groups = window.slide(x.shape[2:], weight.shape[2:]), primitive.groups
     outputs, depth = weight.shape[:2]
     if depth == 1 and 1 < groups < outputs:
         # Repeating each channel leaves one filter a channel, which the depthwise kernels take.

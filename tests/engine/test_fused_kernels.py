@@ -35,6 +35,10 @@ def products(nn):
     )
 
 
+def padded(nn):
+    return nn.Sequential(nn.ZeroPad2d((0, 1, 4, 2)), nn.Conv2d(5, 4, 3, 2, padding=(1, 0)))
+
+
 def pooled(*window, groups=1):
     def build(nn):
         return nn.Sequential(nn.Conv2d(5, 10, 3, groups=groups), nn.ReLU(), nn.MaxPool2d(*window))
@@ -51,6 +55,7 @@ def pooled(*window, groups=1):
         (capped, "ceiling", 2),
         (capped, "shift", 2),
         (products, "gate", 4),
+        (padded, "padding", 3),
         (pooled(2), "pooled", 1),
         (pooled(2, groups=5), "keep_ties", 1),
         (pooled(3, 2), "keep_ties", 1),
@@ -63,6 +68,7 @@ def test_fused_form(build, argument, count, isa):
     expected.check("float64")
     plan = Passes(case.model()._state).runner.differentiation([(3, 5, 8, 8)], track_inputs=True)
     calls = [*plan.forward_calls, *plan.backward_calls]
+    assert "fill" not in [call.target for call in calls]
     assert sum(bool(call.arguments.get(argument)) for call in calls) == count
 
 
