@@ -10,7 +10,6 @@ def test_every_pinned_line_still_holds():
     assert broken(PINNED.read_text(encoding="utf-8").splitlines(), surface()) == []
 
 
-@pytest.mark.xfail(strict=True, reason="surface.txt does not list the tensor language yet")
 def test_the_public_surface_is_the_pinned_one():
     assert surface() == PINNED.read_text(encoding="utf-8").splitlines()
 
