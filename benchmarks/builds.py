@@ -26,22 +26,26 @@ WORKLOADS = {each.network: each for each in workload.REFERENCE + workload.UNTUNE
 STEPS = 8
 
 
+def fastest_step(model, work):
+    rows, ends = work.batch_size // workload.WORKERS, []
+    images, labels = (each[: STEPS * rows] for each in work.shard(0))
+    sparkdl.fit(
+        model,
+        (images, images if work.reconstructs else labels),
+        "mse" if work.reconstructs else "cross_entropy",
+        batch_size=rows,
+        epochs=work.epochs,
+        on_step=lambda _: ends.append(time.process_time()),
+        progress=False,
+    )
+    return np.diff(ends).min()
+
+
 def serve():
     """Answers each network's name with the seconds of its fastest step."""
     for name in map(str.strip, sys.stdin):
-        work, ends = WORKLOADS[name], []
-        rows = work.batch_size // workload.WORKERS
-        images, labels = (each[: STEPS * rows] for each in work.shard(0))
-        sparkdl.fit(
-            sparkdl.Model(networks.build(name, sparkdl.nn), work.input_shape),
-            (images, images if work.reconstructs else labels),
-            "mse" if work.reconstructs else "cross_entropy",
-            batch_size=rows,
-            epochs=work.epochs,
-            on_step=lambda _, ends=ends: ends.append(time.process_time()),
-            progress=False,
-        )
-        print(np.diff(ends).min(), flush=True)
+        model = sparkdl.Model(networks.build(name, sparkdl.nn), WORKLOADS[name].input_shape)
+        print(fastest_step(model, WORKLOADS[name]), flush=True)
 
 
 def started(checkout):

@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from tests.pytorch import architectures
 
+CROSS_ENTROPY = torch.nn.CrossEntropyLoss()
+
 
 def classes_last(output, label):
     return functional.cross_entropy(output.flatten(0, -2), label.flatten())
@@ -23,7 +25,7 @@ class Workload:
     draw: Callable
     rows: int  # of one worker's step
     steps: int = 6
-    loss: Callable = torch.nn.CrossEntropyLoss()
+    loss: Callable = CROSS_ENTROPY
     sparse: bool = False  # it trains by plain SGD, and the others by AdamW
 
     def optimizer(self, optim, *parameters, **options):
