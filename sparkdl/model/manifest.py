@@ -1,7 +1,7 @@
 """A model's `Description` as two texts of JSON: the manifest, and the file of its columns.
 
 The manifest holds the network and the other files' checksums. What was learnt about the columns,
-such as vocabularies and class names, grows with the data, and so is kept out of it.
+such as vocabularies, class names and a tokenizer, grows with the data, and so is kept out of it.
 """
 
 import dataclasses

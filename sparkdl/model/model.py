@@ -13,7 +13,7 @@ from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.graph import Array, Shape
-from sparkdl.model import centres, reports, saving
+from sparkdl.model import centres, reports, saving, tokenizer
 from sparkdl.model.extraction import extracted
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
@@ -94,12 +94,17 @@ class Model:
         return {(each.input, each.column): list(each.values) for each in known}
 
     def predict(self, *inputs: ArrayLike) -> Any:
-        """The outputs in inference mode, for a batch or for one row."""
+        """The outputs in inference mode, for a batch or for one row.
+
+        A model with a tokenizer takes strings, or two lists of them for pairs.
+        """
+        inputs = self._tokenized(inputs)
         with self._lock:
             return self._returned(self._running().predict(inputs, self._random))
 
     def forward(self, *inputs: ArrayLike) -> Any:
         """The outputs in training mode: dropout drops, and batch norm measures this batch."""
+        inputs = self._tokenized(inputs)
         with self._lock:
             key = int(self._random.integers(2**63))
             return self._returned(self._running().forward(inputs, key))
@@ -245,6 +250,14 @@ class Model:
         """A fit's workers, optimizer and checkpoints would not all see a change made under them."""
         if self._in_fit:
             raise ValueError(f"{action}: the model is being trained; do this between two fits")
+
+    def _tokenized(self, inputs: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
+        own = self._state.description.tokenizer
+        if own is None or not any(map(tokenizer.is_text, inputs)):
+            return inputs
+        if len(inputs) > 2:
+            raise ValueError(f"expected texts, or two lists for pairs, got {len(inputs)} inputs")
+        return (own.padded(*inputs),)
 
     def _running(self) -> Passes:
         self._passes = self._passes or Passes(self._state)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from sparkdl._memory import aligned_zeros
 from sparkdl.engine.layout import Layout
 from sparkdl.graph import Array, Distribution, Graph, Parameter, Shape
+from sparkdl.model.tokenizer import Tokenizer
 
 DTYPES = ("float32", "float64")
 
@@ -48,6 +49,7 @@ class Description:
     vocabularies: tuple[Vocabulary, ...] = ()
     centres: tuple[Centre, ...] = ()
     probabilities: bool = False  # it was imported with a last softmax or sigmoid: see `logits`
+    tokenizer: Tokenizer | None = None
 
 
 class State:
@@ -56,6 +58,12 @@ class State:
             if not centre.suits(description.graph):
                 raise ValueError(
                     f"{centre.mean}: expected a finite centre for some of its channels"
+                )
+        if tokenizer := description.tokenizer:
+            found = [(each.integer, each.shape) for each in description.graph.inputs]
+            if found != [(True, (tokenizer.max_length,))]:
+                raise ValueError(
+                    f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
                 )
         self.description = description
         self.layout = Layout(description.graph.parameters, description.dtype)
