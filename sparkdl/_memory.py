@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 ALIGNMENT = 64  # bytes: a cache line, and the widest vector
-_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -20,9 +20,9 @@ def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
 
 def _aligned(size: int, dtype: DTypeLike, zeroed: bool) -> NDArray[Any]:
     length = size * np.dtype(dtype).itemsize
-    if length > _MEMORY:
+    if length > MEMORY:
         raise ValueError(
-            f"expected a network and batch that fit in this machine's {_MEMORY / 2**30:,.1f} GiB, "
+            f"expected a network and batch that fit in this machine's {MEMORY / 2**30:,.1f} GiB, "
             f"got ones that need {length / 2**30:,.1f} GiB"
         )
     raw = (np.zeros if zeroed else np.empty)(length + ALIGNMENT, np.uint8)

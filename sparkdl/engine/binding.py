@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from sparkdl import _kernels
-from sparkdl._memory import aligned_empty, aligned_zeros
+from sparkdl._memory import MEMORY, aligned_empty, aligned_zeros
 from sparkdl.engine import memory
 from sparkdl.engine.cpu import instruction_set
 from sparkdl.graph import Array, Buffer, Call, Emitter, View
@@ -16,12 +16,21 @@ Run = Callable[[], None]
 
 
 class Workspace:
-    """The arena and the kernels' scratch, which all the plans of one runner share."""
+    """The arena and the kernels' scratch, which all the plans of one runner share.
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    A larger arena costs every plan that was bound to the last. So where sizes vary, an arena that
+    must grow is made with room to `spare`, which takes no memory until a plan writes there.
+    """
+
+    def __init__(self, threads: int, spare: bool = False) -> None:
+        self.threads, self._spare = threads, spare
         self.instruction_set = instruction_set()
         self.arena = self.scratch = np.empty(1, np.uint8)
+
+    def reserve(self, size: int) -> None:
+        if size > self.arena.size:
+            room = max(size, min(2 * size, MEMORY // 2)) if self._spare else size
+            self.arena = aligned_empty(room, np.uint8)
 
 
 class Binding:
@@ -42,8 +51,7 @@ class Binding:
         for buffer in self._loose:
             buffer.kept = True
         offsets, self.arena_bytes = memory.place(emit.calls, [view.buffer for view in results])
-        if self.arena_bytes > workspace.arena.size:
-            workspace.arena = aligned_empty(self.arena_bytes, np.uint8)
+        workspace.reserve(self.arena_bytes)
         self._memory: dict[Buffer, Array] = {
             buffer: workspace.arena[offset : offset + buffer.bytes]
             for buffer, offset in offsets.items()

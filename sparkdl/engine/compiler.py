@@ -75,11 +75,16 @@ class NetworkCompiler(Compiler):
     """Begins with a network's forward, at these shapes of its inputs."""
 
     def __init__(
-        self, bound: BoundGraph, shapes: Sequence[Shape], training: bool, track_inputs: bool = False
+        self,
+        bound: BoundGraph,
+        shapes: Sequence[Shape],
+        training: bool,
+        track_inputs: bool = False,
+        tokens: int | None = None,
     ) -> None:
         graph, layout = bound.graph.in_mode(training), bound.layout
         running = {each.name for each in graph.parameters if training and not each.frozen}
-        sizes = {"batch": max(shape[0] for shape in shapes)}
+        sizes = graph.sizes(shapes, tokens)
         super().__init__(Specializer(sizes, layout.dtype.name, training, running), layout.dtype)
         self._bound = bound
         self.graph = graph

@@ -16,7 +16,9 @@ from sparkdl.language.conditions import where
 from sparkdl.language.elementwise import elementwise
 from sparkdl.language.movement import sliced
 from sparkdl.primitives import convolution, embedding, indexing, movement, normalization, pooling
+from sparkdl.primitives.attention import Attend, AttendGradient
 from sparkdl.primitives.elementwise import CEILINGS, Elementwise
+from sparkdl.primitives.packing import PoolTokens, PoolTokensGradient, Unpack, UnpackGradient
 from sparkdl.primitives.product import MatMul
 from sparkdl.primitives.recurrent import Recurrent, RecurrentGradient
 from sparkdl.primitives.reductions import CumulativeSum, Reduce
@@ -201,6 +203,21 @@ def _gather(p: indexing.Gather, dy: Tensors, y: Tensors, x: Tensor, index: Tenso
 def _lookup(p: Any, dy: Tensors, y: Tensors, ids: Tensor, table: Tensor) -> Gradients:
     winner = y[1] if p.pooling == "max" else None
     return [None, apply(embedding.TableGradient(p, table.shape), ids, dy[0], winner)]
+
+
+@_derives(Attend)
+def _attend(p: Attend, dy: Tensors, y: Tensors, *operands: Tensor) -> Gradients:
+    return apply_all(AttendGradient(p), dy[0], *y, *operands)
+
+
+@_derives(PoolTokens)
+def _pool_tokens(p: PoolTokens, dy: Tensors, y: Tensors, x: Tensor, ids: Tensor) -> Gradients:
+    return [apply(PoolTokensGradient(p.kind), dy[0], x, ids)]
+
+
+@_derives(Unpack)
+def _unpack(_: Unpack, dy: Tensors, y: Tensors, x: Tensor, ids: Tensor) -> Gradients:
+    return [apply(UnpackGradient(x.shape[0]), dy[0], ids)]
 
 
 @_derives(normalization.Softmax)

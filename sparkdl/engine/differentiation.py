@@ -15,9 +15,14 @@ WORTH_BINDING = 2**19  # bytes: a smaller array is copied sooner than its calls 
 
 class Differentiation(Plan):
     def __init__(
-        self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
+        self,
+        bound: BoundGraph,
+        workspace: Workspace,
+        shapes: Sequence[Shape],
+        track_inputs: bool,
+        tokens: int | None = None,
     ) -> None:
-        compiler = NetworkCompiler(bound, shapes, training=True, track_inputs=track_inputs)
+        compiler = NetworkCompiler(bound, shapes, True, track_inputs, tokens)
         builder, emit, outputs = compiler.builder, compiler.emit, compiler.outputs
         seeds, turn = [compiler.input("float", y.shape) for y in outputs], len(builder.nodes)
         gradients = Gradients(builder, zip(outputs, seeds, strict=True))

@@ -52,12 +52,19 @@ class Plan:
 
 
 class Inference(Plan):
-    def __init__(self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape]) -> None:
-        compiler = NetworkCompiler(bound, shapes, training=False)
+    def __init__(
+        self,
+        bound: BoundGraph,
+        workspace: Workspace,
+        shapes: Sequence[Shape],
+        tokens: int | None = None,
+    ) -> None:
+        compiler = NetworkCompiler(bound, shapes, training=False, tokens=tokens)
         compiler.lower(*compiler.schedule(compiler.outputs))
         outputs = [compiler.dense(output) for output in compiler.outputs]
         binding = self._bind(compiler, workspace, outputs)
         self.inputs = [binding.array(compiler.view(value)) for value in compiler.inputs]
+        self.filled = [*self.inputs, self.key]
         self.outputs = [binding.array(view) for view in outputs]
         self.calls = compiler.emit.calls
         self.run = binding.compile(self.calls)
@@ -78,8 +85,10 @@ class Step(Plan):
         weighted: bool,
         training: bool,
         criterion: Criterion,
+        tokens: int | None = None,
     ) -> None:
-        compiler = NetworkCompiler(bound, [(rows, *x.shape) for x in bound.graph.inputs], training)
+        shapes = [(rows, *x.shape) for x in bound.graph.inputs]
+        compiler = NetworkCompiler(bound, shapes, training, tokens=tokens)
         builder, outputs = compiler.builder, compiler.outputs
         labels = criterion.labels([output.shape[1:] for output in outputs])
         targets = [compiler.input(each.dtype, (rows, *each.shape)) for each in labels]
@@ -113,6 +122,7 @@ class Step(Plan):
         self.batch = [*self.inputs, *self.targets, *arrays(weight)]
         self.weight = self.batch[-1] if weighted else None
         self.outputs, self._losses, (self.factors,) = map(arrays, (outputs, losses, [factors]))
+        self.filled = [*self.batch, self.factors, self.key]
         self._touched = {name: arrays(values) for name, values in touched.items()}
         self.calls = compiler.emit.calls
         self.run = binding.compile(self.calls)

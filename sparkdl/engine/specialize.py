@@ -8,11 +8,13 @@ from sparkdl.engine.simplify import Simplifier, rewrites
 from sparkdl.graph import Node, Value
 from sparkdl.language import Tensor, apply, joining
 from sparkdl.language.products import dropped
+from sparkdl.primitives.attention import Attend, Attention
 from sparkdl.primitives.convolution import Convolution, Convolve, Geometry, TransposedConvolution
 from sparkdl.primitives.elementwise import Arange, Dropout, Elementwise, Noise, Random
 from sparkdl.primitives.embedding import Lengths
 from sparkdl.primitives.movement import Pad
 from sparkdl.primitives.normalization import BatchNorm, Standardize
+from sparkdl.primitives.packing import Spans
 from sparkdl.primitives.pooling import AdaptiveMaxPool, MaxPool
 from sparkdl.primitives.window import CHANNELS_LAST, Window
 
@@ -49,9 +51,13 @@ class Specializer(Simplifier):
                     self.shared.add(values[node.outputs[0]])
         return [values[name] for name in outputs]
 
-    def noise(self, like: Value) -> Value:
+    def stream(self) -> int:
+        """Of random numbers, which no other node draws."""
         self._streams += 1
-        return self.one(Noise(like.shape, self._streams))
+        return self._streams
+
+    def noise(self, like: Value) -> Value:
+        return self.one(Noise(like.shape, self.stream()))
 
 
 @rewrites(Random)
@@ -64,6 +70,14 @@ def _dropout(b: Specializer, primitive: Dropout, x: Value) -> Value:
     if not (b.training and primitive.p):
         return x
     return dropped(Tensor(x), Tensor(b.noise(x)), primitive.p)._value()
+
+
+@rewrites(Attention)
+def _attention(b: Specializer, primitive: Attention, *operands: Value) -> Value:
+    b.infer(primitive, operands)
+    ids, p = operands[3], primitive.p if b.training else 0.0
+    attend = Attend(ids.shape[1], p, b.stream() if p else 0)
+    return b.one(attend, *operands[:3], b.one(Spans(), ids))
 
 
 @rewrites(Standardize)

@@ -4,11 +4,12 @@ from sparkdl.graph.builder import Builder, LayerError, Value
 from sparkdl.graph.emitter import Call, Emitter, Ending
 from sparkdl.graph.graph import Distribution, Graph, Input, Parameter
 from sparkdl.graph.primitive import Node, Primitive, axis_of
-from sparkdl.graph.types import BATCH, DType, Size, Sizes, Type, broadcast
+from sparkdl.graph.types import BATCH, TOKENS, DType, Size, Sizes, Type, broadcast
 from sparkdl.graph.view import Array, Buffer, Shape, View
 
 __all__ = [
     "BATCH",
+    "TOKENS",
     "Array",
     "Buffer",
     "Builder",

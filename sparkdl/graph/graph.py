@@ -8,7 +8,7 @@ from typing import Literal
 from sparkdl import _checks
 from sparkdl.graph.builder import Builder, Value
 from sparkdl.graph.primitive import Node, needed
-from sparkdl.graph.types import BATCH, DType, Size
+from sparkdl.graph.types import BATCH, DType, Size, Sizes
 from sparkdl.graph.view import Shape
 
 
@@ -97,6 +97,8 @@ class Graph:
         for node in self.nodes:
             if not (node.outputs and read.isdisjoint(node.outputs[node.primitive.visible :])):
                 raise ValueError(f"{node.layer}: expected results, and no use of its inner ones")
+        if not self._packed() <= {each.name for each in self.inputs}:
+            raise ValueError("expected a graph that packs nothing but its inputs")
         values = self.values()
         types = [
             [(values[name].dtype, values[name].shape) for name in outputs]
@@ -138,9 +140,22 @@ class Graph:
                 found.update(node.reads)
         return found
 
+    def _packed(self) -> set[str | None]:
+        return {x for n in self.nodes for i, x in enumerate(n.inputs) if i in n.primitive.packs}
+
+    def packed_inputs(self) -> list[int]:
+        packed = self._packed()
+        return [i for i, each in enumerate(self.inputs) if each.name in packed]
+
+    def sizes(self, shapes: Sequence[Shape], tokens: int | None = None) -> dict[str, int]:
+        """The named sizes for inputs of these shapes. Without `tokens`, packed rows are full."""
+        full = max((math.prod(shapes[i]) for i in self.packed_inputs()), default=1)
+        return {"batch": max((shape[0] for shape in shapes), default=1), "tokens": tokens or full}
+
     def values(self, rows: int | Size = BATCH) -> dict[str, Value]:
         """Every value with its type, under this graph's names."""
-        builder = Builder() if isinstance(rows, Size) else Builder({"batch": rows})
+        shapes: list[Sizes] = [(rows, *x.shape) for x in self.inputs]
+        builder = Builder(None if isinstance(rows, Size) else self.sizes(shapes))
         values = {x.name: builder.given(x.name, x.dtype, (rows, *x.shape)) for x in self.inputs}
         values |= {p.name: builder.given(p.name, "float", p.shape) for p in self.parameters}
         builder.replay(self.nodes, values)

@@ -29,6 +29,7 @@ class Primitive:
     any_dtype: ClassVar[bool] = False  # unless `infer` judges them itself
     only_moves: ClassVar[bool] = False  # its result is its operands' values, in other places
     shape_only: ClassVar[tuple[int, ...]] = ()  # the operands whose values it does not read
+    packs: ClassVar[tuple[int, ...]] = ()  # the operands whose tokens are the size `tokens`
     takes_epilogue: ClassVar[bool] = False  # its kernel can go on to element-wise work
 
     def __init_subclass__(cls, name: str | None = None) -> None:

@@ -59,6 +59,7 @@ class Size:
 
 
 BATCH = Size(("batch",), inner=1)
+TOKENS = Size(("tokens",), inner=1)  # of all the rows of a batch, packed end to end
 
 
 def quotient(whole: Any, part: Any) -> Any:

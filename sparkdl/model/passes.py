@@ -64,7 +64,8 @@ class Passes:
     def forward(self, given: Sequence[object], key: int) -> list[Array]:
         self._pending = None
         inputs, self._single = self._batched(given, allow_empty=False)
-        plan = self.runner.differentiation([array.shape for array in inputs], track_inputs=True)
+        shapes, tokens = [array.shape for array in inputs], self.runner.tokens_in(inputs)
+        plan = self.runner.differentiation(shapes, track_inputs=True, tokens=tokens)
         plan.key[0] = key
         outputs = plan.forward(self._centred(inputs))
         update_statistics(self._state.weights, self._state.layout, plan.statistics, plan.moments())
@@ -89,7 +90,7 @@ class Passes:
         return [dx[0, ...] if self._single and dx is not None else dx for dx in gradients]
 
     def _infer(self, inputs: Sequence[Array]) -> list[Array]:
-        plan = self.runner.inference([array.shape for array in inputs])
+        plan = self.runner.inference([x.shape for x in inputs], self.runner.tokens_in(inputs))
         for place, array in zip(plan.inputs, self._centred(inputs), strict=True):
             np.copyto(place, array, casting="unsafe")
         if self._draws:
