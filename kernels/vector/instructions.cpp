@@ -1,6 +1,7 @@
 #include "vector/instructions.h"
 
 #include "vector/math.h"
+#include "vector/noise.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -33,14 +34,6 @@ void loop(T* out, const T* a, const T* b, const T* c, Index count, unsigned unif
 SPARKDL_INSTRUCTIONS(SPARKDL_FUNCTION)
 SPARKDL_FUNCTION(copy, 1, a)
 
-// MurmurHash3's finaliser.
-template <class Words>
-SPARKDL_INLINE Words scramble(Words h) {
-  h = (h ^ (h >> 16)) * 0x85ebca6bu;
-  h = (h ^ (h >> 13)) * 0xc2b2ae35u;
-  return h ^ (h >> 16);
-}
-
 }  // namespace
 
 template <class T>
@@ -54,16 +47,12 @@ Instruction<T> instruction(Index opcode) {
 template <class T>
 void draw_noise(T* out, std::uint64_t key, std::uint64_t stream, std::uint32_t first,
                 const std::uint32_t* offsets, Index count) {
-  using Integers = typename VectorOf<std::int32_t, 4 * lanes<T>>::type;
-  using Words = typename VectorOf<std::uint32_t, 4 * lanes<T>>::type;
-  // A resumed run draws the masks that it would have drawn, so this hash must not change.
-  const std::uint32_t inner = scramble<std::uint32_t>(key + stream), outer = key >> 32;
+  const Noise<T> noise(key, stream);
   _Pragma("GCC unroll 2")
   for (Index i = 0; i < count; i += lanes<T>) {
-    Words positions;
+    typename Noise<T>::Words positions;
     __builtin_memcpy(&positions, offsets + i, sizeof positions);
-    const Words bits = scramble(scramble((positions + first) ^ inner) + outer) >> 8;
-    store(out + i, __builtin_convertvector((Integers)bits, Vec<T>) * T(0x1p-24));
+    store(out + i, noise.at(positions + first));
   }
 }
 

@@ -15,9 +15,9 @@ _BUCKETS_AN_OCTAVE = 16  # so filler is 2% of the tokens on average
 def bucket(padded: Sequence[Array]) -> int:
     """The size of the packed axis for these (batch, length) ids. It follows from them alone, so no
     result depends on the plans that were made before."""
-    count = max(1, *map(np.count_nonzero, padded))
-    width = max(_FINEST, 2 ** (int(count).bit_length() - 1) // _BUCKETS_AN_OCTAVE)
-    return min(-(-int(count) // width) * width, max(ids.size for ids in padded))
+    count = max(int(np.count_nonzero(ids)) for ids in padded) or 1
+    width = max(_FINEST, (1 << count.bit_length() - 1) // _BUCKETS_AN_OCTAVE)
+    return min(-(-count // width) * width, max(ids.size for ids in padded))
 
 
 class Bucketed:

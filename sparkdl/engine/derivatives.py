@@ -207,7 +207,7 @@ def _lookup(p: Any, dy: Tensors, y: Tensors, ids: Tensor, table: Tensor) -> Grad
 
 @_derives(Attend)
 def _attend(p: Attend, dy: Tensors, y: Tensors, *operands: Tensor) -> Gradients:
-    return apply_all(AttendGradient(p), dy[0], *y, *operands)
+    return apply_all(AttendGradient(p), dy[0], *operands)
 
 
 @_derives(PoolTokens)

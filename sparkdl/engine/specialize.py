@@ -14,7 +14,7 @@ from sparkdl.primitives.elementwise import Arange, Dropout, Elementwise, Noise, 
 from sparkdl.primitives.embedding import Lengths
 from sparkdl.primitives.movement import Pad
 from sparkdl.primitives.normalization import BatchNorm, Standardize
-from sparkdl.primitives.packing import Spans
+from sparkdl.primitives.packing import RowEnds
 from sparkdl.primitives.pooling import AdaptiveMaxPool, MaxPool
 from sparkdl.primitives.window import CHANNELS_LAST, Window
 
@@ -77,7 +77,7 @@ def _attention(b: Specializer, primitive: Attention, *operands: Value) -> Value:
     b.infer(primitive, operands)
     ids, p = operands[3], primitive.p if b.training else 0.0
     attend = Attend(ids.shape[1], p, b.stream() if p else 0)
-    return b.one(attend, *operands[:3], b.one(Spans(), ids))
+    return b.one(attend, *operands[:3], b.one(RowEnds(), ids))
 
 
 @rewrites(Standardize)

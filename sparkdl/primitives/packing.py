@@ -71,13 +71,13 @@ class Pack(Primitive, name="pack"):
 
 
 @dataclass(frozen=True)
-class Spans(Primitive):
-    """Where each row starts and ends among the packed tokens."""
+class RowEnds(Primitive):
+    """Where each row ends among the packed tokens."""
 
     indices = (0,)
 
     def infer(self, ids: Type) -> Type:
-        return Type("int64", (ids.shape[0], 2))
+        return Type("int64", ids.shape[:1])
 
     def lower(self, emit: Emitter, ids: View) -> View:
         out = emit.result()
@@ -85,9 +85,7 @@ class Spans(Primitive):
         return out
 
     def _measure(self, out: Array, ids: Array) -> None:
-        lengths = np.count_nonzero(ids, axis=1)
-        out[:, 1] = lengths.cumsum()
-        out[:, 0] = out[:, 1] - lengths
+        np.count_nonzero(ids, axis=1).cumsum(out=out)
 
 
 @dataclass(frozen=True)
