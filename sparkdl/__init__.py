@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from sparkdl import losses, metrics, nn, ops, optim, spark, zoo
     from sparkdl.api import evaluate, fit
     from sparkdl.data import Augment
-    from sparkdl.interop import from_onnx, from_torch, to_onnx, to_torch
+    from sparkdl.interop import from_onnx, from_torch, to_huggingface, to_onnx, to_torch
     from sparkdl.model import Model, load
+    from sparkdl.model.adapters import lora
     from sparkdl.training.cluster import Cluster
     from sparkdl.training.history import History
     from sparkdl.training.stopping import EarlyStopping
@@ -27,12 +28,14 @@ __all__ = [
     "from_onnx",
     "from_torch",
     "load",
+    "lora",
     "losses",
     "metrics",
     "nn",
     "ops",
     "optim",
     "spark",
+    "to_huggingface",
     "to_onnx",
     "to_torch",
     "zoo",
@@ -50,6 +53,8 @@ _HOMES = {
     "from_onnx": "interop",
     "from_torch": "interop",
     "load": "model",
+    "lora": "model.adapters",
+    "to_huggingface": "interop",
     "to_onnx": "interop",
     "to_torch": "interop",
 }

@@ -1,13 +1,17 @@
-"""ONNX and PyTorch, in and out. Both are slow to import, so that waits for the first call."""
+"""ONNX, PyTorch and Hugging Face's folders. Slow imports wait for the first call."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sparkdl import _checks
+from sparkdl._locations import is_uri
 from sparkdl._storage import Location
 from sparkdl.model import Model, from_state
+from sparkdl.model.adapters import merged_state_dict
 
-__all__ = ["from_onnx", "from_torch", "is_torch", "to_onnx", "to_torch"]
+__all__ = ["from_onnx", "from_torch", "is_torch", "to_huggingface", "to_onnx", "to_torch"]
 
 M = TypeVar("M")
 
@@ -48,12 +52,28 @@ def from_torch(module: Any, example: Any) -> Model:
 
 
 def to_torch(model: Model, module: M) -> M:
-    """Put the model's weights and buffers into `module`, and return that."""
+    """Put the model's weights and buffers into `module`, and return that. Adapters are merged."""
     from sparkdl.interop.pytorch import modules, weights
 
-    arrays = _checks.instance("model", model, Model, "a sparkdl.Model").state_dict()
+    arrays = merged_state_dict(model)
     weights.load_into(modules.checked_module(module), arrays)
     return module
+
+
+def to_huggingface(model: Model, folder: Location) -> None:
+    """Write a transformer from `zoo.pretrained` as a local folder that transformers loads, or
+    sentence-transformers if it came from there. Adapters are merged. An earlier export is replaced.
+    """
+    from sparkdl.interop import huggingface
+
+    if not (isinstance(folder, str | os.PathLike) and folder) or is_uri(os.fspath(folder)):
+        _checks.refuse("folder", "a local folder's path", folder)
+    try:
+        huggingface.write(model, Path(folder).expanduser().resolve())
+    except OSError as error:
+        raise OSError(f"cannot export to {folder}: {error}") from error
+    except ValueError as error:
+        raise ValueError(f"cannot export to {folder}: {error}") from None
 
 
 def is_torch(thing: object) -> bool:

@@ -28,6 +28,8 @@ def extracted(state: State, path: str) -> State:
             graph=graph,
             class_names=description.class_names if outputs == whole.outputs else None,
             centres=tuple(each for each in description.centres if each.mean in read),
+            origin=None,
+            adapters=tuple(each for each in description.adapters if each.weight in read),
         )
     )
     part.load(state.arrays(), strict=False)

@@ -40,6 +40,33 @@ class Centre:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    """`weight` acts as `weight + scale * up @ down`, or with that product transposed."""
+
+    weight: str
+    scale: float
+    transposed: bool = False
+
+    @property
+    def down(self) -> str:
+        return f"{self.weight.removesuffix('.weight')}.lora_A.weight"
+
+    @property
+    def up(self) -> str:
+        return f"{self.weight.removesuffix('.weight')}.lora_B.weight"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model keeps of a Hugging Face checkpoint: its JSON `files` by name, the paths of the
+    `head`'s layers, and by path the folder of each Linear that has one of its own."""
+
+    files: tuple[tuple[str, str], ...]
+    head: tuple[str, ...]
+    homes: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Description:
     """All of a model but its arrays. This is what is saved as JSON."""
 
@@ -50,6 +77,8 @@ class Description:
     centres: tuple[Centre, ...] = ()
     probabilities: bool = False  # it was imported with a last softmax or sigmoid: see `logits`
     tokenizer: Tokenizer | None = None
+    origin: Origin | None = None
+    adapters: tuple[Adapter, ...] = ()
 
 
 class State:
@@ -65,6 +94,10 @@ class State:
                 raise ValueError(
                     f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
                 )
+        known = {each.name for each in description.graph.parameters}
+        for adapter in description.adapters:
+            if not known >= {adapter.weight, adapter.down, adapter.up}:
+                raise ValueError(f"{adapter.weight}: expected a weight and its adapter's matrices")
         self.description = description
         self.layout = Layout(description.graph.parameters, description.dtype)
         self.weights = aligned_zeros(self.layout.size, self.layout.dtype)
