@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from sparkdl import graph
-from sparkdl.graph import BATCH, Array, DType, Node, Primitive, Size, Sizes
+from sparkdl.graph import Array, DType, Node, Primitive, Size, Sizes
 from sparkdl.interop import metadata
 from sparkdl.interop.elements import ELEMENTS
 from sparkdl.model import centres
@@ -59,6 +59,7 @@ class Writer:
         self._sources = state.graph.values()
         self._values: dict[graph.Value, Value] = {}
         self._first_input = self._sources[state.graph.inputs[0].name]
+        self._a_row = state.graph.sizes([(1, *each.shape) for each in state.graph.inputs])
         self._path = ""
 
     def op(self, kind: str, *inputs: str | None, **attributes: Any) -> Value:
@@ -116,7 +117,8 @@ class Writer:
 
     def _size(self, size: Size) -> Value:
         rows = self.op("Shape", self.written(self._first_input), end=1)
-        return rows if size == BATCH else self.op("Mul", rows, self.integers(size.factor))
+        factor = size.at(self._a_row)
+        return rows if factor == 1 else self.op("Mul", rows, self.integers(factor))
 
 
 def proto_of(state: State) -> ModelProto:
@@ -124,6 +126,8 @@ def proto_of(state: State) -> ModelProto:
     nodes = graph.in_mode(training=False).nodes
     if lacking := [node.layer for node in nodes if type(node.primitive) not in FORMS]:
         raise ValueError(f"expected built-in layers, got {', '.join(lacking)}, unknown to ONNX")
+    if len({graph.inputs[i].shape for i in graph.packed_inputs()}) > 1:
+        raise ValueError("expected packed inputs of one length, since ONNX gets them padded")
     taken = {out.define(each.name, each.name) for each in graph.parameters}
     inputs = [
         out.define(each.name, name)
