@@ -39,6 +39,7 @@ class Differentiation(Plan):
         self._inputs, self._seeds = ([*map(compiler.view, x)] for x in (compiler.inputs, seeds))
         self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]
         self.given = [*self._inputs, *self._seeds]
+        self.packed = compiler.graph.packed_inputs()
         self.output_shapes = [output.shape for output in self._outputs]
 
         # What backward needs of forward must be ours, since the caller may change its arrays.

@@ -80,6 +80,8 @@ def profile(plan: Differentiation, repeats: int) -> LayerReport:
     """Each layer's calls are compiled apart, and run in their usual order."""
     for view in plan.given:
         plan.binding.array(view)[...] = np.random.default_rng(0).random(view.shape)
+    for i in plan.packed:
+        plan.binding.array(plan.given[i])[...] = 1  # full rows, since 0 is padding
     pieces = [
         (layer, direction, plan.binding.compile(list(group)))
         for direction, calls in (("forward", plan.forward_calls), ("backward", plan.backward_calls))

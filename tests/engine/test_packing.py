@@ -9,6 +9,9 @@ from sparkdl import nn, ops, optim
 from sparkdl.engine import runner
 from sparkdl.engine.buckets import bucket
 from sparkdl.language.packing import pack
+from sparkdl.model import reports, state_of
+from sparkdl.model.passes import Passes
+from tests.interop.test_export import go_and_return
 
 WORDS, LENGTH, HEADS, WIDTH = 30, 11, 2, 3
 FEATURES = HEADS * WIDTH
@@ -114,6 +117,17 @@ def test_it_saves_and_loads(tmp_path):
     model.save(tmp_path / "model")
     np.testing.assert_equal(sparkdl.load(tmp_path / "model").predict(ids), model.predict(ids))
     assert "qkv" in model.summary()
+
+
+def test_it_goes_to_onnx_and_back(tmp_path):
+    model = sparkdl.Model(Encoder(dropout=0.1), (LENGTH,))
+    go_and_return(model, [rows_of([7, 0, 11, 1])], tmp_path / "model.onnx")
+
+
+def test_a_profile_is_of_full_rows():
+    plan = Passes(state_of(encoder())).runner.differentiation([(2, LENGTH)], track_inputs=False)
+    reports.profile(plan, repeats=1)
+    assert plan.binding.array(plan.given[0]).all()
 
 
 def test_padding_inside_a_row_is_refused():

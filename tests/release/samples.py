@@ -12,6 +12,7 @@ import pyarrow as pa
 
 import sparkdl
 from sparkdl import nn, ops, optim
+from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
 
 ROWS = 12
@@ -76,6 +77,11 @@ class EveryLaterPrimitive(nn.Module):
         values += [x.sum(1), x.amax(1), x.amin(1), x.mean(1, keepdim=True).expand(-1, 2, -1)]
         values += [self.offset[words], nn.functional.one_hot(words, 4), words == 3, words != 1]
         values += [(words & 1) | (words ^ 2), x[ops.arange(x.shape[0]), words[:, 0]]]
+        rows = pack(words)
+        heads = (self.offset[rows.ids] + self.offset[rows.positions])[:, None] * self.offset
+        heads = heads.unflatten(1, (2, 2))
+        seen = rows.attention(heads, heads * 2, heads + 1, 0.1).flatten(1)
+        values += [rows.first(seen), rows.mean(seen), rows.max(seen), rows.padded(seen)]
         return ops.cat([each.float().flatten(1) for each in values], 1)
 
 

@@ -77,19 +77,20 @@ def _try(config: Config, found: rows.SourceFrame) -> None:
 
 
 def memory(settings: TrainConfig, model: sparkdl.Model, count: int, workers: int) -> str:
-    """For `count` rows. Rows are taken as dense, and each worker's gradient as sent whole."""
+    """For `count` rows. Rows are taken as dense, texts as full, and gradients as sent whole."""
     state, placement = state_of(model), settings.placement
     share = math.ceil(min(settings.batch_size, count) / workers)
     bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
     runner = Runner(bound, 1, settings.objective)
-    plan = runner.step(share, bool(settings.columns.weight), training=True)
+    full = state.graph.sizes([(share, *each.shape) for each in state.graph.inputs])["tokens"]
+    plan = runner.step(share, bool(settings.columns.weight), training=True, tokens=full)
     batch = sum(each.nbytes for each in plan.batch)
     weights = state.weights.nbytes
     moments = weights * len(settings.optimizer._rule().state)
     worker = {
         "rows": min(batch // share * math.ceil(count / workers), placement.cluster._shard_bytes()),
         "weights and gradient": 2 * weights,
-        "a batch": batch + runner.workspace.arena.size + runner.workspace.scratch.size,
+        "a batch": batch + plan.binding.arena_bytes + runner.workspace.scratch.size,
     }
     driver = {
         "weights and gradients": (2 + workers) * weights,
