@@ -11,10 +11,10 @@ from sparkdl.engine.backward import Gradients
 from sparkdl.engine.binding import Binding, Workspace
 from sparkdl.engine.compiler import BoundGraph, NetworkCompiler
 from sparkdl.engine.statistics import running_statistics
-from sparkdl.graph import Array, Buffer, Graph, Input, Shape, Value, View
+from sparkdl.engine.tables import require_lookups_alone, row_tables
+from sparkdl.graph import Array, Buffer, Input, Shape, Value, View
 from sparkdl.language import Tensor
 from sparkdl.language.making import ones_like
-from sparkdl.primitives.embedding import TableLookup
 
 
 class Criterion(Protocol):
@@ -104,7 +104,8 @@ class Step(Plan):
 
         dense, touched = {}, {}
         if training:
-            outputs, tables = [], _sparse_tables(compiler.graph)
+            require_lookups_alone(compiler.graph)
+            outputs, tables = [], row_tables(compiler.graph)
             gradients = Gradients(builder, seeds, tables)
             dense = compiler.parameter_gradients(gradients, left_out=tables)
             touched = {name: gradients.touched_rows(builder.values[name]) for name in tables}
@@ -134,21 +135,9 @@ class Step(Plan):
         return [sum(map(mul, rows.tolist(), self.weight.tolist())) for rows in self._losses]
 
     def rows(self) -> dict[str, tuple[Array, Array]]:
-        """Each trainable sparse table's gradient in the last run: the sorted, distinct indices of
+        """The gradient in the last run of each of the `row_tables`: the sorted, distinct indices of
         the rows that it touched, and their summed (count, width) values."""
         return {
             name: (indices[: count[0]], values[: count[0]])
             for name, (count, indices, values) in self._touched.items()
         }
-
-
-def _sparse_tables(graph: Graph) -> list[str]:
-    tables = [each.name for each in graph.parameters if each.sparse and each.trainable]
-    for node in graph.nodes if tables else ():
-        for name in set(tables).intersection(node.reads):
-            if not isinstance(node.primitive, TableLookup):
-                raise ValueError(
-                    f"{node.layer}: expected the sparse table {name} to be used by "
-                    "embeddings alone; make it with sparse=False"
-                )
-    return tables

@@ -1,6 +1,7 @@
 """The layout of the flat buffers, on which both ends agree before they connect."""
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ class Segment:
     offset: int
     size: int
     row_width: int = 0  # above 0: a table, whose gradient travels as (indices, rows)
+    updated_whole: bool = False  # a table whose other rows change too
 
     @property
     def stop(self) -> int:
@@ -55,7 +57,7 @@ class Buffers:
 
     @functools.cached_property
     def tables(self) -> dict[int, Segment]:
-        """The sparse segments, by their index."""
+        """The segments of rows, by their index."""
         return {index: each for index, each in enumerate(self.segments) if each.row_width}
 
     def dense_gradient(self) -> list[Span]:
@@ -67,10 +69,10 @@ class Buffers:
                 spans.append((spans.pop()[0] if joins else segment.offset, segment.stop))
         return spans
 
-    def dense_weights(self) -> list[Span]:
-        """All that changes, apart from the tables."""
-        starts = [0, *(table.stop for table in self.tables.values())]
-        stops = [*(table.offset for table in self.tables.values()), self.changing]
+    def dense_weights(self, tables: Collection[Segment]) -> list[Span]:
+        """All that changes, apart from these tables."""
+        starts = [0, *(table.stop for table in tables)]
+        stops = [*(table.offset for table in tables), self.changing]
         return list(zip(starts, stops, strict=True))
 
 

@@ -135,6 +135,16 @@ class Hub:
     def joined(self) -> set[int]:
         return self._rendezvous.joined()
 
+    @property
+    def sends_weights(self) -> bool:
+        """Whether any worker keeps a copy of the weights, and does not share the driver's."""
+        return bool(self._takers)
+
+    def send_only(self, rows: dict[int, Array]) -> None:
+        """The next weights need hold no other rows of the tables that are updated whole. The keys
+        are segments. Indices may repeat, and those outside their table are passed over."""
+        self._source.choose(rows)
+
     def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
         """Send `request` to all, after the weights if asked. Returns the replies in rank order.
 

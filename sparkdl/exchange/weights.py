@@ -13,15 +13,22 @@ from sparkdl.exchange.rows import Indices, SparseRows, pack_rows, read_rows, uni
 class Extent(enum.IntEnum):
     """How much a frame of weights holds; it is the frame's flags."""
 
-    TOUCHED = 0  # what changes, but of each table only some rows
+    TOUCHED = 0  # all that changes, which of a sparse table is only some rows
     ALL = 1
+    CHOSEN = 2  # the same, but of the tables that are updated whole only the rows asked for
+
+
+def _in_rows(buffers: Buffers, extent: int) -> dict[int, Segment]:
+    """The tables of which such a frame holds only some rows."""
+    tables = {} if extent == Extent.ALL else buffers.tables
+    return {i: x for i, x in tables.items() if extent == Extent.CHOSEN or not x.updated_whole}
 
 
 def _spans(buffers: Buffers) -> dict[int, list[Span]]:
-    return {
-        Extent.TOUCHED: buffers.dense_weights(),
-        Extent.ALL: [(0, buffers.size)],
-    }
+    spans: dict[int, list[Span]] = {Extent.ALL: [(0, buffers.size)]}
+    for extent in Extent.TOUCHED, Extent.CHOSEN:
+        spans[extent] = buffers.dense_weights(_in_rows(buffers, extent).values())
+    return spans
 
 
 def _matrix(weights: Array, table: Segment) -> Array:
@@ -32,6 +39,7 @@ class WeightSource:
     """The driver's weights, and which of them the workers lack."""
 
     def __init__(self, buffers: Buffers, weights: Array) -> None:
+        self._buffers = buffers
         self._views = {extent: views(weights, spans) for extent, spans in _spans(buffers).items()}
         self._tables = {index: _matrix(weights, table) for index, table in buffers.tables.items()}
         self._touched: dict[int, Indices] = {}
@@ -39,8 +47,16 @@ class WeightSource:
 
     def touch(self, rows: dict[int, SparseRows]) -> None:
         for index, (indices, _) in rows.items():
-            earlier = self._touched.get(index)
-            self._touched[index] = indices if earlier is None else union(earlier, indices)
+            if not self._buffers.tables[index].updated_whole:
+                earlier = self._touched.get(index)
+                self._touched[index] = indices if earlier is None else union(earlier, indices)
+
+    def choose(self, rows: dict[int, Indices]) -> None:
+        for index, given in rows.items():
+            inside = (given >= 0) & (given < len(self._tables[index]))
+            self._touched[index] = np.unique(given[inside])
+        if self._extent is Extent.TOUCHED:
+            self._extent = Extent.CHOSEN
 
     def touch_all(self) -> None:
         self._extent = Extent.ALL
@@ -49,10 +65,9 @@ class WeightSource:
         """The frame that brings the workers up to date."""
         parts: list[bytes | Array] = [pack(Kind.WEIGHTS, stamp, flags=self._extent)]
         parts += self._views[self._extent]
-        if self._extent is Extent.TOUCHED:
-            for index, matrix in self._tables.items():
-                indices = self._touched.get(index, np.empty(0, np.int64))
-                parts += pack_rows((indices, matrix.take(indices, axis=0)))
+        for index in _in_rows(self._buffers, self._extent):
+            indices = self._touched.get(index, np.empty(0, np.int64))
+            parts += pack_rows((indices, self._tables[index].take(indices, axis=0)))
         self._extent, self._touched = Extent.TOUCHED, {}
         return parts
 
@@ -61,8 +76,7 @@ class WeightCopy:
     """A worker's own copy of the weights."""
 
     def __init__(self, buffers: Buffers, weights: Array) -> None:
-        self._weights = weights
-        self._tables = list(buffers.tables.values())
+        self._buffers, self._weights = buffers, weights
         self._slices = {extent: slices(weights, spans) for extent, spans in _spans(buffers).items()}
 
     def update(self, stamp: Stamp, source: Connection, onward: Connection | None) -> None:
@@ -76,7 +90,7 @@ class WeightCopy:
             source.fill(part)
             if onward:
                 onward.send(part)
-        for table in self._tables if extent == Extent.TOUCHED else ():
+        for table in _in_rows(self._buffers, extent).values():
             indices, values = rows = read_rows(source, table, self._weights.dtype.name)
             if onward:
                 onward.send(*pack_rows(rows))

@@ -95,6 +95,11 @@ class Updater:
         self._clip_value = math.inf if clip_value is None else clip_value
         self._instruction_set, self._threads = cpu.instruction_set(), threads
         self._tables = {each.name: each for each in parameters if each.sparse}
+        self._gradients = {
+            x.name: gradient[x.offset : x.offset + x.size].reshape(x.shape)
+            for x in parameters
+            if not x.sparse
+        }
         self._groups = {
             x.name: group_of(optimizer.groups, (x.name, *x.aliases)) for x in parameters
         }
@@ -126,14 +131,19 @@ class Updater:
         The optimizer sees `scale * (gradient / denominator + l1 * sign(w) + l2 * w)`, clipped by
         global norm and then by value. A batch that weighs nothing has a mean gradient of zero.
         `rows` holds each sparse table's touched rows: unique indices and their summed gradients.
+        Another table's gradient may come there too, and is then zero in the rows that are left out.
 
         Returns False if the gradient or a new weight is not finite. The weights are then
         untouched, but the optimizer's state is not, so `restore` it before going on.
         """
+        for name in rows.keys() - self._tables.keys():
+            indices, values = rows[name]
+            self._gradients[name].fill(0)
+            self._gradients[name][indices] = values
         touched = [
             (self._tables[name], indices, self._gather(self._tables[name], indices, values))
             for name, (indices, values) in sorted(rows.items())
-            if len(indices)
+            if name in self._tables and len(indices)
         ]
         tables = [(table, block) for table, _, block in touched]
         factor = 1 / denominator if denominator else 0.0

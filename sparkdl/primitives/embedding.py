@@ -135,13 +135,22 @@ class TouchedRows(Primitive):
         paddings = (-1 if each.padding is None else each.padding for each in self.lookups)
         real = [each != padding for each, padding in zip(bags, paddings, strict=True)]
         kept = [each[mask] for each, mask in zip(bags, real, strict=True)]
-        distinct, numbers = np.unique(np.concatenate([indices[:0], *kept]), return_inverse=True)
+        distinct, numbers = _distinct(np.concatenate([indices[:0], *kept]), self.shape[0])
         for out, mask, own in zip(places, real, kept, strict=True):
             out.fill(-1)
             out[mask], numbers = numbers[: len(own)], numbers[len(own) :]
         count[0] = len(distinct)
         indices[: len(distinct)] = distinct
         rows[: len(distinct)] = 0
+
+
+def _distinct(ids: Array, rows: int) -> tuple[Array, Array]:
+    """The ids in order without repeats, and each id's place among those."""
+    if 16 * len(ids) < rows:
+        return np.unique(ids, return_inverse=True)
+    touched = np.zeros(rows, bool)  # many ids are marked sooner than they are sorted
+    touched[ids] = True
+    return np.flatnonzero(touched), touched.cumsum()[ids] - 1
 
 
 @dataclass(frozen=True)

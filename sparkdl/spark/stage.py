@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkdl.data import DataError
 from sparkdl.exchange import Hub, Message, SparseRows, WorkerFailed, WorkerLost
+from sparkdl.graph import Array
 from sparkdl.spark import resources, split, task
 from sparkdl.spark.action import Action
 from sparkdl.spark.session import root_cause
@@ -56,6 +57,13 @@ class Stage:
     @property
     def rows(self) -> dict[int, SparseRows]:
         return self._hub.rows
+
+    @property
+    def sends_weights(self) -> bool:
+        return self._hub.sends_weights
+
+    def send_only(self, rows: dict[int, Array]) -> None:
+        self._hub.send_only(rows)
 
     def launch(self) -> None:
         """With fewer tasks, as often as it takes, while some never get a slot."""

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
@@ -25,7 +26,7 @@ from sparkdl.training.signals import Signals
 from sparkdl.training.state import PHASES, TrainState
 from sparkdl.training.stopping import EarlyStopper
 from sparkdl.training.workers.pool import WorkerPool, tally
-from sparkdl.training.workers.spec import tables_of
+from sparkdl.training.workers.spec import foreseen_lookups, tables_of
 from sparkdl.training.workers.worker import ROWS_AT_ONCE
 
 
@@ -48,7 +49,9 @@ class Loop:
         self._callbacks, self._signals = callbacks, signals
         self._objective, self._rows = config.objective, pool.parts[0].rows
         layout = state.layout
-        self._tables = tables_of(layout)
+        graph = config.objective.graph_of(state)
+        self._tables = tables_of(graph, layout)
+        self._foresees = foreseen_lookups(graph) is not None
         self._statistics = running_statistics(state.graph)
 
         placed: list[Any] = [
@@ -124,6 +127,8 @@ class Loop:
             if count > 1:
                 weighed = tally(pool.ask(do="weigh", **batch)).tolist()
                 factors = [x.weight / n if n else 0 for x, n in zip(terms, weighed, strict=True)]
+            if self._foresees and pool.channel.sends_weights:
+                self._send_only_rows_of(batch)
             replies = pool.ask(
                 do="step", step=step, factors=factors, **batch, weights=True, summing=True
             )
@@ -148,6 +153,14 @@ class Loop:
         at.history.steps.append(Record(figures | {"seconds": ended - began}))
         at.step, at.whole = step, True
         return at.history.steps[-1]
+
+    def _send_only_rows_of(self, batch: dict[str, Any]) -> None:
+        """All of a large table changes at each step, but a step reads little of it."""
+        wanted: dict[int, list[Array]] = defaultdict(list)
+        for reply in self._pool.ask(do="foresee", **batch):
+            for name, rows in reply.arrays.items():
+                wanted[self._tables[name]].append(rows)
+        self._pool.channel.send_only({i: np.concatenate(rows) for i, rows in wanted.items()})
 
     def _count(self, sums: Array, replies: list[Message], waited: float, updating: float) -> None:
         times = [reply.note["seconds"] for reply in replies]

@@ -65,7 +65,7 @@ def test_workers_see_the_weights_of_each_round(options):
                     replies = hub.round(Message({"seed": seed}), weights=sends, summing=True)
                     for reply in replies if sends else ():
                         np.testing.assert_array_equal(reply.arrays["weights"], hub.weights)
-                    for start, stop in BUFFERS.dense_weights():
+                    for start, stop in BUFFERS.dense_weights(BUFFERS.tables.values()):
                         hub.weights[start:stop] += 1
                     for index, table in BUFFERS.tables.items():
                         matrix = hub.weights[table.offset : table.stop].reshape(-1, table.row_width)
@@ -83,6 +83,28 @@ def test_only_what_changed_travels(aggregation, copies):
             return round((hub.bytes_sent - before) / copies / 4, -3)
 
         assert [sent(), sent()] == [70_000, 10_000]
+
+
+@pytest.mark.parametrize("aggregation", ["direct", "sharded"])
+def test_a_table_that_is_updated_whole_is_sent_whole_unless_rows_are_chosen(aggregation):
+    buffers = Buffers("float32", 12, (Segment(0, 2), Segment(2, 10, 2, updated_whole=True)), 12)
+
+    def show(invitation, rank):
+        with Link(invitation, rank) as link:
+            while link.receive():
+                link.reply(Message({}, {"weights": link.weights}))
+
+    with open_hub(2, buffers, aggregation=aggregation) as hub, launched(hub, {0: show, 1: show}):
+
+        def seen(value, rows=None):
+            hub.weights[:] = value
+            if rows:
+                hub.send_only({1: np.array(rows)})
+            return step(hub)[1].arrays["weights"][::2].tolist()
+
+        assert seen(1, [0]) == [1] * 6  # a new worker has nothing yet
+        assert seen(2, [3, 0, 3, -1, 5]) == [2, 2, 1, 1, 2, 1]
+        assert seen(3) == [3] * 6
 
 
 @every_transport

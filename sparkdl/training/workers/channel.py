@@ -25,7 +25,7 @@ class Placement:
 
 
 class Channel(Protocol):
-    """Reaches the workers. `round` and the three buffers are as on `exchange.Hub`."""
+    """Reaches the workers. `round`, the three buffers and what is sent are as on `exchange.Hub`."""
 
     weights: Array
     gradient: Array
@@ -35,6 +35,11 @@ class Channel(Protocol):
 
     @property
     def tasks(self) -> int: ...
+
+    @property
+    def sends_weights(self) -> bool: ...
+
+    def send_only(self, rows: dict[int, Array]) -> None: ...
 
     def launch(self) -> None:
         """Start the workers, ending any earlier ones. `WorkerLost` means that it may be retried."""

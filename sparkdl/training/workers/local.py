@@ -12,7 +12,7 @@ from sparkdl.training.workers.worker import Worker
 
 
 class LocalChannel:
-    tasks = 1
+    tasks, sends_weights = 1, False
 
     def __init__(self, spec: WorkerSpec, shards: Sequence[Shard]) -> None:
         buffers = spec.buffers
@@ -22,6 +22,9 @@ class LocalChannel:
         self._worker = Worker(spec, 0, shards, self.weights, self.gradient, usable_cores())
 
     def launch(self) -> None:
+        pass
+
+    def send_only(self, rows: dict[int, Array]) -> None:
         pass
 
     def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:

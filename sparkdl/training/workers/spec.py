@@ -10,6 +10,7 @@ from sparkdl import losses
 from sparkdl._losses.traced import TracedLoss
 from sparkdl.data import Field, ShardBuilder
 from sparkdl.engine.layout import Layout
+from sparkdl.engine.tables import lookups_of, row_tables
 from sparkdl.exchange import Buffers, Segment
 from sparkdl.graph import Graph
 from sparkdl.graph.codec import decode, encode
@@ -30,23 +31,36 @@ def modules_of(graph: Graph, used: Sequence[losses.Loss] = ()) -> tuple[str, ...
     return tuple(sorted({kind.__module__ for kind in kinds}))
 
 
-def buffers_of(layout: Layout) -> Buffers:
-    """Dense parameters travel as one segment, with the zeros between them."""
-    offsets = [
-        layout.offsets[each.name] + each.size for each in layout.trainable if not each.sparse
-    ]
-    tables = [
-        Segment(layout.offsets[each.name], each.size, each.size // each.shape[0])
-        for each in layout.trainable
-        if each.sparse
-    ]
-    segments = (Segment(0, max(offsets, default=0)), *tables)
+def _segments(graph: Graph, layout: Layout) -> list[tuple[str | None, Segment]]:
+    """With the name of each that is a table. Neighbouring dense parameters travel as one segment,
+    with the zeros between them."""
+    tables = row_tables(graph)
+    segments: list[tuple[str | None, Segment]] = [(None, Segment(0, 0))]
+    for each in layout.trainable:
+        offset = layout.offsets[each.name]
+        if each.name in tables:
+            width = each.size // each.shape[0]
+            segments.append((each.name, Segment(offset, each.size, width, not each.sparse)))
+        else:
+            start = offset if segments[-1][0] else segments.pop()[1].offset
+            segments.append((None, Segment(start, offset + each.size - start)))
+    return segments
+
+
+def buffers_of(graph: Graph, layout: Layout) -> Buffers:
+    segments = tuple(segment for _, segment in _segments(graph, layout))
     return Buffers(layout.dtype.name, layout.size, segments, layout.changing)
 
 
-def tables_of(layout: Layout) -> dict[str, int]:
-    """Each sparse table's segment in `buffers_of`."""
-    return {each.name: i for i, each in enumerate((p for p in layout.trainable if p.sparse), 1)}
+def tables_of(graph: Graph, layout: Layout) -> dict[str, int]:
+    """Each table's segment in `buffers_of`."""
+    return {name: i for i, (name, _) in enumerate(_segments(graph, layout)) if name}
+
+
+def foreseen_lookups(graph: Graph) -> tuple[list[str], Graph] | None:
+    """The `lookups_of` the tables that are updated whole."""
+    sparse = {each.name for each in graph.parameters if each.sparse}
+    return lookups_of(graph, set(row_tables(graph)) - sparse)
 
 
 @dataclass(frozen=True)
@@ -71,11 +85,12 @@ class WorkerSpec:
     def of(
         cls, state: State, objective: Objective, fields: Sequence[Field], **rest: Any
     ) -> "WorkerSpec":
+        graph = objective.graph_of(state)
         configs = tuple(map(losses.to_config, objective.losses))
         return cls(
-            network=json.dumps(encode(objective.graph_of(state))),
+            network=json.dumps(encode(graph)),
             dtype=state.description.dtype,
-            buffers=buffers_of(state.layout),
+            buffers=buffers_of(graph, state.layout),
             losses=configs,
             terms=tuple(term[1:] for term in objective.terms),
             metrics=tuple((x.metric.name, x.output, x.task) for x in objective.metrics),

@@ -17,7 +17,7 @@ from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
 from sparkdl.training.workers.batches import rows_taken
 from sparkdl.training.workers.moments import moments_of, pooled
-from sparkdl.training.workers.spec import WorkerSpec, tables_of
+from sparkdl.training.workers.spec import WorkerSpec, foreseen_lookups, tables_of
 
 ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
 _MEASURED_AT_ONCE = 2**20  # values, so that wide rows come few at a time
@@ -48,7 +48,10 @@ class Worker:
         self._runner = Runner(
             BoundGraph(graph, layout, weights, gradient), threads, self._objective
         )
-        self._tables = tables_of(layout)
+        self._tables = tables_of(graph, layout)
+        if foreseen := foreseen_lookups(graph):
+            self._looked_up, ids = foreseen
+            self._ids = Runner(BoundGraph(ids, layout, weights, None), threads)
         self._fields, self._seed = spec.fields, spec.seed
         self._weighted = self._fields[-1].role == "weight"
         self._rank, self._shards = rank, shards
@@ -61,6 +64,7 @@ class Worker:
             "meet": self._meet,
             "ranges": self._ranges,
             "weigh": self._weigh,
+            "foresee": self._foresee,
             "step": self._step,
             "evaluate": self._evaluate,
             "measure": self._measure,
@@ -86,6 +90,20 @@ class Worker:
         if plan is None:
             return Answer(Message({}))
         return Answer(Message({}, {"tally": np.array(self._objective.denominators(plan))}))
+
+    def _foresee(self, epoch: int, start: int, stop: int) -> Answer:
+        """The rows of each large table that this worker's part of a batch will look up."""
+        batch = self._training_batch(epoch, start, stop)
+        if batch is None:
+            return Answer(Message({}))
+        plan = self._ids.inference([each.shape for each in batch.inputs])
+        for place, array in zip(plan.inputs, batch.inputs, strict=True):
+            np.copyto(place, array)
+        plan.run()
+        rows: dict[str, Array] = {}
+        for name, ids in zip(self._looked_up, plan.outputs, strict=True):
+            rows[name] = np.union1d(rows.get(name, ids), ids)
+        return Answer(Message({}, rows))
 
     def _step(self, step: int, epoch: int, start: int, stop: int, factors: Any) -> Answer:
         began = time.perf_counter()
