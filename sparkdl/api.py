@@ -54,7 +54,7 @@ def fit(
     arrays, trains in this process. `batch_size` is global, and an epoch uses every row once.
     The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
     """
-    features, label = named_columns(data, features, label, state_of(model).graph, loss)
+    features, label = named_columns(data, features, label, state_of(model).description, loss)
     config = TrainConfig.of(
         model,
         validating=validation is not None,
@@ -102,7 +102,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
     but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
-    features, label = named_columns(data, features, label, state_of(model).graph, loss)
+    features, label = named_columns(data, features, label, state_of(model).description, loss)
     config = EvalConfig.of(
         model,
         loss=loss,

@@ -8,6 +8,7 @@ from tokenizers import models, normalizers, pre_tokenizers, processors
 
 import sparkdl
 from sparkdl import nn
+from sparkdl.language.packing import pack
 from sparkdl.model import state_of
 from sparkdl.model.tokenizer import SEGMENT, Tokenizer
 
@@ -31,8 +32,9 @@ class Bag(nn.Module):
         self.head = nn.Linear(8, outputs)
 
     def forward(self, ids):
-        tokens = self.words(ids % SEGMENT) * (1 + self.segments(ids // SEGMENT))
-        return self.head(self.body(tokens.sum(1) / 4))
+        packed = pack(ids)
+        tokens = self.words(packed.ids % SEGMENT) * (1 + self.segments(packed.ids // SEGMENT))
+        return self.head(self.body(packed.mean(tokens)))
 
 
 def text_model(outputs=3, max_length=40):

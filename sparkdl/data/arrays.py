@@ -37,7 +37,7 @@ def _to_arrow(name: str, array: NDArray[Any]) -> pa.Array:
     flat = np.asarray(array).ravel()
     mask = np.ma.getmaskarray(array).ravel() if np.ma.is_masked(array) else None
     try:
-        result = pa.array(_in_arrow_dtype(flat), mask=mask)
+        result = pa.array(_in_arrow_dtype(flat), mask=mask, from_pandas=flat.dtype == object)
     except (pa.ArrowException, UnicodeError, OverflowError) as error:
         raise DataError(f"column {name!r}: expected values of one type: {error}") from None
     for axis in reversed(array.shape[1:]):

@@ -76,6 +76,14 @@ def compress(
     return Sparse(whole, matrix, np.where(whole, 0, counts), rest, values[~taken], fill)
 
 
+def entries(
+    counts: NDArray[Any], places: NDArray[Any], values: NDArray[Any], width: int, fill: Fill
+) -> Sparse:
+    """What `compress` gives when no row is kept whole."""
+    whole, matrix = np.zeros(len(counts), np.bool_), np.empty((0, width), values.dtype)
+    return Sparse(whole, matrix, counts, places.astype(np.min_scalar_type(width)), values, fill)
+
+
 def uncompressed(matrix: NDArray[Any], fill: Fill) -> Sparse:
     """What `compress` gives when every row is full."""
     rows, width = matrix.shape

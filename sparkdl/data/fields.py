@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sparkdl import _checks
 from sparkdl.data.vocabulary import Lookup
+from sparkdl.model.tokenizer import Tokenizer
 
 LARGEST_ROW = 2**26  # values in one row of one field
 LARGEST_SHIFT = 256
@@ -50,6 +51,7 @@ class Field:
     centre: a place in the flattened row to what is taken from its value before that is narrowed.
     channels_last: the shape is an image's (H, W, C).
     omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
+    tokenizer: makes the values from a column of strings, or from two that are a pair.
     """
 
     columns: tuple[str, ...]
@@ -66,6 +68,7 @@ class Field:
     centre: Mapping[int, float] = field(default_factory=dict, hash=False)
     omits_zeros: bool = False
     channels_last: bool = False
+    tokenizer: Tokenizer | None = None
     # One for each vocabulary. They outlast the reading of a batch, and end with the field.
     lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)
 

@@ -1,7 +1,7 @@
 """Record batches to blocks, for all fields together, with invalid rows refused or left out."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from sparkdl.data import blocks, kinds
 from sparkdl.data.blocks import Block
-from sparkdl.data.columns import Checked, FieldReader
+from sparkdl.data.columns import FieldReader
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
-from sparkdl.data.schema import check_schema, column_type
+from sparkdl.data.schema import check_schema, column_type, reads_text
+from sparkdl.data.texts import TextReader
 
 # A batch is read in slices of about this size, which bounds the temporary arrays.
 # Each column has a fixed cost for each slice, so many columns get larger ones.
@@ -50,7 +51,12 @@ class Reader:
         firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
         self.source_of = [firsts.index(keys.index(key)) for key in keys]
         wanted = {keys.index(keys[i]) for i in range_fields}
-        self._sources = [FieldReader(fields[i], schema, i in wanted) for i in firsts]
+        self._sources = [
+            TextReader(fields[i])
+            if reads_text(schema, fields[i])
+            else FieldReader(fields[i], schema, i in wanted)
+            for i in firsts
+        ]
         found = {i: self._sources[self.source_of[i]].ranges for i in range_fields}
         self.ranges = {i: each for i, each in found.items() if each is not None}
         pairs = zip(fields, self.source_of, strict=True)
@@ -61,6 +67,11 @@ class Reader:
         self._growth = _BOOKKEEPING_BYTES * len(self._types) + sum(
             field.size for field in fields if kinds.is_image(self._types[field.columns[0]])
         )
+
+    @property
+    def cut(self) -> int:
+        """The rows whose text was longer than the model's input."""
+        return sum(each.cut for each in self._sources if isinstance(each, TextReader))
 
     def read(
         self, data: pa.RecordBatch | pa.Table
@@ -98,12 +109,12 @@ class Reader:
         pairs = zip(self._sources, checked, strict=True)
         return kept, [source.pack(columns, kept) for source, columns in pairs]
 
-    def _check(self, batch: pa.RecordBatch) -> tuple[Faults, list[list[Checked]]]:
+    def _check(self, batch: pa.RecordBatch) -> tuple[Faults, list[list[Any]]]:
         faults = Faults(batch)
         return faults, [source.check(batch, faults) for source in self._sources]
 
     def _weightless(self, batch: pa.RecordBatch) -> NDArray[Any]:
-        if self._weights is None:
+        if not isinstance(self._weights, FieldReader):
             return np.zeros(batch.num_rows, dtype=np.bool_)
         faults = Faults(batch)
         (weights,) = self._weights.check(batch, faults)
@@ -134,11 +145,16 @@ class Reader:
 
 
 def convert(
-    batch: pa.RecordBatch | pa.Table, fields: Sequence[Field], *, skip_invalid: bool
+    batch: pa.RecordBatch | pa.Table,
+    fields: Sequence[Field],
+    *,
+    skip_invalid: bool,
+    on_cut: Callable[[int], object] = lambda count: None,
 ) -> tuple[list[NDArray[Any]], NDArray[np.bool_]]:
     """Each field's tensor of the rows that are kept, and a mask of which rows those are.
 
     The tensors are as `Model.predict` takes them: one with a centre has it again, in float64.
+    `on_cut` is told how many rows had their text cut.
     """
     reader = Reader(batch.schema, fields, skip_invalid=skip_invalid, ordered=False)
     tensors = [np.empty((batch.num_rows, *field.shape), dtype=field.dtype) for field in fields]
@@ -150,6 +166,7 @@ def convert(
             for tensor, source in zip(tensors, reader.source_of, strict=True):
                 blocks.write(sources[source], tensor[start:stop])
             start = stop
+    on_cut(reader.cut)
     return [
         tensor[:start] + field.centre_row().reshape(field.shape) if field.centre else tensor[:start]
         for tensor, field in zip(tensors, fields, strict=True)

@@ -19,10 +19,20 @@ _NAMES_SHOWN = 20
 def check_schema(schema: pa.Schema, fields: Sequence[Field]) -> None:
     """Refuses a missing column, a type that cannot serve, and a width that no row can match."""
     for field in fields:
+        if reads_text(schema, field):
+            _check_texts(schema, field)
+            continue
         for position in range(len(field.columns)):
             _check_type(column_type(schema, field.columns[position]), field, position)
         if not field.lengths:
             _check_widths(schema, field)
+
+
+def reads_text(schema: pa.Schema, field: Field) -> bool:
+    """A text model also takes one column of ids that are made already."""
+    axes, leaf = kinds.layout(column_type(schema, field.columns[0]))
+    ids = len(field.columns) == 1 and bool(axes) and kinds.is_number(leaf)
+    return field.tokenizer is not None and not ids
 
 
 def row_shape(batch: pa.RecordBatch, columns: Sequence[str]) -> tuple[int, ...]:
@@ -80,6 +90,17 @@ def width_problem(found: str, field: Field) -> str:
     return f"expected {field.size} value{'s' * (field.size > 1)} in a row{shape}, got {found}"
 
 
+def _check_texts(schema: pa.Schema, field: Field) -> None:
+    if len(field.columns) > 2:
+        raise DataError(
+            f"{field.title}: expected one column of text, or two for pairs, got "
+            f"{len(field.columns)}; join them first"
+        )
+    for name in field.columns:
+        if not (kinds.is_text(kind := column_type(schema, name)) or pa.types.is_null(kind)):
+            raise DataError(f"column {name!r}: expected one string in each row, got type {kind}")
+
+
 def _check_type(kind: pa.DataType, field: Field, position: int) -> None:
     title = f"column {field.columns[position]!r}"
     axes, leaf = kinds.layout(kind)
@@ -102,7 +123,7 @@ def _check_type(kind: pa.DataType, field: Field, position: int) -> None:
         if kinds.is_text(leaf):
             advice = (
                 "cast it if it holds numbers, or encode its text as numbers "
-                "(with StringIndexer, for example)"
+                "(with StringIndexer, for example); for sentences, take a model from zoo.pretrained"
             )
         raise DataError(f"{title}: expected numbers as {field.noun}, got type {kind}; {advice}")
 

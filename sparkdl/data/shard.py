@@ -19,7 +19,7 @@ from sparkdl.data.stores import DenseStore, store_for
 class Shard:
     """`digest` follows the rows and their order, and not how they were cut into batches.
 
-    `skipped`, `weightless`, `first_skip` and `ranges` are as the `Reader` left them.
+    `skipped`, `weightless`, `cut`, `first_skip` and `ranges` are as the `Reader` left them.
     """
 
     def __init__(
@@ -33,6 +33,7 @@ class Shard:
         self.rows = rows
         self.skipped = reader.skipped if reader else 0
         self.weightless = reader.weightless if reader else 0
+        self.cut = reader.cut if reader else 0
         self.first_skip = reader.first_skip if reader else None
         self.ranges = reader.ranges if reader else {}
         summary = [rows, *((buffer.rows, buffer.checksum) for buffer in storage.buffers)]

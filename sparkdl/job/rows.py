@@ -49,6 +49,7 @@ def describe(
         width=math.prod(sizes) if sizes else None,
         categories=any(each.integer for each in state_of(model).graph.inputs),
         text=partial(_trained_as_text, model),
+        sentences=state_of(model).description.tokenizer is not None,
         csv=data.csv,
         skip_invalid=config.training.get("handle_invalid") == "skip",
     )

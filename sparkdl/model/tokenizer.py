@@ -4,6 +4,7 @@ A text model reads int64 rows of `max_length`. A value is 0 for padding, which e
 otherwise `1 + token_id + SEGMENT * token_type`. Special tokens are included.
 """
 
+import array
 import functools
 import itertools
 import warnings
@@ -43,18 +44,19 @@ class Tokenizer:
         parsed = _parsed(self.json)
         special = parsed.num_special_tokens_to_add(seconds is not None)
         _checks.integer("max_length", self.max_length, special + 1 + (seconds is not None))
-        ids, types, cut = [], [], []
-        for text, second in zip(texts, seconds or [None] * len(texts), strict=True):
-            whole = parsed.encode(text, second)
+        ids, types, counts, cut = array.array("i"), array.array("i"), [], []
+        for row in zip(texts) if seconds is None else zip(texts, seconds, strict=True):
+            whole = parsed.encode(*row)
             own, kinds = whole.ids, whole.type_ids
             cut.append(len(own) > self.max_length)
             if cut[-1]:
                 kept = _kept(whole.sequence_ids, self.max_length - special)
                 own, kinds = (list(itertools.compress(each, kept)) for each in (own, kinds))
-            ids.append(own)
-            types.append(kinds)
-        counts = np.array([len(each) for each in ids], np.int64)
-        return Tokens(1 + _joined(ids) + SEGMENT * _joined(types), counts, np.array(cut, bool))
+            ids.extend(own)
+            types.extend(kinds)
+            counts.append(len(own))
+        values = 1 + np.array(ids, np.int32) + SEGMENT * np.array(types, np.int32)
+        return Tokens(values, np.array(counts, np.int64), np.array(cut, bool))
 
     def padded(self, *columns: object) -> Array:
         """The input for a caller's texts, or for two columns of pairs. A string is one row."""
@@ -124,7 +126,3 @@ def _kept(owners: list[int | None], room: int) -> list[bool]:
         if owner is not None:
             left[owner] -= 1
     return kept
-
-
-def _joined(rows: list[list[int]]) -> Array:
-    return np.fromiter(itertools.chain.from_iterable(rows), np.int64)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from sparkdl._lazy import on_first_use
 
 if TYPE_CHECKING:
+    from sparkdl.spark.ml.embedder import TextEmbedder
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
     from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
     from sparkdl.spark.scoring import register_function, score
@@ -14,6 +15,7 @@ __all__ = [
     "NeuralClassifier",
     "NeuralRegressionModel",
     "NeuralRegressor",
+    "TextEmbedder",
     "register_function",
     "score",
 ]
@@ -24,6 +26,7 @@ _HOMES = {
     "NeuralClassifier": "ml.estimators",
     "NeuralRegressionModel": "ml.models",
     "NeuralRegressor": "ml.estimators",
+    "TextEmbedder": "ml.embedder",
     "register_function": "scoring",
     "score": "scoring",
 }

@@ -17,6 +17,7 @@ LARGEST_BATCH = 2**28  # bytes, as in Spark 4.0. Rows may be 8 times their estim
 
 # A model's shape says nothing of the pictures that are resized to it, nor of what is sparse.
 _IMAGE_FILE, _DECODED_IMAGE, _LARGEST_VECTOR = 2**23, 2**25, 2**23  # bytes
+_TEXT = 2**16  # bytes in a string that is yet to be cut to the model's length
 
 _DEFAULT_ROWS = 10_000
 _ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
@@ -35,7 +36,7 @@ def row_bytes(schema: pa.Schema | None, fields: Iterable[Field]) -> int:
             types = [pa.binary()] if len(field.shape) in (2, 3) and not field.padded else []
         else:
             types = [each.type for each in schema if each.name in columns]
-        values = 8 * field.size
+        values = _TEXT * len(columns) if field.tokenizer else 8 * field.size
         if any(map(kinds.is_vector, types)):
             values = min(values, _LARGEST_VECTOR)
         total += max(values, image_bytes(types))

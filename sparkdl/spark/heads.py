@@ -40,6 +40,10 @@ def regressed(outputs: Sequence[Array]) -> list[pa.Array]:
     return [nested(values.ravel() if math.prod(values.shape[1:]) == 1 else values)]
 
 
+def vectors(outputs: Sequence[Array]) -> list[pa.Array]:
+    return [nested(outputs[0].astype(np.float64))]
+
+
 def named_outputs(names: Sequence[str], named: int | None, ys: Sequence[Array]) -> list[pa.Array]:
     """Each output as it is, but for number `named`."""
     return [best_names(y, names) if i == named else nested(y) for i, y in enumerate(ys)]

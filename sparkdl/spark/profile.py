@@ -22,12 +22,17 @@ Kind = Literal["number", "text", "array", "image", "other"]
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr)\.?)$|[a-z](Id|ID)$")
 _DATE = r"^(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|\d\d?/\d\d?/\d\d)($|[ T])"
+# In scripts that have no spaces, a word is taken to be two characters.
+_UNSPACED = r"[\p{IsHan}\p{IsHiragana}\p{IsKatakana}\p{IsThai}]{2}"
+_WORD, _COMMON_WORD = (rf"{_UNSPACED}|(?<!\S){first}" for first in (r"\p{L}", r"[\p{Ll}\p{Lo}]"))
+_CHARACTERS_COUNTED = 1000
 
 
 @dataclass(frozen=True)
 class Profile:
     """`distinct` is counted for text, the label, and whole numbers named as identifiers.
-    `whole`, `mean` and `deviation` are measured only for a numeric label."""
+    `whole`, `mean` and `deviation` are measured only for a numeric label. `words` is the mean count
+    in the start of a text, and `common_words` of those that have no capital, as a name has."""
 
     name: str
     kind: Kind
@@ -38,6 +43,8 @@ class Profile:
     whole: bool = False
     mean: float = 0.0
     deviation: float = 0.0
+    words: float = 0.0
+    common_words: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,9 @@ def _figures(each: Profile, value: Column, is_label: bool) -> dict[str, Column]:
         figures["ragged"] = F.min(length) < F.max(length)
     if each.kind == "text" and not is_label:  # As categories, days would be learnt by heart.
         figures["dated"] = F.avg(value.rlike(_DATE).cast("int")) > 0.5
+        start = F.when(value != "", F.substring(value, 1, _CHARACTERS_COUNTED))
+        for name, pattern in ("words", _WORD), ("common_words", _COMMON_WORD):
+            figures[name] = F.avg(F.regexp_count(start, F.lit(pattern)))
     if each.kind == "text":
         figures["distinct"] = F.count_distinct(value)
     elif each.kind == "number":

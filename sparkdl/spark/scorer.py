@@ -1,6 +1,7 @@
 """The executor's side of scoring: Arrow columns in, and a prediction out for each row."""
 
 import math
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,29 +41,35 @@ class Scorer:
     def __call__(self, batches: Iterator[Sequence[pa.Array]]) -> Iterator[list[pa.Array]]:
         passes, fields = self._open()
         step = math.ceil(_VALUES_AT_ONCE / self.values_a_row / ROWS_AT_ONCE) * ROWS_AT_ONCE
+        cuts: list[int] = []
+        rows = 0
         for arguments in batches:
             if len(arguments) != len(self.columns):
                 raise DataError(f"expected {len(self.columns)} arguments, got {len(arguments)}")
             table = pa.Table.from_arrays(list(arguments), list(self.columns))
             for start in range(0, len(table), step):
-                yield self._score(passes, fields, table.slice(start, step))
+                yield self._score(passes, *self._convert(fields, table.slice(start, step), cuts))
+            rows += len(table)
+        if any(cuts) and (tokenizer := fields[0].tokenizer):
+            warnings.warn(tokenizer.cut_message(sum(cuts), rows), stacklevel=1)
 
-    def _score(self, passes: Passes, fields: Sequence[Field], rows: pa.Table) -> list[pa.Array]:
-        tensors, valid = self._convert(fields, rows)
+    def _score(self, passes: Passes, tensors: Sequence[Array], valid: Array) -> list[pa.Array]:
         results = self.head(passes.predict(tensors))
         if valid.all():
             return results
         places = pa.array(np.cumsum(valid) - 1, mask=~valid)
         return [result.take(places) for result in results]
 
-    def _convert(self, fields: Sequence[Field], rows: pa.Table) -> tuple[list[Array], Array]:
+    def _convert(
+        self, fields: Sequence[Field], rows: pa.Table, cuts: list[int]
+    ) -> tuple[list[Array], Array]:
         """A column of nothing but nulls may have lost its type, and so would seem too narrow."""
         for name in (name for field in fields for name in field.columns):
             if pa.types.is_null(rows[name].type):
                 alone = [Field((name,), (), "float32")]
                 _, valid = convert(rows, alone, skip_invalid=self.skip_invalid)
                 return [np.empty((0, *field.shape), field.dtype) for field in fields], valid
-        return convert(rows, fields, skip_invalid=self.skip_invalid)
+        return convert(rows, fields, skip_invalid=self.skip_invalid, on_cut=cuts.append)
 
     def _open(self) -> tuple[Passes, list[Field]]:
         """Spark reuses a Python worker for many tasks. Fields keep their words' lookups."""

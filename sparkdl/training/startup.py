@@ -1,5 +1,6 @@
 """Getting a pool that has read the data. A fit sometimes learns from that how to read it better."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -105,4 +106,7 @@ class Startup:
 
     def _started(self, pool: WorkerPool, names: Sequence[str]) -> WorkerPool:
         pool.start(names, next(iter(self._config.columns.weight), None))
+        cut, rows = sum(part.cut for part in pool.parts), sum(part.rows for part in pool.parts)
+        if cut and (tokenizer := self._state.description.tokenizer):
+            warnings.warn(tokenizer.cut_message(cut, rows), stacklevel=5)
         return pool

@@ -5,6 +5,7 @@ Those of a released format are never written again.
 """
 
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
 
 ROWS = 12
+PAIRS = ["My card", ""], ["где?", "the end"]
 
 
 def wave(*shape):
@@ -103,6 +105,15 @@ def later():
     return sparkdl.Model(EveryLaterPrimitive(), [(1, 4, 4), (3,)], dtype="float64")
 
 
+def for_text():
+    """It has a tokenizer, a checkpoint's files and adapters."""
+    from tests.zoo import checkpoints
+
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoints.write(Path(folder), "bert")
+        return sparkdl.lora(sparkdl.zoo.pretrained(folder, dtype="float64"), rank=2)
+
+
 def train(model, epochs, **arguments):
     return sparkdl.fit(
         model,
@@ -156,6 +167,8 @@ def write(folder):
         scored = probabilities(fitted, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
     expected["later-model"] = later().predict(*inputs()).tolist()
+    (text := for_text()).save(folder / "text-model")
+    expected["text-model"] = text.predict(*PAIRS).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()

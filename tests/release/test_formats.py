@@ -51,6 +51,8 @@ def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
     if folder != FORMATS[1]:
         found = sparkdl.load(folder / "later-model").predict(*samples.inputs())
         np.testing.assert_allclose(found, expected["later-model"], atol=1e-12)
+        found = sparkdl.load(folder / "text-model").predict(*samples.PAIRS)
+        np.testing.assert_allclose(found, expected["text-model"], atol=1e-12)
 
 
 def test_the_current_formats_samples_hold_every_primitive(tmp_path):

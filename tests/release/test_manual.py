@@ -18,6 +18,7 @@ from sparkdl.job.config import load_config
 from sparkdl.job.document import read_document
 from sparkdl.primitives.registered import REGISTRY
 from tests.conftest import ROOT
+from tests.zoo import checkpoints
 
 PAGES = {
     path.stem: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -67,6 +68,14 @@ def pretrained(request, folder):
     return {"pictures": (np.random.default_rng(0).random((2, 3, 96, 96)), np.arange(2))}
 
 
+def text(request, folder):
+    checkpoints.write(folder / "encoder", "bert", "", max_position_embeddings=128)
+    checkpoints.edit(folder / "encoder" / "tokenizer_config.json", model_max_length=128)
+    spark = request.getfixturevalue("spark")
+    tickets = spark.range(20).selectExpr("repeat('card ', id) text", "string(id % 2) category")
+    return {"spark": spark, "tickets": tickets}
+
+
 GIVEN = {
     "README": readme,
     "architecture": small_problem,
@@ -75,6 +84,7 @@ GIVEN = {
     "optimizers": small_problem,
     "sequences": sequences,
     "spark-ml": spark_ml,
+    "text": text,
     "zoo": pretrained,
 }
 
@@ -89,6 +99,7 @@ def test_a_pages_examples_run_in_order(page, request, tmp_path, monkeypatch):
         "s3://bucket/run": "run",
         "hdfs:///models/churn": "churn",
         "timm/resnet18.a1_in1k": "weights",
+        "sentence-transformers/all-MiniLM-L6-v2": "encoder",
         "data/train.parquet": "data/train.parquet",
     }.items():
         program = program.replace(place, str(tmp_path / here))

@@ -87,8 +87,8 @@ class NeuralClassificationModel(NeuralModel, ClassifierParams):
             dataset,
             partial(heads.classified, names),
             results.add("best", T.StringType() if names else T.DoubleType()),
-            rawPredictionCol=lambda result: _vector(result["scores"]),
-            probabilityCol=lambda result: _vector(result["probabilities"]),
+            rawPredictionCol=lambda result: as_vector(result["scores"]),
+            probabilityCol=lambda result: as_vector(result["probabilities"]),
             predictionCol=lambda result: result["best"],
         )
 
@@ -103,5 +103,5 @@ class NeuralRegressionModel(NeuralModel, RegressorParams):
         return self._scored(dataset, heads.regressed, results, predictionCol=lambda result: result)
 
 
-def _vector(values: Column) -> Column:
+def as_vector(values: Column) -> Column:
     return F.when(values.isNotNull(), array_to_vector(values))

@@ -13,10 +13,10 @@ from sparkdl.model import Model
 from sparkdl.nn import Module
 from sparkdl.optim import Optimizer, config
 
-P = TypeVar("P", bound="NeuralParams")
+P = TypeVar("P", bound="BaseParams")
 
 _FOR_SCORING = {
-    *("featuresCol", "featuresCols", "handleInvalid"),
+    *("featuresCol", "featuresCols", "handleInvalid", "inputCol", "outputCol"),
     *("predictionCol", "probabilityCol", "rawPredictionCol"),
 }
 
@@ -86,7 +86,40 @@ def with_accessors(kind: type[P]) -> type[P]:
     return kind
 
 
+class BaseParams(Params):
+    """What every stage has."""
+
+    handleInvalid = _param(
+        "handleInvalid",
+        "'error', or 'skip' to leave invalid rows out of a fit and to predict null for them",
+        partial(_checks.choice, options=("error", "skip")),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(handleInvalid="error")
+
+    def setParams(self: P, **params: Any) -> P:
+        """None clears a Param."""
+        known = [param.name for param in self.params]
+        for name, value in params.items():
+            if name not in known:
+                hint = _checks.nearest(name.replace("_", ""), known)
+                raise ValueError(f"{type(self).__name__} has no Param {name!r}{hint}")
+            if value is None:
+                self.clear(self.getParam(name))
+            elif name.endswith("Col") and not isinstance(value, str):
+                _checks.refuse(name, "a column's name", value)
+            else:
+                self._set(**{name: value})
+        return self
+
+    def _value(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.isDefined(name) else None
+
+
 class NeuralParams(
+    BaseParams,
     shared.HasFeaturesCol,
     shared.HasLabelCol,
     shared.HasPredictionCol,
@@ -118,36 +151,13 @@ class NeuralParams(
     featuresCols = _param(
         "featuresCols", "replaces featuresCol: columns to join, or one for each input", _names
     )
-    handleInvalid = _param(
-        "handleInvalid",
-        "'error', or 'skip' to leave invalid rows out of a fit and to predict null for them",
-        partial(_checks.choice, options=("error", "skip")),
-    )
     checkpointDir = _param(
         "checkpointDir", "holds a folder of checkpoints for each distinct fit", _location
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self._setDefault(optimizer="adam", batchSize=128, seed=0, handleInvalid="error")
-
-    def setParams(self: P, **params: Any) -> P:
-        """None clears a Param."""
-        known = [param.name for param in self.params]
-        for name, value in params.items():
-            if name not in known:
-                hint = _checks.nearest(name.replace("_", ""), known)
-                raise ValueError(f"{type(self).__name__} has no Param {name!r}{hint}")
-            if value is None:
-                self.clear(self.getParam(name))
-            elif name.endswith("Col") and not isinstance(value, str):
-                _checks.refuse(name, "a column's name", value)
-            else:
-                self._set(**{name: value})
-        return self
-
-    def _value(self, name: str) -> Any:
-        return self.getOrDefault(name) if self.isDefined(name) else None
+        self._setDefault(optimizer="adam", batchSize=128, seed=0)
 
     def _features(self) -> list[Any]:
         return self._value("featuresCols") or [self._value("featuresCol")]

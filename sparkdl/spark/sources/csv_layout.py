@@ -51,6 +51,8 @@ class Layout:
     numeric: frozenset[str]
     long: frozenset[str]  # those of them with whole numbers that doubles would merge
     wanted: frozenset[str]
+    sentences: frozenset[str]  # those of free text
+    guessed: bool  # whether the encoding was
 
 
 def number_pattern(decimal: str | None) -> str:
@@ -69,6 +71,7 @@ def find_layout(
     unused: tuple[str, ...] = (),
     categories: bool = False,
     known_text: Callable[[ColumnSpec], Collection[str]] | None = None,
+    sentences: bool = False,
 ) -> Layout:
     text, encoding = decode(head, options.encoding, "data.csv.encoding")
     if options.encoding is None and not encoding.startswith("utf"):
@@ -96,18 +99,22 @@ def find_layout(
         name for name in found.names if name not in maybe_text or _mostly_numbers(cells(name))
     }
     numeric -= set(known_text(found) if known_text else ())
+    free = frozenset(features if sentences else ())
+    numeric -= free
     numbers = [cell for name in sorted(numeric) for cell in cells(name)]
     return Layout(
         encoding=options.encoding or codecs.lookup(encoding).name,
         delimiter=delimiter,
         decimal=options.decimal or _find_decimal(numbers, delimiter),
-        quoted='"' in text,
+        quoted=sentences or '"' in text,
         windows=re.match("[^\r\n]*\r\n", text) is not None,
         names=names,
         headings=rows[: start + 1],
         numeric=frozenset(numeric),
         long=frozenset(name for name in numeric if _long_integers(cells(name))),
         wanted=frozenset(found.names),
+        sentences=free,
+        guessed=options.encoding is None,
     )
 
 

@@ -33,7 +33,7 @@ def read_csv(spark: SparkSession, source: SourceSpec) -> DataFrame:
     """The wanted columns of numbers as doubles, or decimals for long ids; the others as text."""
     path = files.literal(source.location)
     try:
-        wanted = source.columns, source.unused, source.categories, source.text
+        wanted = source.columns, source.unused, source.categories, source.text, source.sentences
         layout = find_layout(head := _head(spark, path), source.csv, *wanted)
     except ColumnError as error:
         raise ColumnError(error.key, error.reason, source.location) from None
@@ -159,6 +159,9 @@ def _values(layout: Layout, name: str, text: pa.Array) -> pa.Array:
         return whole.cast(pa.decimal128(38))
     if name in layout.numeric:
         return _numbers(text, layout.decimal)
+    if name in layout.sentences:  # Text from the web has such marks of its own.
+        undecodable = pc.and_(pc.match_substring(text, _UNDECODABLE), layout.guessed)
+        return pc.if_else(undecodable, _NO_TEXT, text)
     missing = pc.equal(text, "")
     if name in layout.wanted:
         missing = pc.or_(missing, pc.match_substring(text, _UNDECODABLE))
@@ -175,7 +178,7 @@ def _typed(
         arrays = []
         for name, text in named:
             if name in layout.wanted:  # In a row that is too long, any cell may have shifted.
-                text = pc.if_else(pc.equal(overflow, ""), text, "")
+                text = pc.if_else(pc.equal(overflow, ""), text, _NO_TEXT)
             arrays.append(_values(layout, name, text))
         if keep_cells:
             cells = [pc.if_else(pc.equal(text, ""), _NO_TEXT, text) for _, text in named]

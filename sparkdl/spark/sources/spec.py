@@ -19,6 +19,7 @@ class SourceSpec:
     width: int | None = None  # features in a row, which a LIBSVM file does not state
     categories: bool = False  # whether a feature may be text, which a CSV file does not state
     text: Callable[[ColumnSpec], Collection[str]] | None = None  # picks those known to be text
+    sentences: bool = False  # whether the features are free text, which may be empty
     keep_cells: bool = False  # of a CSV file, for `as_written`
     csv: CsvOptions = field(default_factory=CsvOptions)
     skip_invalid: bool = False  # a CSV cell that is no number becomes null, and not an error

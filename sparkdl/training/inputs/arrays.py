@@ -9,20 +9,25 @@ import pyarrow as pa
 
 from sparkdl import _checks
 from sparkdl.data import arrays_to_batches
-from sparkdl.graph import Graph
+from sparkdl.model.state import Description
+from sparkdl.model.tokenizer import is_text
 from sparkdl.training.inputs.fields import Columns
 from sparkdl.training.objective import takes_all
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 
 
-def named_columns(data: Any, features: Any, label: Any, graph: Graph, loss: Any) -> tuple[Any, Any]:
+def named_columns(
+    data: Any, features: Any, label: Any, model: Description, loss: Any
+) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
-    inputs, outputs = len(graph.inputs), len(graph.outputs)
+    inputs, outputs = len(model.graph.inputs), len(model.graph.outputs)
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0
             outputs = len(data[1]) if listed and isinstance(data[1][0], np.ndarray) else 1
+        if model.tokenizer and data and _is_two_columns_of_text(data[0]):
+            inputs = 2
         if features == "features" and inputs > 1:
             features = [f"features {i}" for i in range(inputs)]
         if label == "label" and outputs > 1:
@@ -48,17 +53,24 @@ def as_table(argument: str, data: Any, columns: Columns) -> Any:
         wanted = ", ".join(roles) + "," * (len(roles) == 1)
         raise ValueError(f"{argument}: expected ({wanted}), got {len(data)} items")
     arrays: dict[str, Any] = {}
-    for groups, given in zip(roles.values(), data, strict=True):
+    for (role, groups), given in zip(roles.items(), data, strict=True):
         names = [name for group in groups for name in group]
         for name, array in zip(names, _one_each(argument, names, given), strict=True):
             if name not in arrays:
-                arrays[name] = np.asanyarray(array)
+                # NumPy would pad each string to the longest, and make a word of a NaN.
+                texts = columns.texts and role == "features" and is_text(array)
+                arrays[name] = np.asanyarray(array, object if texts else None)
             elif array is not None and not np.array_equal(array, arrays[name], equal_nan=True):
                 raise ValueError(f"{argument}: {name!r} is named twice, for arrays that differ")
     batches = list(arrays_to_batches(arrays))
     if not batches:
         raise ValueError(f"{argument}: expected rows, but the arrays are empty")
     return pa.Table.from_batches(batches)
+
+
+def _is_two_columns_of_text(given: Any) -> bool:
+    two = isinstance(given, tuple | list) and len(given) == 2
+    return two and all(np.iterable(x) and not isinstance(x, str) and is_text(x) for x in given)
 
 
 def _one_each(argument: str, names: Sequence[str], given: Any) -> Sequence[Any]:

@@ -64,6 +64,8 @@ def check_categories(description: Description, features: Features, schema: pa.Sc
 
 
 def _columns(description: Description, features: Features, schema: pa.Schema) -> Iterator[_Column]:
+    if description.tokenizer:
+        return
     graph = description.graph
     for i, (each, use, names) in enumerate(
         zip(graph.inputs, uses_of(graph), features, strict=True)

@@ -40,6 +40,7 @@ class Columns:
     labels: list[Names]
     weight: Names
     keeps_weightless: bool = False  # rows of weight 0 stay, and their words and classes count
+    texts: bool = False  # the features go to a tokenizer
 
     @classmethod
     def of(
@@ -55,6 +56,7 @@ class Columns:
             grouped("features", features, len(state.graph.inputs), "inputs"),
             [] if label is None else grouped("label", label, count, "outputs"),
             () if weight is None else (weight,),
+            texts=state.description.tokenizer is not None,
         )
 
     def names(self) -> list[str]:
@@ -64,6 +66,8 @@ class Columns:
 
 def input_fields(description: Description, features: Sequence[Names]) -> list[Field]:
     """The same in training and in scoring."""
+    if tokenizer := description.tokenizer:
+        return [Field(features[0], (tokenizer.max_length,), "int64", pad=0, tokenizer=tokenizer)]
     inputs, uses = description.graph.inputs, uses_of(description.graph)
     padded = [columns for columns, use in zip(features, uses, strict=True) if use.pad() is not None]
     fields = []

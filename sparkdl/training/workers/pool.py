@@ -27,6 +27,7 @@ class PartSummary:
     skipped: int
     first_skip: str | None
     weightless: int
+    cut: int
 
     @classmethod
     def of(cls, shards: Sequence[dict[str, Any]]) -> "PartSummary":
@@ -36,6 +37,7 @@ class PartSummary:
             sum(shard["skipped"] for shard in shards),
             next((shard["first_skip"] for shard in shards if shard["first_skip"]), None),
             sum(shard["weightless"] for shard in shards),
+            sum(shard["cut"] for shard in shards),
         )
 
     @property

@@ -73,7 +73,7 @@ class Worker:
 
     def _greet(self) -> Answer:
         workspace = self._runner.workspace
-        figures = ("rows", "digest", "skipped", "first_skip", "weightless")
+        figures = ("rows", "digest", "skipped", "first_skip", "weightless", "cut")
         shards = [{name: getattr(shard, name) for name in figures} for shard in self._shards]
         return Answer(Message({"shards": shards, "arithmetic": workspace.instruction_set}))
 

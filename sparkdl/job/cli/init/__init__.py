@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sparkdl import _checks
@@ -37,17 +38,25 @@ def run(
         except SettingNeeded as error:
             raise ValueError(f"{error.reason}; --set {error.setting}") from None
         chosen = proposal.propose(table.rows, table.label, table.others, task)
+        if chosen.texts:  # Measured again as training will read them: a CSV file's rows may differ.
+            left_out = chosen.left_out
+            table = Profiler(spark, replace(source, sentences=True), label, [*exclude, *left_out])
+            chosen = proposal.propose(table.rows, table.label, table.others, task)
+            chosen = replace(chosen, left_out=left_out)
         split = table.split(chosen.features, bool(chosen.classes), files.VALIDATION_FRACTION)
 
     location = source.location
     if os.path.isabs(location) and not os.path.isabs(os.path.expanduser(data)):
         location = os.path.join(".", os.path.relpath(location, output)).removeprefix("./")
     output.mkdir(parents=True, exist_ok=True)
-    (output / NETWORK).write_text(files.network(chosen), "utf-8")
-    (output / CONFIG).write_text(files.config(chosen, split, location, source), "utf-8")
+    written = {output / CONFIG: files.config(chosen, split, location, source)}
+    if not chosen.texts:
+        written[output / NETWORK] = files.network(chosen)
+    for path, text in written.items():
+        path.write_text(text, "utf-8")
     config = shlex.quote(str(output / CONFIG))
     print(*chosen.findings(), sep="\n")
-    print(f"\nWrote {output / CONFIG} and {output / NETWORK}. Next:")
+    print(f"\nWrote {' and '.join(map(str, written))}. Next:")
     print(f"  sparkdl check {config}\n  sparkdl train {config}")
 
 

@@ -11,6 +11,7 @@ from sparkdl.spark.sources import SourceSpec
 
 VALIDATION_FRACTION = 0.2
 _STEPS_WANTED = 1000
+_MANY_WORDS = 50  # on average, at which many texts have more than 128 tokens
 
 _CONFIG = """\
 # Written by `sparkdl init`. Paths are relative to this file.
@@ -21,12 +22,7 @@ _CONFIG = """\
 {data}
 
 [model]
-network = "network.py:Network"
-input_shape = {shape}  # of one row; keep it in step with `features`
-
-[optimizer]
-name = "adam"
-lr = {lr}  # lower it if the loss jumps about
+{model}
 
 [training]
 {training}
@@ -36,6 +32,29 @@ epochs = {epochs}  # raise it and train again to go on from the last checkpoint
 [output]
 dir = "run"  # gets the model, checkpoints, metrics and report.html
 """
+
+_FROM_SCRATCH = """\
+network = "network.py:Network"
+input_shape = {shape}  # of one row; keep it in step with `features`
+
+[optimizer]
+name = "adam"
+lr = {lr}  # lower it if the loss jumps about"""
+
+_ENCODER = """\
+network = "zoo:pretrained"
+
+[model.arguments]
+# A name on Hugging Face, or a folder. This one knows English. For other languages, take
+# "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2".
+source = "sentence-transformers/all-MiniLM-L6-v2"
+classes = {classes}  # {head}
+max_length = {max_length}  # in tokens; longer texts are cut
+
+[optimizer]
+name = "adamw"
+# The rate rises for `steps`, and then falls to 0 at the end. Lower it if the loss jumps about.
+lr = {{ name = "warmup", steps = {warmup}, lr = {{ name = "polynomial", lr = 0.0002 }} }}"""
 
 _NETWORK = '''\
 """A first network, from `sparkdl init`. Layers are PyTorch's; a size of None is inferred."""
@@ -69,16 +88,34 @@ self.tables = nn.ModuleList(
 def config(chosen: Proposal, split: Split, location: str, source: SourceSpec) -> str:
     validates = 0 < split.validation < split.training
     rows = max(1, split.training + split.validation * (not validates))
-    batch_size = 32 if rows < 10_000 else 128
-    shapes = [list(shape) for shape in chosen.shapes]
+    batch_size = 32 if rows < 10_000 or chosen.texts else 128
+    steps = math.ceil(rows / batch_size)
+    least, most = (2, 10) if chosen.texts else (5, 30)
+    epochs = min(most, max(least, _STEPS_WANTED // steps))
     return _CONFIG.format(
         findings="\n".join(f"# {line}" for line in chosen.findings()),
         data="\n".join(_data(chosen, validates, location, source)),
-        shape=shapes if len(shapes) > 1 else shapes[0],
-        lr=0.001 if chosen.image else 0.003,
+        model=_encoder(chosen, steps * epochs) if chosen.texts else _from_scratch(chosen),
         training="\n".join(_training(chosen, validates, split.unseen_labels)),
         batch_size=batch_size,
-        epochs=min(30, max(5, _STEPS_WANTED // math.ceil(rows / batch_size))),
+        epochs=epochs,
+    )
+
+
+def _from_scratch(chosen: Proposal) -> str:
+    shapes = [list(shape) for shape in chosen.shapes]
+    return _FROM_SCRATCH.format(
+        shape=shapes if len(shapes) > 1 else shapes[0], lr=0.001 if chosen.image else 0.003
+    )
+
+
+def _encoder(chosen: Proposal, steps: int) -> str:
+    quantity = "a quantity, which is learnt best if its values are within a few units of 0"
+    return _ENCODER.format(
+        classes=chosen.classes or 1,
+        head="a score for each" if chosen.classes else quantity,
+        max_length=128 if sum(each.words for each in chosen.texts) < _MANY_WORDS else 256,
+        warmup=steps // 10,
     )
 
 

@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sparkdl.graph import Shape
 from sparkdl.spark.profile import Profile
@@ -13,11 +13,14 @@ MOST_CLASSES = 10_000
 MOST_CATEGORIES = 100_000
 MOST_SKIPPED = 1 / 3  # of the rows, for their missing values
 LONGEST_SIDE = 64  # pixels, that larger images are shrunk to
+FEWEST_WORDS = 3  # in a sentence, on average
+FEW_TEXTS = 1000  # No more than this, if they recur, are categories however long they are.
+FEW_COLUMNS = 3  # Beside more than this, sentences are taken for remarks.
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """It has an `image`, or else `categories` or `numbers` or both."""
+    """It has an `image`, or `texts`, or else `categories` or `numbers` or both."""
 
     rows: int
     label: Profile
@@ -26,10 +29,12 @@ class Proposal:
     categories: list[Profile]
     numbers: list[Profile]
     left_out: dict[str, str]  # each column's reason
+    texts: list[Profile] = field(default_factory=list)  # one column, or a pair
 
     @property
     def inputs(self) -> list[list[Profile]]:
-        return [[self.image]] if self.image else [g for g in (self.categories, self.numbers) if g]
+        groups = self.texts, self.categories, self.numbers
+        return [[self.image]] if self.image else [group for group in groups if group]
 
     @property
     def features(self) -> list[str]:
@@ -58,7 +63,7 @@ class Proposal:
         target = f"one of {self.classes:,} classes" if self.classes else "a quantity"
         lines = [f"{self.rows:,} rows. The label {self.label.name!r} is {target}."]
         groups = {"Images": [self.image] if self.image else []}
-        groups |= {"Categories": self.categories, "Numbers": self.numbers}
+        groups |= {"Sentences": self.texts, "Categories": self.categories, "Numbers": self.numbers}
         lines += [
             f"{title}: {_listed([repr(each.name) for each in group])}"
             for title, group in groups.items()
@@ -81,6 +86,19 @@ def propose(rows: int, label: Profile, others: Sequence[Profile], task: str | No
         worst = usable.pop()
         left_out[worst.name] = f"{worst.missing:,} of its values are missing"
     usable = [each for each in others if each.name not in left_out]
+    texts = _sentences(others, rows, needed=not usable)
+    usable = [each for each in usable if each not in texts]
+    if texts and len(usable) <= FEW_COLUMNS and not any(map(_is_image, usable)):
+        longest = sorted(texts, key=lambda each: -each.words)[:2]
+        reason = "the encoder takes the sentences alone; --exclude those to learn from the rest"
+        left_out |= {each.name: reason for each in usable}
+        left_out |= {each.name: "the encoder takes the two longest texts" for each in texts}
+        texts = [each for each in texts if each in longest]
+        for each in texts:
+            del left_out[each.name]
+        return Proposal(rows, label, classes, None, [], [], left_out, texts)
+    reason = "it holds sentences; --exclude the other columns to learn from them"
+    left_out |= {each.name: reason for each in texts}
     if not usable:
         reasons = "".join(f"\n  {name!r}: {why}" for name, why in list(left_out.items())[:8])
         raise ValueError(f"expected a column to learn from beside the label, got none{reasons}")
@@ -125,6 +143,18 @@ def _objection(each: Profile, rows: int) -> str | None:
 
 def _mostly_unique(each: Profile, rows: int) -> bool:
     return (each.distinct or 0) > max(2, (rows - each.missing) / 2)
+
+
+def _sentences(others: Sequence[Profile], rows: int, needed: bool) -> list[Profile]:
+    """Words with capitals may be names or addresses, so they count only if nothing else serves."""
+    varied = [
+        each
+        for each in others
+        if each.kind == "text" and each.missing <= MOST_SKIPPED * rows
+        if _mostly_unique(each, rows) or (each.distinct or 0) > FEW_TEXTS
+    ]
+    prose = [each for each in varied if each.common_words >= FEWEST_WORDS]
+    return prose or [each for each in varied if needed and each.words >= FEWEST_WORDS]
 
 
 def _is_image(each: Profile) -> bool:
