@@ -13,7 +13,7 @@ cdef extern from "runtime/kernel.h" namespace "sparkdl":
     const int max_rank
 
     cdef enum class Type(int):
-        float32, float64, int64
+        float32, float64, int64, int8
 
     cdef struct Array:
         void* data
@@ -67,7 +67,9 @@ cdef Type _type_of(dtype) except *:
         return Type.float64
     if dtype == np.int64:
         return Type.int64
-    raise ValueError(f"expected float32, float64 or int64, got {dtype}")
+    if dtype == np.int8:
+        return Type.int8
+    raise ValueError(f"expected float32, float64, int64 or int8, got {dtype}")
 
 
 cdef Array _describe(str name, array) except *:

@@ -7,7 +7,7 @@ from sparkdl._version import VERSION
 
 if TYPE_CHECKING:
     from sparkdl import losses, metrics, nn, ops, optim, spark, zoo
-    from sparkdl.api import evaluate, fit
+    from sparkdl.api import evaluate, fit, quantize
     from sparkdl.data import Augment
     from sparkdl.interop import from_onnx, from_torch, to_huggingface, to_onnx, to_torch
     from sparkdl.model import Model, load
@@ -34,6 +34,7 @@ __all__ = [
     "nn",
     "ops",
     "optim",
+    "quantize",
     "spark",
     "to_huggingface",
     "to_onnx",
@@ -55,6 +56,7 @@ _HOMES = {
     "load": "model",
     "lora": "model.adapters",
     "to_huggingface": "interop",
+    "quantize": "api",
     "to_onnx": "interop",
     "to_torch": "interop",
 }

@@ -1,19 +1,22 @@
-"""`fit` and `evaluate`, which pick Spark or this process by the data that they are given."""
+"""`fit`, `evaluate` and `quantize`, which pick Spark or this process by their data."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from sparkdl import optim
 from sparkdl._storage import Location
 from sparkdl.data import Augment
-from sparkdl.model import Model, state_of
+from sparkdl.model import Model, from_state, quantization, state_of
 from sparkdl.training import driver
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import ColumnNames, EvalConfig, Hook, Losses, Metrics, TrainConfig
 from sparkdl.training.history import History
-from sparkdl.training.inputs.arrays import as_table, named_columns
+from sparkdl.training.inputs.arrays import as_table, named_columns, named_features
 from sparkdl.training.inputs.fields import Columns
 from sparkdl.training.inputs.local import LocalSource
+from sparkdl.training.inputs.sample import sampled_inputs
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.stopping import EarlyStopping
 from sparkdl.training.workers.worker import ROWS_AT_ONCE
@@ -117,6 +120,28 @@ def evaluate(
         cluster=cluster,
     )
     return driver.evaluate(model, source_of(data, None, config.columns), config)
+
+
+def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> Model:
+    """A new model for scoring, whose Linear layers hold and multiply int8.
+
+    `data` is as for `fit`, and needs no labels. A few hundred of its rows show how to round each
+    layer's inputs. A layer stays in float if int8 would be slower, or too far off on those rows.
+    """
+    state = state_of(model)
+    features = named_features(data, features, state)
+    columns = Columns.of(state, features, None, None, any_labels=False)
+    data = data[:1] if isinstance(data, tuple | list) and len(data) <= 3 else data
+    with closing(source_of(data, None, columns)) as source:
+        inputs = sampled_inputs(state.description, source, columns, quantization.ROWS)
+    result = quantization.quantized(state, inputs)
+    if not result.graph.quantized:
+        warnings.warn(
+            "quantize left the whole model in float: it has no Linear layer that int8 would make "
+            "faster and compute closely on this data",
+            stacklevel=2,
+        )
+    return from_state(result)
 
 
 def source_of(data: Any, validation: Any, columns: Columns) -> Source:

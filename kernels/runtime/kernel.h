@@ -15,7 +15,7 @@ constexpr int max_rank = 8;
 constexpr int max_phases = 3;
 constexpr Index max_elements = Index{1} << 33;
 
-enum class Type : int { float32, float64, int64 };
+enum class Type : int { float32, float64, int64, int8 };
 
 // A caller's array. Strides count elements.
 struct Array {

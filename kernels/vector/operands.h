@@ -22,6 +22,11 @@ struct Element<std::int64_t> {
   static constexpr Type type = Type::int64;
   static constexpr bool written = true;
 };
+template <>
+struct Element<std::int8_t> {
+  static constexpr Type type = Type::int8;
+  static constexpr bool written = true;
+};
 template <class T>
 struct Element<const T> : Element<T> {
   static constexpr bool written = false;

@@ -93,7 +93,7 @@ class NetworkCompiler(Compiler):
         values = {each.name: value for each, value in zip(graph.inputs, self.inputs, strict=True)}
         for each in graph.parameters:
             view = self.emit.given(layout.part(bound.weights, each))
-            values[each.name] = self.given(each.name, "float", view, training and each.trainable)
+            values[each.name] = self.given(each.name, each.dtype, view, training and each.trainable)
         self.outputs = self.builder.replay_for(graph.nodes, values, graph.outputs)
 
     def parameter_gradients(

@@ -18,6 +18,7 @@ from sparkdl.language.movement import sliced
 from sparkdl.primitives import convolution, embedding, indexing, movement, normalization, pooling
 from sparkdl.primitives.attention import Attend, AttendGradient
 from sparkdl.primitives.elementwise import CEILINGS, Elementwise
+from sparkdl.primitives.int8 import SCORES_ONLY, Int8MatMul
 from sparkdl.primitives.packing import PoolTokens, PoolTokensGradient, Unpack, UnpackGradient
 from sparkdl.primitives.product import MatMul
 from sparkdl.primitives.recurrent import Recurrent, RecurrentGradient
@@ -124,6 +125,11 @@ def _matmul(
         whole = a.shape[:-2] == dy[0].shape[:-2] and (b.ndim == 2 or not _is_transposed(a))
         da = dy[0] @ b.mT if whole else _summed_product(dy[0].mT, b.mT, a)
     return [da, db, None if bias is None else dy[0]]
+
+
+@_derives(Int8MatMul)
+def _int8_matmul(*_: object) -> Gradients:
+    raise ValueError(SCORES_ONLY)
 
 
 def _is_transposed(x: Tensor) -> bool:

@@ -16,6 +16,10 @@ T = TypeVar("T")
 def encode(value: object) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {name: encode(getattr(value, name)) for name in _fields(type(value))}
+        # A network is known by the digest of its JSON, which a new field must not change.
+        for each in dataclasses.fields(value):
+            if each.metadata.get("omit_default") and fields[each.name] == each.default:
+                del fields[each.name]
         return {"op": value.name, **fields} if isinstance(value, Primitive) else fields
     if isinstance(value, tuple):
         return [encode(each) for each in value]

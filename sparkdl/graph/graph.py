@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sparkdl import _checks
@@ -55,6 +55,7 @@ class Parameter:
     sparse: bool = False
     aliases: tuple[str, ...] = ()  # a shared layer's other names
     other_shape: Shape | None = None  # also accepted on load
+    dtype: Literal["float", "int8"] = field(default="float", metadata={"omit_default": True})
 
     @property
     def size(self) -> int:
@@ -62,7 +63,7 @@ class Parameter:
 
     @property
     def trainable(self) -> bool:
-        return not (self.statistic or self.frozen)
+        return not (self.statistic or self.frozen or self.dtype == "int8")
 
     def lies_under(self, path: str) -> bool:
         names = (self.name, *self.aliases)
@@ -80,6 +81,10 @@ class Graph:
     outputs: tuple[str, ...]
     returns_tuple: bool = False
     training_outputs: tuple[str, ...] | None = None
+
+    @property
+    def quantized(self) -> bool:
+        return any(each.dtype == "int8" for each in self.parameters)
 
     def validate(self) -> None:
         """Check what tracing gives by itself, for a graph that came from a file."""
@@ -157,7 +162,7 @@ class Graph:
         shapes: list[Sizes] = [(rows, *x.shape) for x in self.inputs]
         builder = Builder(None if isinstance(rows, Size) else self.sizes(shapes))
         values = {x.name: builder.given(x.name, x.dtype, (rows, *x.shape)) for x in self.inputs}
-        values |= {p.name: builder.given(p.name, "float", p.shape) for p in self.parameters}
+        values |= {p.name: builder.given(p.name, p.dtype, p.shape) for p in self.parameters}
         builder.replay(self.nodes, values)
         return values
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn
 
-DType = Literal["bool", "int64", "float"]  # "float" is the model's float32 or float64
+# "float" is the model's float32 or float64. Only the weights of a quantized product are "int8".
+DType = Literal["bool", "int8", "int64", "float"]
 Sizes = tuple[Any, ...]  # a shape whose sizes are each an int or a Size
 
 

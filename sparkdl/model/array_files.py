@@ -21,7 +21,8 @@ Source = Callable[[int], bytes]  # gives at most that many bytes, and none at th
 CHUNK = 2**20  # bytes
 LARGEST_HEADER = 10**8  # safetensors' own limit
 
-_CODES = {"int64": "I64", "float64": "F64", "float32": "F32"}  # widest first, to stay aligned
+# The widest come first, to stay aligned.
+_CODES = {"int64": "I64", "float64": "F64", "float32": "F32", "int8": "I8"}
 _DTYPES = {code: np.dtype(name) for name, code in _CODES.items()}
 _MISMATCH = "its checksum does not match"
 

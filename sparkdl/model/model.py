@@ -19,6 +19,7 @@ from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
 from sparkdl.nn import Module
 from sparkdl.nn.tracing import trace
+from sparkdl.primitives.int8 import SCORES_ONLY
 
 _alive: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
@@ -308,6 +309,8 @@ def state_to_fit(model: Model) -> State:
     """As `state_of`, but it refuses a model that another fit is training."""
     state = state_of(model)
     model._require_idle("fit")
+    if state.graph.quantized:
+        raise ValueError(f"model: {SCORES_ONLY}")
     return state
 
 

@@ -11,6 +11,7 @@ from sparkdl._memory import aligned_zeros
 from sparkdl.engine.layout import Layout
 from sparkdl.graph import Array, Distribution, Graph, Parameter, Shape
 from sparkdl.model.tokenizer import Tokenizer
+from sparkdl.primitives.int8 import checked_weights
 
 DTYPES = ("float32", "float64")
 
@@ -170,6 +171,8 @@ def _converted(given: object, parameter: Parameter, dtype: DTypeLike) -> Array:
         raise ValueError(f"expected numbers, got {array.dtype}")
     if array.shape not in (parameter.shape, parameter.other_shape):
         raise ValueError(f"expected shape {parameter.shape}, got {array.shape}")
+    if parameter.dtype == "int8":
+        return checked_weights(array)
     try:
         with np.errstate(over="raise"):
             return array.reshape(parameter.shape).astype(dtype, copy=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
+import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -11,7 +12,7 @@ from pyspark.sql.types import ArrayType, UserDefinedType
 
 from sparkdl import _checks
 from sparkdl.spark import batches, split
-from sparkdl.spark.sampling import sampled_shapes
+from sparkdl.spark.sampling import sampled_rows, sampled_shapes
 from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.stage import Stage
 from sparkdl.spark.turns import turn
@@ -60,6 +61,12 @@ class SparkSource:
         rows = part.frame.select(*[part.aliases[name] for name in names])
         with turn(rows.sparkSession):
             return sampled_shapes(rows, names, [columns])[0]
+
+    def sample(self, columns: Sequence[str], most: int) -> pa.Table:
+        part = self._parts[0]
+        rows = part.frame.select(*[part.aliases[name] for name in columns])
+        with turn(rows.sparkSession):
+            return sampled_rows(rows, most).rename_columns(list(columns))
 
     def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         part = self._parts[0]

@@ -1,10 +1,11 @@
-"""The shape of a DataFrame's rows, judged from a sample that stays on an executor."""
+"""Samples of a DataFrame's rows: for their shape, which an executor judges, or for the driver."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from sparkdl.data import DataError, row_shape
 from sparkdl.graph import Shape
@@ -35,6 +36,26 @@ def sampled_shapes(frame: DataFrame, names: Sequence[str], groups: Groups) -> li
     if isinstance(result, str):
         raise DataError(result)
     return list(map(tuple, result))
+
+
+def sampled_rows(frame: DataFrame, most: int) -> pa.Table:
+    """As Arrow, the way that a task would get them. Spark 3.5 has no `toArrow`."""
+    sample = frame.orderBy(F.rand(0)).limit(most).mapInArrow(shipped(_streams), "stream binary")
+    try:
+        with bounded(frame.sparkSession, image_bytes(arrow_schema(frame).types)):
+            tables = [pa.ipc.open_stream(row[0]).read_all() for row in sample.collect()]
+    except Exception as error:
+        explain_absence(error)
+        raise
+    return pa.concat_tables(tables) if tables else arrow_schema(frame).empty_table()
+
+
+def _streams(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        yield pa.RecordBatch.from_pydict({"stream": [sink.getvalue().to_pybytes()]})
 
 
 def _measure(

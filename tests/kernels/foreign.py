@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.kernels.harness import GUARD, extent
 
-TYPES = ["float32", "float64", "int64"]
+TYPES = ["float32", "float64", "int64", "int8"]
 
 
 class Foreign:

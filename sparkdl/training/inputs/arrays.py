@@ -21,18 +21,23 @@ def named_columns(
     data: Any, features: Any, label: Any, model: Description, loss: Any
 ) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
-    inputs, outputs = len(model.graph.inputs), len(model.graph.outputs)
+    outputs = len(model.graph.outputs)
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0
             outputs = len(data[1]) if listed and isinstance(data[1][0], np.ndarray) else 1
-        if model.tokenizer and data and _is_two_columns_of_text(data[0]):
-            inputs = 2
-        if features == "features" and inputs > 1:
-            features = [f"features {i}" for i in range(inputs)]
         if label == "label" and outputs > 1:
             label = [f"label {i}" for i in range(outputs)]
-    return features, label
+    return named_features(data, features, model), label
+
+
+def named_features(data: Any, features: Any, model: Description) -> Any:
+    if not isinstance(data, tuple | list) or features != "features":
+        return features
+    inputs = len(model.graph.inputs)
+    if model.tokenizer and data and _is_two_columns_of_text(data[0]):
+        inputs = 2
+    return [f"features {i}" for i in range(inputs)] if inputs > 1 else features
 
 
 def as_table(argument: str, data: Any, columns: Columns) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,6 +30,16 @@ class LocalSource:
             if len(rows := batch.select(list(dict.fromkeys(columns))).drop_null()):
                 return row_shape(rows, columns)
         raise ValueError(f"column {columns[0]!r}: the data has no rows to take a shape from")
+
+    def sample(self, columns: Sequence[str], most: int) -> pa.Table:
+        table, names = self._tables[0], list(columns)
+        count = len(table) if isinstance(table, pa.Table) else table.count_rows()
+        chosen = np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
+        if not isinstance(table, pa.Table):
+            return table.take(chosen, columns={name: pc.field(name) for name in names})
+        # Not `take`, which joins the chunks first, and which Arrow lacks for views of text.
+        table = table.select(names)
+        return pa.concat_tables([table.slice(0, 0), *(table.slice(i, 1) for i in chosen)])
 
     def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         found: set[str] = set()

@@ -22,6 +22,9 @@ class Source(Protocol):
     def row_shape(self, columns: Sequence[str]) -> tuple[int, ...]:
         """The commonest shape of these columns, joined, among the first training rows."""
 
+    def sample(self, columns: Sequence[str], most: int) -> pa.Table:
+        """These columns of at most that many training rows, drawn with a fixed seed."""
+
     def distinct(self, column: str, most: int, weight: str | None) -> list[str]:
         """The text of a column's values in the training rows, or of its lists' elements, without
         nulls and in no order. It stops at `most` + 1 of them. Rows that have 0 in the column
