@@ -9,6 +9,7 @@ from sparkdl import optim
 from sparkdl._storage import Location
 from sparkdl.data import Augment
 from sparkdl.model import Model, from_state, quantization, state_of
+from sparkdl.model.adapters import merged
 from sparkdl.training import driver
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import ColumnNames, EvalConfig, Hook, Losses, Metrics, TrainConfig
@@ -134,7 +135,7 @@ def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> 
     data = data[:1] if isinstance(data, tuple | list) and len(data) <= 3 else data
     with closing(source_of(data, None, columns)) as source:
         inputs = sampled_inputs(state.description, source, columns, quantization.ROWS)
-    result = quantization.quantized(state, inputs)
+    result = quantization.quantized(merged(model), inputs)
     if not result.graph.quantized:
         warnings.warn(
             "quantize left the whole model in float: it has no Linear layer that int8 would make "

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Array, Builder, Distribution, Graph, Node, Parameter, Value
@@ -16,6 +17,7 @@ from sparkdl.model.model import Model, from_state, state_of
 from sparkdl.model.state import Adapter, State
 from sparkdl.primitives.convolution import Convolution, TransposedConvolution
 from sparkdl.primitives.elementwise import Elementwise
+from sparkdl.primitives.int8 import NO_EXPORT, SCORES_ONLY
 from sparkdl.primitives.movement import Permute
 from sparkdl.primitives.product import MatMul
 
@@ -28,6 +30,8 @@ def lora(model: Model, rank: int = 8, alpha: float = 16, *, seed: int = 0) -> Mo
     state, rank = state_of(model), _checks.integer("rank", rank)
     scale, seed = _checks.number("alpha", alpha, above=0) / rank, _checks.random_seed(seed)
     graph, origin = state.graph, state.description.origin
+    if graph.quantized:
+        raise ValueError(f"model: {SCORES_ONLY}")
     if state.description.adapters:
         raise ValueError("model: it has adapters already")
     readers = defaultdict(list)
@@ -58,12 +62,41 @@ def lora(model: Model, rank: int = 8, alpha: float = 16, *, seed: int = 0) -> Mo
 def merged_state_dict(model: Model) -> dict[str, Array]:
     """That of the model before `lora`, with each adapter added to its weight."""
     state, arrays = state_of(model), model.state_dict()
+    if state.graph.quantized:
+        raise ValueError(NO_EXPORT)
     aliases = {each.name: each.aliases for each in state.graph.parameters}
     for adapter in state.description.adapters:
         change = adapter.scale * arrays.pop(adapter.up) @ arrays.pop(adapter.down)
         for name in adapter.weight, *aliases[adapter.weight]:
             arrays[name] += change.T if adapter.transposed else change
     return arrays
+
+
+def merged(model: Model) -> State:
+    """What scores as `model` does, with its adapters added to their weights and their terms gone."""
+    state = state_of(model)
+    if not state.description.adapters:
+        return state
+    terms: set[str | None] = {each.up for each in state.description.adapters}
+    sums: dict[Any, Any] = {}  # for each sum with such a term, its other operand
+    nodes = []
+    for node in state.graph.in_mode(training=False).nodes:
+        node = replace(node, inputs=tuple(sums.get(name, name) for name in node.inputs))
+        if terms.isdisjoint(node.inputs):
+            nodes.append(node)
+        elif node.primitive == Elementwise("add"):
+            (sums[node.outputs[0]],) = set(node.inputs) - terms
+        else:
+            terms.update(node.outputs)
+    arrays = merged_state_dict(model)
+    graph = replace(
+        state.graph,
+        nodes=tuple(nodes),
+        parameters=tuple(each for each in state.graph.parameters if each.name in arrays),
+    ).ending_at(*(sums.get(name, name) for name in state.graph.outputs))
+    result = State(replace(state.description, graph=graph, adapters=()))
+    result.load(state.arrays() | {x.weight: arrays[x.weight] for x in state.description.adapters}, False)
+    return result
 
 
 def _only_multiplies(name: str, readers: _Readers) -> bool:

@@ -9,6 +9,7 @@ from sparkdl.graph import Array, Emitter, Ending, Primitive, Shape, Type, View
 DEEPEST = 2**16  # past which an int32 sum could overflow
 LARGEST_PAIR = 128  # of the sum of two neighbours along the depth: see kernels/vector/int8_tile.h
 SCORES_ONLY = "a quantized model only scores: train the float model, and then quantize it again"
+NO_EXPORT = "expected a float model, got a quantized one: export the original"
 
 _GROUP, _QUAD = 16, 4
 

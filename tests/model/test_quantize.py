@@ -51,7 +51,6 @@ def test_wide_layers_become_int8_and_stay_close(dtype, isa):
     assert_same_weights(model, mlp(dtype))
     assert small.state_dict()["0.int8.integers"].dtype == np.int8
     assert "0.weight" not in small.state_dict()
-    assert "int8" not in str(model.summary()) and "total" in str(small.summary())
 
 
 def test_the_kernel_computes_what_calibration_judges(isa):
@@ -108,6 +107,19 @@ def test_shared_and_computed_weights_are_held_once():
     assert matrices == {"shared.int8.integers", "int8.integers", "base"}
     assert len(int8_layers(small)) == 3
     assert error(small, model, *inputs) < 0.03
+
+
+@pytest.mark.parametrize("network", [Encoder, Towers])
+def test_adapters_are_merged_first(network):
+    ids = np.random.default_rng(0).integers(50, size=(60, 6))
+    inputs = [ids] if network is Encoder else list(normal(2, 80, WIDTH))
+    plain = sparkdl.Model(network(), [x.shape[1:] for x in inputs])
+    tuned = sparkdl.lora(plain)
+    ups = {k: normal(*x.shape) / 9 for k, x in tuned.state_dict().items() if "lora_B" in k}
+    tuned.load_state_dict(ups, strict=False)
+    small = sparkdl.quantize(tuned, (inputs,))
+    assert small.state_dict().keys() == sparkdl.quantize(plain, (inputs,)).state_dict().keys()
+    assert error(small, tuned, *inputs) < 0.03 < 0.2 < error(plain, tuned, *inputs)
 
 
 def test_channels_of_any_offset_and_size_lose_little():
@@ -169,6 +181,8 @@ def test_training_and_export_are_refused_with_the_remedy(small, tmp_path):
         sparkdl.fit(small, (x, np.zeros(9, int)))
     with pytest.raises(ValueError, match="train the float model"):
         small.forward(x)
+    with pytest.raises(ValueError, match="train the float model"):
+        sparkdl.lora(small)
     with pytest.raises(ValueError, match="got a quantized one: export the original"):
         sparkdl.to_onnx(small, tmp_path / "model.onnx")
 

@@ -13,6 +13,7 @@ from sparkdl.interop import metadata
 from sparkdl.interop.elements import ELEMENTS
 from sparkdl.model import centres
 from sparkdl.model.state import State
+from sparkdl.primitives.int8 import NO_EXPORT
 
 OPSET = 22  # the first whose poolings drop, as ours do, a window that starts in the padding
 RANDOM_OPSET = 21  # the last in which ONNX Runtime draws random numbers
@@ -126,7 +127,7 @@ def proto_of(state: State) -> ModelProto:
     nodes = graph.in_mode(training=False).nodes
     if graph.quantized:
         raise ValueError(
-            "expected a float model, got a quantized one: export the original"
+            NO_EXPORT
         )
     if lacking := [node.layer for node in nodes if type(node.primitive) not in FORMS]:
         raise ValueError(f"expected built-in layers, got {', '.join(lacking)}, unknown to ONNX")
