@@ -135,7 +135,7 @@ def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> 
     data = data[:1] if isinstance(data, tuple | list) and len(data) <= 3 else data
     with closing(source_of(data, None, columns)) as source:
         inputs = sampled_inputs(state.description, source, columns, quantization.ROWS)
-    result = quantization.quantized(merged(model), inputs)
+    result = quantization.quantized(merged(state_of(model)), inputs)
     if not result.graph.quantized:
         warnings.warn(
             "quantize left the whole model in float: it has no Linear layer that int8 would make "

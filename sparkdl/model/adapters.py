@@ -59,44 +59,43 @@ def lora(model: Model, rank: int = 8, alpha: float = 16, *, seed: int = 0) -> Mo
     return from_state(adapted)
 
 
-def merged_state_dict(model: Model) -> dict[str, Array]:
-    """That of the model before `lora`, with each adapter added to its weight."""
-    state, arrays = state_of(model), model.state_dict()
-    if state.graph.quantized:
-        raise ValueError(NO_EXPORT)
-    aliases = {each.name: each.aliases for each in state.graph.parameters}
-    for adapter in state.description.adapters:
-        change = adapter.scale * arrays.pop(adapter.up) @ arrays.pop(adapter.down)
-        for name in adapter.weight, *aliases[adapter.weight]:
-            arrays[name] += change.T if adapter.transposed else change
-    return arrays
-
-
-def merged(model: Model) -> State:
-    """What scores as `model` does, with its adapters added to their weights and their terms gone."""
-    state = state_of(model)
-    if not state.description.adapters:
+def merged(state: State) -> State:
+    """The network from before `lora`, with each adapter added to its weight."""
+    graph, adapters = state.graph, state.description.adapters
+    if not adapters:
         return state
-    terms: set[str | None] = {each.up for each in state.description.adapters}
-    sums: dict[Any, Any] = {}  # for each sum with such a term, its other operand
-    nodes = []
-    for node in state.graph.in_mode(training=False).nodes:
-        node = replace(node, inputs=tuple(sums.get(name, name) for name in node.inputs))
-        if terms.isdisjoint(node.inputs):
-            nodes.append(node)
+    gone = {name for each in adapters for name in (each.down, each.up)}
+    nodes, same = [], dict[str, str]()
+    for node in graph.nodes:  # an adapter's branch ends where it is added to what was there
+        if gone.isdisjoint(node.reads):
+            nodes.append(replace(node, inputs=tuple(x and same.get(x, x) for x in node.inputs)))
         elif node.primitive == Elementwise("add"):
-            (sums[node.outputs[0]],) = set(node.inputs) - terms
+            same[node.outputs[0]] = same.get(node.reads[0], node.reads[0])
         else:
-            terms.update(node.outputs)
-    arrays = merged_state_dict(model)
+            gone.update(node.outputs)
+    outputs, in_training = (
+        tuple(same.get(x, x) for x in names) for names in (graph.outputs, graph.training_outputs or ())
+    )
+    parameters = tuple(each for each in graph.parameters if each.name not in gone)
     graph = replace(
-        state.graph,
+        graph,
+        parameters=parameters,
         nodes=tuple(nodes),
-        parameters=tuple(each for each in state.graph.parameters if each.name in arrays),
-    ).ending_at(*(sums.get(name, name) for name in state.graph.outputs))
-    result = State(replace(state.description, graph=graph, adapters=()))
-    result.load(state.arrays() | {x.weight: arrays[x.weight] for x in state.description.adapters}, False)
+        outputs=outputs,
+        training_outputs=in_training or None,
+    )
+    result, arrays = State(replace(state.description, graph=graph, adapters=())), state.arrays()
+    result.load(arrays, strict=False)
+    for each in adapters:
+        change = each.scale * arrays[each.up] @ arrays[each.down]
+        result.arrays()[each.weight] += change.T if each.transposed else change
     return result
+
+
+def merged_state_dict(model: Model) -> dict[str, Array]:
+    if state_of(model).graph.quantized:
+        raise ValueError(NO_EXPORT)
+    return from_state(merged(state_of(model))).state_dict()
 
 
 def _only_multiplies(name: str, readers: _Readers) -> bool:

@@ -6,8 +6,8 @@ import torch
 
 import sparkdl
 from sparkdl import nn, optim
-from sparkdl.model import state_of
-from sparkdl.model.adapters import merged_state_dict
+from sparkdl.model import from_state, state_of
+from sparkdl.model.adapters import merged, merged_state_dict
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(16, 5, 6)), RANDOM.normal(size=(16, 3))
@@ -76,6 +76,9 @@ def test_it_starts_equal_and_only_adapters_and_the_head_train(make, layers, head
     np.testing.assert_array_equal(sparkdl.load(tmp_path).predict(X), tuned.predict(X))
     model.load_state_dict(merged_state_dict(sparkdl.load(tmp_path)))
     model.freeze()
+    plain = from_state(merged(state_of(tuned)))
+    np.testing.assert_allclose(plain.predict(X), tuned.predict(X), rtol=0, atol=1e-10)
+    assert plain.state_dict().keys() == original.keys()
     for run in sparkdl.Model.predict, sparkdl.Model.forward:
         np.testing.assert_allclose(run(tuned, X), run(model, X), rtol=0, atol=1e-10)
 
