@@ -153,6 +153,17 @@ def _embedding_bag(
     return (functional.embedding(ids, table, padding) * weights[..., None]).sum(1), None, None, None
 
 
+@aten("multilabel_margin_loss")
+def _multilabel_margin(x: Tensor, classes: Tensor, reduction: int = 1) -> Any:
+    """A row's classes end at its first -1. PyTorch's decomposition counts the rest as class 0."""
+    listed = (classes < 0).cumsum(-1) == 0
+    classes = ops.where(listed, classes, -1)
+    others = (classes[..., None] != ops.arange(x.shape[-1])).all(-2)
+    margins = (1 - x.gather(-1, classes.clamp(min=0))[..., None] + x[..., None, :]).relu()
+    rows = ops.where(listed[..., None] & others[..., None, :], margins, 0.0).mean(-1).sum(-1)
+    return rows if not reduction else rows.mean() if reduction == 1 else rows.sum()
+
+
 def _recurrent(
     cell: Cell,
     x: Tensor,
