@@ -1,5 +1,6 @@
 """ONNX and PyTorch, in and out. Both are slow to import, so that waits for the first call."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -7,7 +8,7 @@ from sparkdl import _checks
 from sparkdl._storage import Location
 from sparkdl.model import Model, from_state
 
-__all__ = ["from_onnx", "from_torch", "is_torch", "to_onnx", "to_torch"]
+__all__ = ["from_onnx", "from_torch", "is_torch", "is_torch_module", "to_onnx", "to_torch"]
 
 M = TypeVar("M")
 
@@ -60,3 +61,7 @@ def is_torch(thing: object) -> bool:
     """Whether it is a `torch.nn.Module` or one of PyTorch's functions. Imports nothing."""
     homes = [getattr(thing, "__module__", ""), *(kind.__module__ for kind in type(thing).__mro__)]
     return any(str(home).partition(".")[0] == "torch" for home in homes)
+
+
+def is_torch_module(thing: object) -> bool:
+    return is_torch(thing) and isinstance(thing, sys.modules["torch"].nn.Module)

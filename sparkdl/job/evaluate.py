@@ -4,11 +4,10 @@ import inspect
 from pathlib import Path
 
 import sparkdl
-from sparkdl.job import rows
+from sparkdl.job import rows, traced_loss
 from sparkdl.job.config import Config, locate
 from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory, to_json
-from sparkdl.job.user_code import training_arguments
 from sparkdl.spark.session import job_session
 
 
@@ -27,7 +26,8 @@ def run(config: Config, data: str | None = None) -> None:
         raise ValueError("the configuration has no validation rows, so name some after CONF.toml")
 
     shared = inspect.signature(sparkdl.evaluate).parameters
-    arguments = {name: x for name, x in training_arguments(config).items() if name in shared}
+    given = traced_loss.arguments(config, directory)
+    arguments = {name: x for name, x in given.items() if name in shared}
     with job_session(f"sparkdl evaluate {directory.name}") as spark:
         labelled = rows.read(spark, source)
         if fraction is not None:

@@ -1,24 +1,38 @@
 """The model that a configuration's [model] table names."""
 
 import inspect
+import sys
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
 from sparkdl._locations import is_uri
-from sparkdl.job.config import ModelConfig, locate
+from sparkdl.interop import is_torch_module
+from sparkdl.job import rows
+from sparkdl.job.config import Config, ModelConfig, locate
 from sparkdl.job.run_directory import RunDirectory
-from sparkdl.job.user_code import blamed_on, import_file, load_function, named_function
+from sparkdl.job.user_code import blamed_on, import_network, load_function, named_function
+from sparkdl.model.state import DTYPES
+from sparkdl.spark.frames import SparkSource
+from sparkdl.training.inputs.pytorch import imported
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 _ZOO = "zoo:"
 
 
-def initial_model(config: ModelConfig) -> sparkdl.Model:
-    """The model to start training from."""
+def initial_model(config: ModelConfig) -> Any:
+    """The model to start training from, or a PyTorch module, which waits for `with_data`."""
     if function := named_function(config.network, config.folder):
-        return _from_network(_call_in_file(*function, config), config)
+        network = _call_in_file(*function, config)
+        if isinstance(network, sparkdl.Model):
+            return _as_stored(network, config.model_copy(update={"arguments": {}}))
+        return _in_dtype(network, config) if is_torch_module(network) else _traced(network, config)
     if config.network.startswith(_ZOO):
         return _from_zoo(config.network.removeprefix(_ZOO), config)
     path = locate(config.network, config.folder)
@@ -32,18 +46,38 @@ def initial_model(config: ModelConfig) -> sparkdl.Model:
     )
 
 
+def with_data(network: Any, config: Config, spark: "SparkSession") -> sparkdl.Model:
+    """What `initial_model` gave, as a model. A PyTorch module is imported for the training rows."""
+    if isinstance(network, sparkdl.Model):
+        return network
+    wanted = rows.describe(config, None, "data.train", config.data.train)
+    found = rows.read(spark, replace(wanted, skip_invalid=True))  # training checks each row
+    with closing(SparkSource([found.frame])) as source:
+        source.select(found.columns.features)
+        return imported(
+            network,
+            found.columns.inputs,
+            source.schemas[0],
+            config.model.input_shape,
+            lambda groups: [*map(source.row_shape, groups)],
+        )
+
+
 def trained_model(config: ModelConfig, run: RunDirectory) -> sparkdl.Model:
+    """The network's file may need PyTorch, so it is run only for primitives that it registers."""
     path = run.trained_model()
-    function = named_function(config.network, config.folder)
-    if function and function[0].is_file():
-        import_file(function[0])  # It may register primitives that the saved model names.
+    try:
+        return sparkdl.load(path)
+    except ValueError:
+        if not import_network(config):
+            raise
     return sparkdl.load(path)
 
 
 def _from_zoo(name: str, config: ModelConfig) -> sparkdl.Model:
     function = getattr(zoo, _checks.choice("model.network", name, zoo.__all__))
     if function is not zoo.pretrained:
-        return _from_network(function(**_fitting(function, config.arguments)), config)
+        return _traced(function(**_fitting(function, config.arguments)), config)
     # This one returns a whole model, so it takes the table's other keys too.
     table = {"input_shape": config.input_shape, "dtype": config.dtype, "seed": config.seed}
     arguments = {key: value for key, value in table.items() if value is not None} | config.arguments
@@ -53,15 +87,21 @@ def _from_zoo(name: str, config: ModelConfig) -> sparkdl.Model:
     return model
 
 
-def _from_network(network: object, config: ModelConfig) -> sparkdl.Model:
-    module = _checks.instance(
-        config.network, network, nn.Module, "it to return a sparkdl.nn.Module"
-    )
+def _traced(network: object, config: ModelConfig) -> sparkdl.Model:
+    expected = "it to return a sparkdl.Model, a torch.nn.Module or a sparkdl.nn.Module"
+    module = _checks.instance(config.network, network, nn.Module, expected)
     if config.input_shape is None:
         raise ValueError("model.input_shape is missing: the shape of one row, such as [1, 28, 28]")
     return sparkdl.Model(
         module, input_shape=config.input_shape, seed=config.seed, dtype=config.dtype or "float32"
     )
+
+
+def _in_dtype(module: Any, config: ModelConfig) -> Any:
+    if config.dtype is None:
+        return module
+    single = _checks.choice("model.dtype", config.dtype, DTYPES) == "float32"
+    return module.float() if single else module.double()
 
 
 def _as_stored(model: sparkdl.Model, config: ModelConfig) -> sparkdl.Model:
@@ -84,7 +124,14 @@ def _spelled(value: object) -> str:
 def _call_in_file(file: Path, name: str, config: ModelConfig) -> object:
     function = load_function("model.network", file, name)
     arguments = _fitting(function, config.arguments)
-    with blamed_on(file):
+    if not sys.modules.get("torch"):
+        with blamed_on(file):
+            network = function(**arguments)
+        if not sys.modules.get("torch"):  # or the function imported it, too late for the seed
+            return network
+    from sparkdl.interop.pytorch.examples import seeded
+
+    with seeded(_checks.random_seed(config.seed)), blamed_on(file):
         return function(**arguments)
 
 

@@ -33,25 +33,36 @@ class SourceFrame:
 
 
 def describe(
-    config: Config, model: sparkdl.Model, key: str, location: str | None
+    config: Config, model: sparkdl.Model | None, key: str, location: str | None
 ) -> sources.SourceSpec:
-    """Labelled rows at `location`, which `key` named. Needs no Spark."""
+    """Labelled rows at `location`, which `key` named. Needs no Spark. Without a model, any
+    feature may be text."""
     if location is None:
         raise ValueError(f"{key} is missing")
     require_existing(key, location)
     data = config.data
-    sizes = [size for size in model.input_shape if isinstance(size, int)]  # none if several inputs
+    shape = model.input_shape if model else config.model.input_shape
+    listed = shape if isinstance(shape, list | tuple) else ()
+    sizes = [size for size in listed if isinstance(size, int)]  # none if several inputs
     return sources.SourceSpec(
         location,
         data.columns,
         data.format,
         label_as_text=data.label_as_text,
         width=math.prod(sizes) if sizes else None,
-        categories=any(each.integer for each in state_of(model).graph.inputs),
-        text=partial(_trained_as_text, model),
+        categories=not model or any(each.integer for each in state_of(model).graph.inputs),
+        text=partial(_trained_as_text, model) if model else None,
         csv=data.csv,
         skip_invalid=config.training.get("handle_invalid") == "skip",
     )
+
+
+def of_training(config: Config, model: sparkdl.Model | None) -> dict[str, sources.SourceSpec]:
+    """The training rows and any validation rows, by the keys that name them."""
+    locations = {"data.train": config.data.train}
+    if config.data.validation is not None:
+        locations["data.validation"] = config.data.validation
+    return {key: describe(config, model, key, at) for key, at in locations.items()}
 
 
 def _trained_as_text(model: sparkdl.Model, columns: sources.ColumnSpec) -> list[str]:

@@ -22,6 +22,7 @@ STATES = ("running", "finished", "stopped", "failed")
 
 STATUS, SETTINGS, FINDINGS = "status.json", "run.json", "findings.json"
 METRICS, LOG, REPORT, STOP = "metrics.jsonl", "run.log", "report.html", "stop-requested"
+TRACED_LOSS = "traced-loss.json"
 
 LARGEST_DOCUMENT = 2**26  # bytes
 LARGEST_RECORDS = 2**31

@@ -1,9 +1,12 @@
 """The training job."""
 
+from typing import Any
+
+import sparkdl
 from sparkdl._credentials import without_credentials
-from sparkdl.job import rows
+from sparkdl.job import rows, traced_loss
 from sparkdl.job.config import Config
-from sparkdl.job.network import initial_model
+from sparkdl.job.network import initial_model, with_data
 from sparkdl.job.recording.recorder import RunRecorder
 from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
@@ -19,37 +22,41 @@ def run(config: Config, overwrite: bool = False) -> None:
 
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
-    model = initial_model(config.model)
-    arguments, shapes = training_arguments(config), state_of(model).output_shapes
-    loss, labels = arguments.get("loss", "cross_entropy"), len(data.columns.labels)
-    labels = labels if takes_all(loss) else min(labels, 1) * len(shapes)
-    Objective.of(loss, arguments.get("loss_weights"), None, shapes, labels)
-    training_source = rows.describe(config, model, "data.train", data.train)
-    validation_source = None
-    if data.validation is not None:
-        validation_source = rows.describe(config, model, "data.validation", data.validation)
+    network, arguments = initial_model(config.model), training_arguments(config)
+    if isinstance(network, sparkdl.Model):
+        _check_loss(network, arguments, len(data.columns.labels))
+    rows.of_training(config, None)
     recorder = RunRecorder(directory, resolved(config), overwrite, config.mlflow)
 
     with recorder, job_session(f"sparkdl train {directory.name}") as spark:
-        training, validation = rows.read(spark, training_source), None
-        if validation_source is not None:
-            validation = rows.read_like(spark, validation_source, training)
+        model = with_data(network, config, spark)
+        sources = rows.of_training(config, model)
+        training, validation = rows.read(spark, sources["data.train"]), None
+        if data.validation is not None:
+            validation = rows.read_like(spark, sources["data.validation"], training)
         elif data.validation_fraction is not None:
             training, validation = rows.hold_out(
                 training, data.validation_fraction, data.validation_seed
             )
-        recorder.train(
+        traced = recorder.train(
             model,
             training.frame,
             validation=None if validation is None else validation.frame,
             **training.column_arguments(model),
             **arguments,
         )
+        traced_loss.save(config, directory, traced)
     if recorder.status["state"] == "stopped":
         print(f"Stopped after step {recorder.status['step']:,}. Train again to go on from there.")
     else:
         print(f"The model is in {without_credentials(directory.model)}")
     print(f"The report is {without_credentials(directory.report)}")
+
+
+def _check_loss(model: sparkdl.Model, arguments: dict[str, Any], labels: int) -> None:
+    loss, shapes = arguments.get("loss", "cross_entropy"), state_of(model).output_shapes
+    labels = labels if takes_all(loss) else min(labels, 1) * len(shapes)
+    Objective.of(loss, arguments.get("loss_weights"), None, shapes, labels)
 
 
 def _refuse_places_that_vanish(config: Config) -> None:

@@ -4,14 +4,14 @@ import functools
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from sparkdl import _checks
-from sparkdl.job.config import Config, locate, require_existing
+from sparkdl import _checks, losses
+from sparkdl.job.config import Config, ModelConfig, locate, require_existing
 
 
 def named_function(text: object, folder: Path) -> tuple[Path, str] | None:
@@ -20,15 +20,17 @@ def named_function(text: object, folder: Path) -> tuple[Path, str] | None:
     return (Path(locate(file, folder)), name) if file.lower().endswith(".py") else None
 
 
-def load_function(key: str, file: Path, name: str) -> Callable[..., Any]:
+def load_function(key: str, file: Path, name: str, also: tuple[type, ...] = ()) -> Any:
+    """Or an object of one of the classes in `also`."""
     require_existing(key, str(file))
     module = import_file(file)
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(function):
+    function = getattr(module, name, None)
+    if not (callable(function) or isinstance(function, also)):
         own = [
             each
             for each, value in vars(module).items()
-            if callable(value) and value.__module__ == module.__name__ and each[0] != "_"
+            if isinstance(value, also)
+            or (callable(value) and value.__module__ == module.__name__ and each[0] != "_")
         ]
         raise ValueError(
             f"{key}: expected a function of {file.name} ({', '.join(own)}), "
@@ -43,10 +45,21 @@ def training_arguments(config: Config) -> dict[str, Any]:
     def loaded(loss: object) -> object:
         if isinstance(loss, list):
             return [*map(loaded, loss)]
-        named = named_function(loss, config.model.folder)
-        return load_function("training.loss", *named) if named else loss
+        if named := named_function(loss, config.model.folder):
+            found = load_function("training.loss", *named, also=(losses.Loss,))
+            with blamed_on(named[0]):
+                return found() if isinstance(found, type) else found
+        if isinstance(loss, str | dict):  # a name that is not built in
+            import_network(config.model)
+        return loss
 
     return {key: loaded(x) if key == "loss" else x for key, x in config.training.items()}
+
+
+def import_network(config: ModelConfig) -> ModuleType | None:
+    """Runs the network's file, if there is one, for the primitives and losses that it registers."""
+    named = named_function(config.network, config.folder)
+    return import_file(named[0]) if named and named[0].is_file() else None
 
 
 @functools.cache

@@ -47,7 +47,7 @@ class Model:
         if isinstance(dtype, type | np.dtype) and dtype in (np.float32, np.float64):
             dtype = np.dtype(dtype).name
         dtype = _checks.choice("dtype", dtype, DTYPES)
-        graph, buffers = trace(network, _shapes(input_shape), dtype)
+        graph, buffers = trace(network, row_shapes(input_shape), dtype)
         self._adopt(State(Description(graph, dtype)))
         self._state.load(buffers, strict=False)
         self.reset(seed)
@@ -272,7 +272,7 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-def _shapes(input_shape: Any) -> list[Shape]:
+def row_shapes(input_shape: Any) -> list[Shape]:
     listed = isinstance(input_shape, Sequence) and len(input_shape) > 0
     several = listed and all(isinstance(each, tuple | list) for each in input_shape)
     return [

@@ -112,7 +112,7 @@ def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
         ("data.train=trian.parquet", "did you mean 'train.parquet'?"),
         ("model.network=tiny.py:liner", "(linear, broken, forgetful), got 'liner'"),
         ("model.network=tiny.py:broken", "tiny.py, line 8: AttributeError"),
-        ("model.network=tiny.py:forgetful", "to return a sparkdl.nn.Module, got None"),
+        ("model.network=tiny.py:forgetful", "or a sparkdl.nn.Module, got None"),
         ("model.network=tiny.py", 'expected "FILE.py:FUNCTION"'),
         ("model.arguments.width=3", "argument 'width'; the network takes outputs"),
         ("model.network=zoo:lenett", "did you mean 'lenet'?"),

@@ -1,5 +1,6 @@
 """`sparkdl check`: the real training path on a few rows, and the memory that all will need."""
 
+import copy
 import math
 import warnings
 from contextlib import closing
@@ -11,7 +12,7 @@ from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.runner import Runner
 from sparkdl.job import rows
 from sparkdl.job.config import Config
-from sparkdl.job.network import initial_model
+from sparkdl.job.network import initial_model, with_data
 from sparkdl.job.user_code import training_arguments
 from sparkdl.model import state_of
 from sparkdl.spark.frames import SparkSource
@@ -34,18 +35,15 @@ _TRIAL: dict[str, Any] = {
 
 
 def run(config: Config) -> None:
-    data, model = config.data, initial_model(config.model)
-    locations = {"data.train": data.train}
-    if data.validation is not None:
-        locations["data.validation"] = data.validation
-    sources = {key: rows.describe(config, model, key, at) for key, at in locations.items()}
-    print(model.summary(), end="\n\n", flush=True)
+    network = initial_model(config.model)
+    rows.of_training(config, None)  # refuses a missing file before Spark starts
 
     with job_session("sparkdl check") as spark:
-        count = 0
-        for key, source in sources.items():
+        model, count = with_data(network, config, spark), 0
+        print(model.summary(), end="\n\n", flush=True)
+        for key, source in rows.of_training(config, model).items():
             found = rows.read(spark, source)
-            _try(config, found)
+            _try(config, copy.deepcopy(model), found)
             count += (size := found.frame.count())
             print(f"{key}: {size:,} rows, of which {min(size, SAMPLE):,} were tried", flush=True)
         settings = _settings(config, model, found)
@@ -61,9 +59,9 @@ def _settings(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> 
         return settings.traced(state_of(model), source)
 
 
-def _try(config: Config, found: rows.SourceFrame) -> None:
+def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> None:
     """The sample is its own validation, since another could hold classes that it lacks."""
-    model, sample = initial_model(config.model), found.frame.limit(SAMPLE)
+    sample = found.frame.limit(SAMPLE)
     validates = config.data.validation or config.data.validation_fraction
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkippedValidationRows)

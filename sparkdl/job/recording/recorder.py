@@ -22,6 +22,8 @@ from sparkdl.job.recording.settings import versions
 from sparkdl.job.recording.status import RunStatus
 from sparkdl.job.recording.tracking import Tracker
 from sparkdl.job.run_directory import FINDINGS, SETTINGS, STATUS, STOP, RunDirectory
+from sparkdl.losses import Loss
+from sparkdl.model import state_of
 from sparkdl.training import driver
 from sparkdl.training.callbacks.callback import Callback
 from sparkdl.training.checkpoints.directory import CheckpointDirectory
@@ -94,19 +96,23 @@ class RunRecorder(Callback):
 
     def train(
         self, model: sparkdl.Model, data: Any, validation: Any = None, **arguments: Any
-    ) -> None:
-        """Takes the arguments of `fit`. Then saves the model and analyzes its predictions."""
+    ) -> list[Loss]:
+        """Takes the arguments of `fit`. Then saves the model and analyzes its predictions. Returns
+        the losses, with each function traced."""
         directory = self._directory
         arguments.setdefault("checkpoint_dir", directory.checkpoints)
         config = TrainConfig.of(model, validation is not None, **arguments)
         self._findings: dict[str, Any] = {}
         with self._sparing("time the layers"):
             self._findings |= findings.layer_times(model)
-        history = self._fit(model, source_of(data, validation, config.columns), config)
+        source = source_of(data, validation, config.columns)
+        config = config.traced(state_of(model), source)
+        history = self._fit(model, source, config)
         model.save(directory.model)
         with self._sparing("examine the predictions"):
             examined = data if validation is None else validation
             self._findings |= findings.predictions(model, examined, config, history.epochs[-1].rows)
+        return config.objective.losses
 
     def _fit(self, model: sparkdl.Model, source: Source, config: TrainConfig) -> History:
         ours = config.checkpoint_dir == self._directory.checkpoints

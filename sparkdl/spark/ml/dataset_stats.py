@@ -38,7 +38,7 @@ class DatasetStats:
     ) -> None:
         check_frame("dataset", data, streaming=False)
         self._used = list(dict.fromkeys([*columns, *filter(None, [weight, indicator])]))
-        self._schema = schema = arrow_schema(data)
+        self.schema = schema = arrow_schema(data)
         self.types = {name: column_type(schema, name) for name in self._used}
         if indicator and not pa.types.is_boolean(self.types[indicator]):
             _checks.refuse("validationIndicatorCol", "booleans", str(self.types[indicator]))
@@ -63,11 +63,11 @@ class DatasetStats:
         """Text counts as one value, so a network would refuse its size and not its type."""
         for name in (name for group in groups for name in group):
             if kinds.is_text(kinds.layout(self.types[name])[1]):
-                check_schema(self._schema, [Field((name,), (), "float32")])
+                check_schema(self.schema, [Field((name,), (), "float32")])
 
     def skip_invalid(self, fields: Sequence[Field]) -> None:
         """From now on, the label of a row that is invalid in these fields does not count."""
-        check_schema(self._schema, fields)
+        check_schema(self.schema, fields)
         self._skipping = fields
 
     def parts(self) -> tuple[DataFrame, DataFrame | None]:

@@ -16,6 +16,7 @@ from pyspark.sql import DataFrame
 from sparkdl import _checks, losses, nn, zoo
 from sparkdl.data import Field, kinds
 from sparkdl.graph import Graph, Shape
+from sparkdl.interop import is_torch_module
 from sparkdl.model import Model, saving, state_of
 from sparkdl.model.model import from_state
 from sparkdl.model.state import Description, State
@@ -37,6 +38,7 @@ from sparkdl.spark.turns import turn
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.driver import train
 from sparkdl.training.inputs.fields import grouped
+from sparkdl.training.inputs.pytorch import imported
 from sparkdl.training.objective import takes_all
 
 FEWEST_EPOCHS, FEWEST_STEPS = 10, 500  # when `epochs` is not set
@@ -98,6 +100,9 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
 
     def _model(self, stats: DatasetStats) -> Model:
         network, shape, seed = map(self._value, ("network", "inputShape", "seed"))
+        if is_torch_module(network):
+            groups = [tuple(_flattened([each])) for each in self._features()]
+            return imported(network, groups, stats.schema, shape, stats.shapes)
         if isinstance(network, nn.Module):
             if not shape:
                 inputs = self._inputs_of(network)
@@ -170,8 +175,8 @@ class NeuralClassifier(NeuralEstimator, ClassifierParams):
         return model
 
     def _adapt(self, model: Model, stats: DatasetStats) -> None:
-        task = self._task()
-        if task == "regression" or (task == "binary" and model.output_shape not in ((), (1,))):
+        task, output = self._task(), state_of(model).output_shapes[0]
+        if task == "regression" or (task == "binary" and output not in ((), (1,))):
             expected = 'one for classes, or "bce_with_logits" and a single logit'
             _checks.refuse("loss", expected, self._value("loss"))
         if not kinds.is_text(stats.types[self._value("labelCol")]):

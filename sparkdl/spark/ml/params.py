@@ -9,6 +9,7 @@ from pyspark.ml.param import Param, Params, shared
 
 from sparkdl import _checks, losses
 from sparkdl.graph import Graph
+from sparkdl.interop import is_torch_module
 from sparkdl.model import Model
 from sparkdl.nn import Module
 from sparkdl.optim import Optimizer, config
@@ -45,8 +46,9 @@ def _readable_by(read: Callable[[Any], object]) -> Callable[[str, Any], Any]:
 def _network(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(_checks.sizes(name, value))
-    if not isinstance(value, Module | Model | Graph):
-        _checks.refuse(name, "an nn.Module, a sparkdl.Model or a list of hidden widths", value)
+    if not isinstance(value, Module | Model | Graph) and not is_torch_module(value):
+        expected = "an nn.Module of ours or PyTorch's, a sparkdl.Model or a list of hidden widths"
+        _checks.refuse(name, expected, value)
     return value
 
 
@@ -156,8 +158,8 @@ class NeuralParams(
 class HasNetwork(Params):
     network = _param(
         "network",
-        "an nn.Module, a sparkdl.Model to go on training a copy of, or a perceptron's hidden "
-        "widths; by default, a perceptron that is sized from the data",
+        "an nn.Module of ours or PyTorch's, a sparkdl.Model to go on training a copy of, or a "
+        "perceptron's hidden widths; by default, a perceptron that is sized from the data",
         _network,
     )
 
