@@ -60,6 +60,11 @@ def spark_ml(request, folder):
     return small_problem(request, folder) | tables | {"spark": spark}
 
 
+def pytorch(request, folder):
+    rows = request.getfixturevalue("spark").range(20)
+    return {"train": rows.selectExpr("array(id, 1, 2, id % 3) features", "id % 3 label")}
+
+
 def pretrained(request, folder):
     (folder / "weights").mkdir()
     weights = sparkdl.Model(zoo.resnet18(), (3, 32, 32)).state_dict()
@@ -73,6 +78,7 @@ GIVEN = {
     "clusters": clusters,
     "onnx": small_problem,
     "optimizers": small_problem,
+    "pytorch": pytorch,
     "sequences": sequences,
     "spark-ml": spark_ml,
     "zoo": pretrained,
