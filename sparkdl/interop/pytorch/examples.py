@@ -53,7 +53,7 @@ def arguments_of(module: torch.nn.Module, groups: Sequence[tuple[str, ...]]) -> 
         return [Argument("", group, False) for group in groups]
     known = [x for x in listed if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
     names, required = [x.name for x in known], [x.name for x in known if x.default is x.empty]
-    named = {group: group[0] for group in groups if len(group) == 1 and group[0] in names}
+    named = {group: group[0] for group in groups if not group[1:] and group[0] in names}
     free = [name for name in required or names[:1] if name not in named.values()]
     if len(groups) - len(named) == len(free) or (len(groups) == len(named) and not required):
         by_keyword = bool(named) or any(x.kind == x.KEYWORD_ONLY and x.name in free for x in known)

@@ -15,7 +15,7 @@ from sparkdl.interop.reading.opsets import raised
 from sparkdl.interop.reading.values import Builder, batch_axes
 from sparkdl.language import Tensor
 from sparkdl.model.logits import gives_probabilities
-from sparkdl.model.model import _shapes
+from sparkdl.model.model import row_shapes
 from sparkdl.model.state import Description, State
 
 _NARROW = (TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16)
@@ -78,7 +78,7 @@ def _row_shapes(inputs: Sequence[ValueInfoProto], input_shape: object) -> list[S
         found = ", ".join(f"{each.name!r} {_spelled(_sizes(each))}" for each in inputs)
         raise ValueError(f"expected inputs that all have the batch on the first axis, got {found}")
     rows = [tuple(_sizes(each)[1:]) for each in inputs]
-    given = rows if input_shape is None else _shapes(input_shape)
+    given = rows if input_shape is None else row_shapes(input_shape)
     if len(given) != len(rows):
         _checks.refuse("input_shape", f"a shape for each of {len(rows)} inputs", input_shape)
     for each, row, shape in zip(inputs, rows, given, strict=True):

@@ -13,6 +13,7 @@ from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritabl
 
 from sparkdl import _checks, losses, nn, optim
 from sparkdl.graph import Graph
+from sparkdl.interop import is_torch_module
 from sparkdl.model import Model, saving, state_of
 from sparkdl.model.manifest import too_new
 from sparkdl.model.model import from_state
@@ -93,6 +94,11 @@ def _network(network: Any, shape: Any) -> tuple[Any, State | None]:
         return "model", state_of(network)
     if isinstance(network, Graph):
         return "graph", State(Description(network, "float32"))
+    if is_torch_module(network):
+        raise ValueError(
+            "network: a PyTorch module cannot be saved until a fit has imported it. Save the "
+            "fitted model, or give the estimator network=sparkdl.from_torch(module, example)"
+        )
     if not isinstance(network, nn.Module):
         return network, None
     if shape and networks.has_own_classes(network):
