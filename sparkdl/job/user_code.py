@@ -84,4 +84,5 @@ def blamed_on(file: Path) -> Iterator[None]:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
-        raise ValueError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
+        kind = next(x for x in type(error).__mro__ if not x.__module__.startswith("sparkdl."))
+        raise ValueError(f"{file}{''.join(lines[-1:])}: {kind.__name__}: {error}") from error
