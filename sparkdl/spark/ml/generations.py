@@ -58,7 +58,7 @@ class Generations:
 
     def begin(self, metadata: str) -> None:
         """For the first generation. Spark refuses if a stage is there."""
-        self._add(metadata, "errorifexists")
+        self._add(metadata, "error")
 
     def commit(self, metadata: str) -> None:
         """For a later one, whose data is whole."""

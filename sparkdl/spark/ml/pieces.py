@@ -59,7 +59,8 @@ def read(spark: SparkSession, folder: str) -> State:
 
 class _Batches:
     def __init__(self, spark: SparkSession, folder: str) -> None:
-        self._spark, self._folder, self._mode = spark, folder, "errorifexists"
+        self._spark, self._folder = spark, folder
+        self._mode = "error"  # Connect does not know it as "errorifexists"
         self._rows: list[tuple[int, int, bytes]] = []
         self._held = self.pieces = 0
         self._offsets: Counter[int] = Counter()
