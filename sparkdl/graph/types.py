@@ -51,7 +51,7 @@ class Size:
     def __index__(self) -> NoReturn:
         raise ValueError(
             f"the {self.names[0]} size is not known while tracing: it can only be multiplied, "
-            "and given as part of a shape"
+            "and given as part of a shape. In a loss, ops.tensor(size) has its value"
         )
 
     def __repr__(self) -> str:

@@ -163,7 +163,9 @@ def bucketize(input: Operand, boundaries: Operand, *, right: bool = False) -> Te
 def one_hot(tensor: Operand, num_classes: int = -1) -> Tensor:
     if num_classes == -1:
         raise ValueError("one_hot: expected num_classes, since shapes cannot depend on the values")
-    return apply(OneHot(num_classes), as_integers(tensor, "classes")).long()
+    hits = apply(OneHot(num_classes), as_integers(tensor, "classes"))
+    hits._row_axis(-1)
+    return hits.long()
 
 
 @method_named("unfold")

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from sparkdl import _checks
+from sparkdl.graph import Size
 from sparkdl.language.conditions import where
-from sparkdl.language.making import ones_like
+from sparkdl.language.making import arange, ones_like
 from sparkdl.language.movement import listed, pinned, sliced
 from sparkdl.language.tensor import Axes, Tensor, apply, as_tensor, function, method, promoted
+from sparkdl.primitives.indexing import Take
 from sparkdl.primitives.movement import Concatenate, Pad
 
 
@@ -82,6 +84,9 @@ def roll(input: Tensor, shifts: Axes, dims: Axes | None = None) -> Tensor:
     for shift, dim in zip(listed(shifts), listed(dims), strict=True):
         shift = _checks.integer("shifts", shift, -_checks.LARGEST_INTEGER)
         size = input.shape[axis := input._row_axis(dim)]
+        if isinstance(size, Size):
+            input = apply(Take(axis), input, (arange(size) - shift) % size)
+            continue
         if abs(shift) >= size:
             input, shift = pinned(input, axis), shift % size
         if shift:

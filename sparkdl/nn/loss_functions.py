@@ -148,7 +148,7 @@ def cross_entropy(
     x, t = input.log_softmax(1), as_tensor(target)
     if t.shape != x.shape:
         return _of_labels(x, t, weight, ignore_index, reduction, smoothing)
-    t = t * (1 - smoothing) + smoothing / x.shape[1] if smoothing else t
+    t = t * (1 - smoothing) + smoothing / as_tensor(x.shape[1]) if smoothing else t
     return _reduced(-(_by_class(x, weight) * t).sum(1), reduction)
 
 

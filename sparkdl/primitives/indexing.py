@@ -1,11 +1,13 @@
 """Picking values by integers, and adding them back. Every index is checked as it arrives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparkdl import _checks
-from sparkdl.graph import Array, Emitter, Primitive, Type, View, axis_of, broadcast
+from sparkdl.graph import Array, Emitter, Primitive, Size, Type, View, axis_of, broadcast
+from sparkdl.graph.types import resolved
 
 
 def check_range(indices: Array, start: int, end: int, noun: str, layer: str) -> None:
@@ -102,11 +104,16 @@ class ScatterAdd(Primitive):
 class OneHot(Primitive, name="one_hot"):
     """Whether each id is 0, 1, ... `classes` - 1, along a new last axis."""
 
-    classes: int
+    classes: int | Size
     indices = (0,)
 
+    def sized(self, sizes: Mapping[str, int]) -> Primitive:
+        return OneHot(*resolved((self.classes,), sizes))
+
     def infer(self, ids: Type) -> Type:
-        return Type("bool", (*ids.shape, _checks.integer("num_classes", self.classes)))
+        if not isinstance(self.classes, Size):
+            return Type("bool", (*ids.shape, _checks.integer("num_classes", self.classes)))
+        return Type("bool", (*ids.shape, self.classes))
 
     def lower(self, emit: Emitter, ids: View) -> View:
         out = emit.zeroed(emit.result())
@@ -114,5 +121,5 @@ class OneHot(Primitive, name="one_hot"):
         return out
 
     def _mark(self, out: Array, ids: Array, layer: str) -> None:
-        check_range(ids, 0, self.classes, "classes", layer)
+        check_range(ids, 0, out.shape[-1], "classes", layer)
         np.put_along_axis(out, ids[..., None], 1, -1)

@@ -98,6 +98,48 @@ def test_without_a_label_rows_may_meet():
     assert_trains_alike(linear, lambda y: among_rows(y).mean(), (X,), loss=among_rows, label=None)
 
 
+def info_nce(ops, functional, a, b):
+    return functional.cross_entropy(a @ b.T, ops.arange(a.shape[0]), reduction="none")
+
+
+def soft_targets(ops, functional, a, b):
+    target = (b @ b.T).softmax(1)
+    return functional.cross_entropy(a @ b.T, target, reduction="none", label_smoothing=0.1)
+
+
+def other_rows(ops, functional, a, b):
+    own = functional.one_hot(ops.arange(a.shape[0]), a.shape[0])
+    return (a @ b.T * (1 - own)).sum(1) / (ops.tensor(a.shape[0]) - 1)
+
+
+@pytest.mark.parametrize("contrast", [info_nce, soft_targets, other_rows])
+def test_the_other_rows_may_be_the_negatives(contrast):
+    def loss(y):
+        return contrast(ops, nn.functional, y, y.cos())
+
+    def total(y):
+        return contrast(torch, torch.nn.functional, y, y.cos()).mean()
+
+    assert_trains_alike(linear, total, (X,), loss=loss, label=None)
+
+
+@pytest.mark.parametrize("shift", [1, -ROWS - 2])
+def test_the_batch_rolls(shift):
+    def wrong_neighbour(output, place):
+        return place.roll(shift, 0) + 0 * output[:, 0] != (place - shift) % ROWS
+
+    data = X, np.arange(ROWS)
+    assert sparkdl.evaluate(Model(linear(nn), (4,)), data, wrong_neighbour)["loss"] == 0
+
+
+def test_a_network_cannot_have_a_class_for_each_row():
+    def forward(x):
+        return x + nn.functional.one_hot(0, x.shape[0])[:, None]
+
+    with pytest.raises(ValueError, match="which is the batch axis"):
+        Model(network(nn, forward), (4,))
+
+
 def test_row_weights_count_as_copies():
     weights = np.arange(ROWS) % 4
 

@@ -77,5 +77,5 @@ def _gather(out: Writer, p: indexing.Gather, x: Value, index: Value) -> Value:
 
 @writes(indexing.OneHot)
 def _one_hot(out: Writer, p: indexing.OneHot, ids: Value) -> Value:
-    classes = out.constant(np.arange(p.classes), np.int64)
+    classes = out.constant(np.arange(int(p.classes)), np.int64)
     return out.op("Equal", out.op("Unsqueeze", ids, out.integers(-1)), classes)
