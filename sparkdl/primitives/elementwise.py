@@ -62,6 +62,17 @@ class Constant(Primitive, name="constant"):
     values: tuple[int | float, ...]
     dtype: DType = "float"
 
+    def __eq__(self, other: object) -> bool:
+        """Equal nodes are made once, and -0.0 must not stand in for 0.0."""
+        return (
+            isinstance(other, Constant)
+            and (self.shape, self.dtype, self.values) == (other.shape, other.dtype, other.values)
+            and all(
+                a or math.copysign(1, a) == math.copysign(1, b)
+                for a, b in zip(self.values, other.values, strict=True)
+            )
+        )
+
     def infer(self) -> Type:
         if len(self.values) != math.prod(self.shape):
             raise ValueError(f"expected values that fill {self.shape}, got {len(self.values)}")

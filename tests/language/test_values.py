@@ -106,3 +106,9 @@ def test_a_gradient_over_many_repeats_stays_accurate(forward, isa):
     model.backward(np.full_like(model.forward(np.ones((1, count), np.int64)), 0.1))
     (gradient,) = model.gradients().values()
     np.testing.assert_allclose(gradient.ravel(), [0, 0.1 * count, 0], TOLERANCE["float32"])
+
+
+@pytest.mark.parametrize("wrap", [float, np.atleast_1d])
+def test_the_two_zeros_are_different_constants(wrap):
+    model = Model(network(nn, lambda x: (x / wrap(0.0), x / wrap(-0.0))), (1,))
+    np.testing.assert_equal(model.predict([1.0]), ([np.inf], [-np.inf]))
