@@ -8,6 +8,7 @@ import numpy as np
 from sparkdl import _checks
 from sparkdl.graph import Builder
 from sparkdl.language import Operand, Tensor, as_tensor
+from sparkdl.language.missing import users_line
 from sparkdl.language.recorder import Recorder, current
 from sparkdl.nn.buffers import Buffer, values_of
 
@@ -65,6 +66,19 @@ class Module(metaclass=_checks.Checked):
             _checks.refuse("name", "an attribute's name", name)
         kept = Buffer if _checks.flag("persistent", persistent) else as_tensor
         setattr(self, name, None if tensor is None else kept(tensor))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        held = vars(self).get(name)
+        if (
+            isinstance(held, Buffer)
+            and value is not held
+            and isinstance(Builder.current(), Recorder)
+        ):
+            raise ValueError(
+                f"cannot change the buffer {name!r} in forward{users_line()}: "
+                "it is traced once, and keeps nothing from one batch to the next"
+            )
+        super().__setattr__(name, value)
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         return ((name, value) for name, value in vars(self).items() if isinstance(value, Module))

@@ -91,6 +91,19 @@ def test_buffers_are_state_that_does_not_train(tmp_path):
     np.testing.assert_array_equal(load(tmp_path).predict([4, 6, 8]), [4, 1, 16])
 
 
+def test_forward_cannot_replace_a_buffer():
+    class Counting(Positions):
+        def forward(self, x):
+            self.scale = self.scale.to(x.device)
+            self.order += 1
+            return x
+
+    module = Counting()
+    with pytest.raises(ValueError, match=r"the buffer 'order' in forward, which .*test_module.py"):
+        Model(module, (3,))
+    assert module == Counting()
+
+
 def test_a_reset_keeps_buffers():
     model = Model(Positions(), (3,))
     model.reset(1)
