@@ -4,11 +4,12 @@ import inspect
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from sparkdl import _checks, graph
 from sparkdl.graph import Builder, Shape, Type, Value
 from sparkdl.language import Tensor
+from sparkdl.language.missing import MissingOperation, users_line
 from sparkdl.language.recorder import Recorder, current
 from sparkdl.nn.init import Initializer, constant, uniform, zeros
 from sparkdl.nn.module import Module
@@ -63,6 +64,14 @@ class Weighted(Module):
             ).checked(prefix)
             for prefix in ("weight_", "bias_")
         }
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("weight"):
+            raise MissingOperation(
+                f"a {type(self).__name__} does not hold its {name!r}{users_line()}: keep an "
+                "nn.Parameter, and give it to a function such as F.linear or F.embedding"
+            )
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _parameter(self, name: str, shape: Shape, default: Initializer, **details: Any) -> Tensor:
         """`name` has "weight" or "bias" in it. `details` are fields of `graph.Parameter`."""

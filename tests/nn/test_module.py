@@ -177,3 +177,9 @@ def test_registration_is_checked():
         nn.register("mse")
     with pytest.raises(ValueError, match="Faulty: expected named arguments that JSON can hold"):
         Faulty(np.ones(2))
+
+
+def test_a_layers_weight_cannot_be_read():
+    tied = network(nn, lambda ids, words: words(ids) @ words.weight.T, words=nn.Embedding(5, 2))
+    with pytest.raises(ValueError, match=r"its 'weight', which .*test_module.py.*nn.Parameter"):
+        Model(tied, (3,))
