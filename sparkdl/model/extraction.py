@@ -36,6 +36,8 @@ def extracted(state: State, path: str) -> State:
 
 def _results(graph: Graph, path: str) -> tuple[str, ...]:
     """What the layer makes of the rows, and the rest of the network goes on with."""
+    if not path:
+        return graph.outputs
 
     def inside(node: Node) -> bool:
         return f"{node.path}.".startswith(f"{path}.")

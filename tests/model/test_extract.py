@@ -56,3 +56,8 @@ def test_a_layer_that_is_called_twice_gives_a_tuple():
 def test_an_unknown_path_is_refused():
     with pytest.raises(ValueError, match=r"got 'heat'; did you mean 'head'\?"):
         classifier().extract("heat")
+
+
+def test_the_empty_path_is_the_whole_network():
+    model = Model(network(nn, lambda x, head: head(x + 1), head=nn.Linear(4, 2)), (4,))
+    np.testing.assert_array_equal(model.extract("").predict(X), model.predict(X))
