@@ -22,6 +22,7 @@ def refuse_missing(owner: str, name: str, known: Collection[str]) -> NoReturn:
 def users_line() -> str:
     """Where the innermost call from outside this package was made, to put in a message."""
     for frame, line in traceback.walk_stack(inspect.currentframe()):
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("sparkdl", "torch"):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in ("sparkdl", "torch", "numpy"):
             return f", which {frame.f_code.co_filename}:{line} asks for"
     return ""

@@ -198,7 +198,8 @@ def takes_all(loss: Any) -> bool:
 def _weights(given: Any, count: int) -> list[float]:
     if given is None:
         return [1.0] * count
-    if not isinstance(given, list | tuple | np.ndarray) or len(given) != count:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if not isinstance(given, list | tuple) or len(given) != count:
         _checks.refuse("loss_weights", f"a list with a number for each of {count} losses", given)
     weights = [_checks.number("loss_weights", each, minimum=0) for each in given]
     if not any(weights):

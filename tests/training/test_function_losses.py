@@ -235,6 +235,8 @@ MISTAKES = {
     f"a tensor has no 'fft', which {__file__}:": {"loss": lambda y, t: y.fft()},
     "loss (focal): expected indices that are integers": {"loss": focal},
     "loss_weights: expected a list with a number for each of 1": {"loss_weights": [1, 2]},
+    "for each of 1 losses, got 2": {"loss_weights": np.array(2)},
+    f"argument 'dtype', which {__file__}:": {"loss": lambda y, t: np.mean(y, axis=1)},
     "loss_weights: expected a weight above 0": {"loss_weights": [0]},
     "metric 'mae': expected a label of an output's size": {"loss": pinball, "metrics": ["mae"]},
 }
