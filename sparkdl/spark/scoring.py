@@ -127,16 +127,19 @@ def _scorer(
 def _outputs(state: State) -> tuple[Head, T.StructType]:
     names, named = state.description.class_names or (), _named_output(state)
     number = T.FloatType() if state.description.dtype == "float32" else T.DoubleType()
+    kinds = {"float": number, "int64": T.LongType(), "bool": T.BooleanType()}
     results = T.StructType()
     for i, shape in enumerate(state.output_shapes):
-        results.add(f"output_{i}", T.StringType() if i == named else arrays_of(number, shape))
+        kind = arrays_of(kinds[state.output_dtypes[i]], shape)
+        results.add(f"output_{i}", T.StringType() if i == named else kind)
     return partial(named_outputs, names, named), results
 
 
 def _named_output(state: State) -> int | None:
     """The one flat output with a score for each name. A network may have spare classes."""
     count = len(state.description.class_names or ())
-    flat = {i: shape[0] for i, shape in enumerate(state.output_shapes) if len(shape) == 1}
+    types = enumerate(zip(state.output_shapes, state.output_dtypes, strict=True))
+    flat = {i: shape[0] for i, (shape, dtype) in types if len(shape) == 1 and dtype == "float"}
     exact = [i for i, size in flat.items() if size == count]
     fitting = exact or [i for i, size in flat.items() if size > count > 0]
     return fitting[0] if len(fitting) == 1 else None

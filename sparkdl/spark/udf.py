@@ -51,7 +51,7 @@ def _on_arrow(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[
 def _on_pandas(body: Body, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
     arguments = ([_from_pandas(each) for each in _arguments(batch)] for batch in batches)
     for results in _in_pieces(body(arguments), names):
-        columns = [result.to_pandas() for result in results]
+        columns = [result.to_pandas(integer_object_nulls=True) for result in results]
         yield pd.DataFrame(dict(zip(names, columns, strict=True))) if names[1:] else columns[0]
 
 

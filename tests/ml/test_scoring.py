@@ -11,6 +11,7 @@ import sparkdl
 from sparkdl import nn
 from sparkdl.model import saving
 from sparkdl.spark import NeuralClassificationModel, register_function, score, scoring
+from tests.nn.case import network
 
 X = np.random.default_rng(0).normal(size=(20, 4))
 
@@ -181,3 +182,22 @@ def test_sql_functions(spark, model, rows):
 def test_mistakes_are_refused_before_any_job(model, rows, arguments, message):
     with pytest.raises(ValueError, match=message):
         score(model, **{"data": rows} | arguments)
+
+
+@pytest.mark.parametrize("arrow", [True, False], ids=["arrow", "pandas"])
+def test_integers_and_bools_keep_their_types(spark, arrow, monkeypatch):
+    def forward(x):
+        return x.argmax(1) + 2**60, x.argsort(1), x[:, 0] > 0, x > 0, x
+
+    if not arrow:
+        monkeypatch.delattr("pyspark.sql.pandas.functions.arrow_udf", raising=False)
+    model = sparkdl.Model(network(nn, forward), (2,))
+    model.class_names = ["a", "b"]
+    frame = spark.createDataFrame([(0, [-1.0, 3.0]), (1, None)], "id long, features array<double>")
+    scored = score(model, frame.coalesce(1), handle_invalid="skip").select("id", "prediction.*")
+    kinds = ["bigint", "array<bigint>", "boolean", "array<boolean>", "string"]
+    assert [kind for _, kind in scored.dtypes[1:]] == kinds
+    assert sorted(map(tuple, scored.collect())) == [
+        (0, 2**60 + 1, [0, 1], False, [False, True], "b"),
+        (1, *[None] * 5),
+    ]
