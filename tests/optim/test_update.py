@@ -47,7 +47,8 @@ def tensors_of(buffers):
 
 
 def peer_of(optimizer, tensors):
-    return getattr(torch.optim, name_of(optimizer))(tensors, **dataclasses.asdict(optimizer))
+    arguments = {key: x for key, x in dataclasses.asdict(optimizer).items() if key != "groups"}
+    return getattr(torch.optim, name_of(optimizer))(tensors, **arguments)
 
 
 def assert_weights(buffers, expected):
