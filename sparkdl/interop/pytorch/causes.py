@@ -1,16 +1,22 @@
 """Why something cannot be imported, and where the user's code asks for it."""
 
+import inspect
 import re
+import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
 import sparkdl
 
-_NOT_THE_USERS = tuple(f"{Path(each.__file__ or '').parent}/" for each in (torch, sparkdl))
+_STANDARD = f"{sysconfig.get_path('stdlib')}/"
+_PACKAGES = (f"{Path(each.__file__ or '').parent}/" for each in (torch, np, sparkdl))
+_NOT_THE_USERS = (*_PACKAGES, "<eval_with_key", "<frozen")
 
 
 class Cause(NamedTuple):
@@ -27,17 +33,56 @@ class NotImportable(ValueError):
         super().__init__(f"cannot import {subject}:{''.join(lines)}")
 
 
+def is_users(file: str) -> bool:
+    pythons = file.startswith(_STANDARD) and "-packages" not in file
+    return not (pythons or file.startswith(_NOT_THE_USERS))
+
+
 def place(frames: Iterable[tuple[str, object]]) -> str:
     """The innermost of these files and lines that is the user's."""
-    own = [f"{file}:{line}" for file, line in frames if not file.startswith((*_NOT_THE_USERS, "<"))]
+    own = [f"{file}:{line}" for file, line in frames if is_users(file)]
     return own[-1] if own else ""
 
 
+def place_in_text(stack: str) -> str:
+    return place(re.findall(r'File "(.*?)", line (\d+)', stack))
+
+
 def place_of_node(node: torch.fx.Node) -> str:
-    return place(re.findall(r'File "(.*?)", line (\d+)', node.meta.get("stack_trace") or ""))
+    """A node that PyTorch adds on its own takes that of what it reads."""
+    own = node.meta.get("custom", {}).get("place")
+    return str(own or next(filter(None, map(place_of_node, node.all_input_nodes[::-1])), ""))
+
+
+def place_blocks(graph: torch.fx.GraphModule) -> None:
+    """What stands under `no_grad` or `autocast` is a graph apart, and takes its first line."""
+    for node in graph.graph.nodes:
+        for block in (each for each in node.all_input_nodes if each.op == "get_attr"):
+            inner = getattr(getattr(graph, block.target), "graph", graph.graph).nodes
+            node.meta["custom"] = {"place": next(filter(None, map(place_of_node, inner)), "")}
+
+
+def current_place() -> str:
+    frames = traceback.walk_stack(inspect.currentframe())
+    return place([(frame.f_code.co_filename, line) for frame, line in frames][::-1])
+
+
+class Places(TorchFunctionMode):  # type: ignore[misc]
+    """Notes its line in each node that is traced. PyTorch's notes leave out all but `forward`."""
+
+    def __torch_function__(
+        self, function: Any, _: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        with torch.fx.traceback.annotate({"place": current_place()}):
+            return function(*args, **kwargs or {})
 
 
 def place_of_error(error: BaseException) -> str:
-    return place(
-        (frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
-    )
+    frames = traceback.walk_tb(error.__traceback__)
+    return place((frame.f_code.co_filename, line) for frame, line in frames)
+
+
+def place_of_function(function: Any) -> str:
+    """Where it begins, or a module's forward does."""
+    code = getattr(inspect.unwrap(getattr(function, "forward", function)), "__code__", None)
+    return place([(code.co_filename, code.co_firstlineno)] if code else [])

@@ -1,6 +1,5 @@
 """From a module and an example to a functional graph of ATen operators, for any batch size."""
 
-import copy
 import dataclasses
 import logging
 import warnings
@@ -12,10 +11,22 @@ from unittest import mock
 
 import torch
 from torch.export import Dim, ExportedProgram
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 
-from sparkdl.interop.pytorch import layers
-from sparkdl.interop.pytorch.causes import Cause, place, place_of_error
+from sparkdl.interop.pytorch.batch import any_batch
+from sparkdl.interop.pytorch.causes import (
+    Cause,
+    Places,
+    current_place,
+    place_blocks,
+    place_of_error,
+    place_of_function,
+)
+from sparkdl.interop.pytorch.gradients import Gradients
+from sparkdl.interop.pytorch.operators import decompositions
+from sparkdl.interop.pytorch.preserving import preserved
+from sparkdl.interop.pytorch.rehearsal import agree, rehearsed
+from sparkdl.interop.pytorch.shortcuts import Shortcuts, without_shortcuts
 
 PREFIX = "module."  # of the names in an exported graph
 CUMULATIVE = -1.0  # stands for a batch norm's momentum of None, which cannot be exported
@@ -28,23 +39,11 @@ class Call(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, module: Any, how: Callable[[Any, Sequence[torch.Tensor]], object]) -> None:
         super().__init__()
-        self.module = _twin(module) if isinstance(module, torch.nn.Module) else module
-        self._how = how
+        self.module, self._how = module, how
 
     def forward(self, inputs: Sequence[torch.Tensor]) -> torch.Tensor | list[torch.Tensor]:
         result = self._how(self.module, inputs)
         return result if isinstance(result, torch.Tensor) else list(tensors_in(result))
-
-
-def _twin(module: torch.nn.Module) -> torch.nn.Module:
-    """A copy that can be changed, with the same tensors."""
-    tensors = [*module.parameters(), *module.buffers()]
-    tensors += [x for each in module.modules() for x in vars(each).values() if torch.is_tensor(x)]
-    twin = copy.deepcopy(module, {id(each): each for each in tensors})
-    for each in twin.modules():
-        if isinstance(each, torch.nn.modules.batchnorm._BatchNorm) and each.momentum is None:
-            each.momentum = CUMULATIVE
-    return twin
 
 
 def tensors_in(result: object) -> Iterator[torch.Tensor]:
@@ -64,62 +63,80 @@ def exported(
 ) -> ExportedProgram | None:
     """Adds to `causes` what stands in the way. A program may still come back, to be searched for
     more of them."""
-    arguments = call, (list(inputs),)
-    shapes = ([{0: Dim.AUTO}] * len(inputs),)
-    with _exportable():
+    found, where = list[Cause](), place_of_function(call.module)
+    with _quiet(), without_shortcuts(), torch.inference_mode(False), torch.enable_grad():
+        what = "it fails on the example"
         try:
+            with preserved(call):
+                found += rehearsed(call, inputs, where)
+            what = "torch.export fails"
             try:
-                program = torch.export.export(*arguments, dynamic_shapes=shapes)
+                program = _traced(torch.export.export, call, inputs, found)
             except GuardOnDataDependentSymNode as error:
-                causes.append(Cause(_BRANCH, place_of_error(error)))
-                program = torch.export.draft_export(*arguments, dynamic_shapes=shapes)
-                causes += _branches(program)
-            return program.run_decompositions(_decompositions())
+                found.append(Cause(_BRANCH, place_of_error(error)))
+                program = _draft(call, inputs, found)
+            if not found and not agree(call, program.module(check_guards=False), inputs):
+                found.append(Cause("it gives other results when it is traced", where))
+            place_blocks(program.graph_module)
+            return _decomposed(program)
         except Exception as error:
-            if not causes:
+            if not found:  # or else it most likely follows from those
                 reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-                causes.append(Cause(f"torch.export fails with {reason}", place_of_error(error)))
+                found.append(Cause(f"{what} with {reason}", place_of_error(error)))
             return None
+        finally:
+            causes += found
 
 
-def _branches(draft: Any) -> Iterator[Cause]:
-    """A draft follows each branch as the example's values lead it, and reports where."""
-    report = draft._report
-    for failure in report.failures:
-        if failure.failure_type.name == "DATA_DEPENDENT_ERROR":
-            frames = failure.data["user_stack"]
-            yield Cause(
-                _BRANCH, place((report.str_to_filename[x["filename"]], x["line"]) for x in frames)
-            )
+def _traced(export: Any, call: Call, inputs: Sequence[torch.Tensor], causes: list[Cause]) -> Any:
+    real = dict([*call.named_parameters(), *call.named_buffers()])
+
+    def watched(module: Any, inputs: Sequence[torch.Tensor]) -> object:
+        with (
+            Places(),
+            any_batch(module, inputs, causes),
+            Gradients(tracing, real, causes),
+            Shortcuts(),
+        ):
+            return call._how(module, inputs)
+
+    tracing = Call(call.module, watched)
+    with preserved(call), torch.fx.traceback.preserve_node_meta():
+        for each in call.modules():
+            if isinstance(each, torch.nn.modules.batchnorm._BatchNorm) and each.momentum is None:
+                each.momentum = CUMULATIVE
+        given = [x.clone() for x in inputs]
+        return export(tracing, (given,), dynamic_shapes=([{0: Dim.AUTO}] * len(given),))
 
 
-def _decompositions() -> Any:
-    table = torch.export.default_decompositions()
-    for name in layers.OPERATORS:
-        packet, _, overload = name.partition(".")
-        table.pop(getattr(getattr(torch.ops.aten, packet), overload or "default"), None)
-    return table
+def _draft(call: Call, inputs: Sequence[torch.Tensor], causes: list[Cause]) -> Any:
+    """It follows each branch as the example's values lead it."""
+
+    def note(*_: object) -> None:
+        causes.append(Cause(_BRANCH, current_place()))
+
+    with mock.patch.object(ShapeEnv, "_log_real_tensor_propagation", note):
+        return _traced(torch.export.draft_export, call, inputs, causes)
+
+
+def _decomposed(program: ExportedProgram) -> ExportedProgram:
+    """A shared layer's buffer is listed under each name, and read under one. PyTorch cannot follow
+    a change to it while they are the same tensor."""
+    seen = set()
+    for name, buffer in list(program.named_buffers()):
+        if buffer in seen and name in program.state_dict:
+            program.state_dict[name] = buffer.clone()
+        seen.add(buffer)
+    return program.run_decompositions(decompositions())
 
 
 @contextmanager
-def _exportable() -> Iterator[None]:
-    """PyTorch's transformer layers have a fused path for inference, and look at a mask's values
-    to see if it is causal. Both only save time, and neither can be exported.
-
-    What the exporter logs and prints is about its own workings. What matters ends in our error.
-    """
-    hinted = "torch.nn.modules.transformer._detect_is_causal_mask"
+def _quiet() -> Iterator[None]:
+    """What the exporter logs and prints is about its workings. What matters ends in our error."""
     silent = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with (
-            mock.patch("torch.backends.mha._is_fastpath_enabled", False),
-            mock.patch(hinted, lambda mask, is_causal=None, size=None: is_causal is True),
-            warnings.catch_warnings(),
-            redirect_stderr(StringIO()),
-            torch.random.fork_rng(),
-            torch.enable_grad(),
-        ):
+        with warnings.catch_warnings(), redirect_stderr(StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:

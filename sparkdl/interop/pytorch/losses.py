@@ -156,7 +156,8 @@ class _Exported:
         def how(function: Any, inputs: Sequence[torch.Tensor]) -> object:
             theirs = iter(inputs)
             result = function(*map_aggregate(arguments, lambda _: next(theirs)))
-            if any(each.requires_grad for each in tensors_in(result)):  # as no input does
+            given = any(each.requires_grad for each in inputs)
+            if not given and any(each.requires_grad for each in tensors_in(result)):
                 causes.append(Cause(_TRAINABLE))
             return result
 

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Graph, Input
 from sparkdl.graph.primitive import needed
-from sparkdl.interop.pytorch.causes import Cause, NotImportable
+from sparkdl.interop.pytorch.batch import FIXED
+from sparkdl.interop.pytorch.causes import Cause, NotImportable, place_of_function
 from sparkdl.interop.pytorch.exporting import Call, exported
+from sparkdl.interop.pytorch.preserving import preserved
 from sparkdl.interop.pytorch.translation import Translation
 from sparkdl.interop.pytorch.values import dtype_of
-from sparkdl.interop.pytorch.weights import Weights
+from sparkdl.interop.pytorch.weights import Weights, held_by
 from sparkdl.language import Tensor, as_tensor
 from sparkdl.language.recorder import Recorder
 from sparkdl.model.state import Description, State
@@ -28,10 +31,20 @@ def checked_module(module: object) -> torch.nn.Module:
 
 
 def state_of(module: torch.nn.Module, example: object) -> State:
-    call, tensors = _called_with(checked_module(module), example)
+    held_by(checked_module(module))  # refuses a module that lacks weights
+    if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+        raise ValueError("expected a module in Python, got one in TorchScript")
+    with preserved(module):
+        return _imported(module, *_called_with(module, example))
+
+
+def _imported(module: torch.nn.Module, call: Call, given: Sequence[torch.Tensor]) -> State:
+    causes = list[Cause]()
+    tensors = _widened(module, given, causes)
     floats = {x.dtype for x in (*module.parameters(), *tensors) if x.is_floating_point()}
     precision = "float64" if torch.float64 in floats else "float32"
-    recorder, causes = Recorder({}, precision), list[Cause]()
+    recorder = Recorder({}, precision)
+    call.train()  # which may freeze some weights
     weights = Weights(module, recorder)
     inputs = [
         Input(f"%input{i}", tuple(x.shape[1:]), dtype_of(x.dtype) != "float", fixed=True)
@@ -39,15 +52,21 @@ def state_of(module: torch.nn.Module, example: object) -> State:
     ]
     modes, several = [], False
     with recorder.active():
-        given = [Tensor(recorder.given(x.name, x.dtype, (BATCH, *x.shape))) for x in inputs]
-        given = [as_tensor(x, dtype_of(y.dtype)) for x, y in zip(given, tensors, strict=True)]
+        fed = [Tensor(recorder.given(x.name, x.dtype, (BATCH, *x.shape))) for x in inputs]
+        fed = [as_tensor(x, dtype_of(y.dtype)) for x, y in zip(fed, tensors, strict=True)]
         for training in False, True:
             if training:
                 recorder.start_training()
-            if program := exported(call.train(training), tensors, causes):
+            with preserved(module) as changed:
+                call.train(training)
+                for name in changed():
+                    what = f"train({training}) changes {name}, and a model has one set of weights"
+                    causes.append(Cause(what, place_of_function(module.train)))
+                program = exported(call, tensors, causes)
+            if program:
                 several = not program.call_spec.out_spec.is_leaf()
-                results = Translation(program, training, weights, causes).run(given)
-                modes.append(_outputs(results, causes))
+                results = Translation(program, training, weights, causes).run(fed)
+                modes.append(_outputs(results, causes, place_of_function(module)))
     if causes:
         raise NotImportable(type(module).__name__, causes)
     require_alike(recorder, *modes)
@@ -70,12 +89,31 @@ def state_of(module: torch.nn.Module, example: object) -> State:
     return state
 
 
+def _widened(
+    module: torch.nn.Module, tensors: Sequence[torch.Tensor], causes: list[Cause]
+) -> list[torch.Tensor]:
+    """Half precision is a cause. The search for more goes on in float32."""
+    named = held_by(module) | {f"input {i}": x for i, x in enumerate(tensors)}
+    for dtype, name in {x.dtype: name for name, x in reversed(named.items())}.items():
+        try:
+            dtype_of(dtype)
+        except ValueError as error:
+            causes.append(Cause(f"{name}: {error}", place_of_function(module)))
+    if any(x.is_complex() for x in named.values()):
+        raise NotImportable(type(module).__name__, causes)
+    if causes:
+        module.float()
+    return [x.float() if causes and x.is_floating_point() else x for x in tensors]
+
+
 def _called_with(module: torch.nn.Module, example: Any) -> tuple[Call, list[torch.Tensor]]:
-    """The example's tensors are the inputs. Its other arguments are passed as they are."""
-    listed = example if isinstance(example, tuple | list) else [example]
-    arguments = dict(example if isinstance(example, Mapping) else enumerate(listed))
-    keys = [key for key, each in arguments.items() if isinstance(each, torch.Tensor | np.ndarray)]
-    tensors = [torch.as_tensor(arguments[key]).detach() for key in keys]
+    """The example's tensors are the inputs, in order, also those in lists and dicts. Its other
+    arguments are passed as they are."""
+    named = isinstance(example, Mapping)
+    given = dict(example) if named else example if isinstance(example, tuple | list) else [example]
+    leaves, nesting = tree_flatten(given)
+    keys = [i for i, each in enumerate(leaves) if isinstance(each, torch.Tensor | np.ndarray)]
+    tensors = [_as_input(leaves[key], module) for key in keys]
     sizes = {tuple(each.shape[:1]) for each in tensors}
     if len(sizes) != 1 or sizes & {(), (0,)}:
         shapes = [tuple(each.shape) for each in tensors]
@@ -83,17 +121,30 @@ def _called_with(module: torch.nn.Module, example: Any) -> tuple[Call, list[torc
         _checks.refuse("example", expected, shapes or example)
 
     def how(module: Any, inputs: Sequence[torch.Tensor]) -> object:
-        given: dict[Any, Any] = arguments | dict(zip(keys, inputs, strict=True))
-        return module(**given) if isinstance(example, Mapping) else module(*given.values())
+        fed = dict(zip(keys, inputs, strict=True))
+        given = tree_unflatten([fed.get(i, each) for i, each in enumerate(leaves)], nesting)
+        return module(**given) if named else module(*given)
 
     return Call(module, how), [each[torch.arange(ROWS) % len(each)] for each in tensors]
 
 
-def _outputs(results: Sequence[object], causes: list[Cause]) -> tuple[str, ...]:
+def _as_input(x: Any, module: torch.nn.Module) -> torch.Tensor:
+    """NumPy's floats are float64 unasked, so they take the module's precision."""
+    if isinstance(x, torch.Tensor):
+        return x.detach()
+    if x.dtype.kind not in "biuf":
+        _checks.refuse("example", "arrays of numbers", x.dtype)
+    floats = (each.dtype for each in module.parameters() if each.is_floating_point())
+    return torch.tensor(x.copy(), dtype=next(floats, None) if x.dtype.kind == "f" else None)
+
+
+def _outputs(results: Sequence[object], causes: list[Cause], where: str) -> tuple[str, ...]:
     names = []
+    if any(each.what == FIXED for each in causes):
+        return ()
     for i, result in enumerate(results or [None] * (not causes)):
         try:
             names.append(output_name(result))
         except ValueError as error:
-            causes.append(Cause(f"output {i}: {error}"))
+            causes.append(Cause(f"output {i}: {error}", where))
     return tuple(names)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from sparkdl.graph import BATCH, DType
+from sparkdl.interop.pytorch.operators.complex_numbers import Complex
 from sparkdl.language import Tensor, as_tensor
 
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -36,9 +37,28 @@ def size_of(size: int | torch.SymInt, batch: set[Any]) -> Any:
     return result
 
 
-def constant(values: torch.Tensor) -> Tensor:
+def wrapped(x: Tensor, dtype: torch.dtype) -> Any:
+    """Our integers have 64 bits. One that has fewer in PyTorch overflows here as it does there."""
+    if dtype not in _INTEGERS[1:]:
+        return x
+    limits = torch.iinfo(dtype)
+    return (x - limits.min) % 2**limits.bits + limits.min
+
+
+def ours(value: Any) -> Any:
+    """A tensor with no elements becomes None."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    if not value.numel():
+        return None
+    if value.is_complex():
+        return Complex(_constant(value.real), _constant(value.resolve_conj().imag))
+    return _constant(value)
+
+
+def _constant(values: torch.Tensor) -> Tensor:
     """It is kept once for each axis along which it does not change."""
-    least = values.detach()
+    least = values.detach().cpu()
     for axis in range(values.ndim):
         first = least.narrow(axis, 0, 1)
         least = first if bool((least == first).all()) else least

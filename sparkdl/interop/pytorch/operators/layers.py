@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from sparkdl import ops
-from sparkdl.interop.pytorch.operators import OPERATORS, RowStarts, aten
+from sparkdl.interop.pytorch.operators.core import RowStarts
+from sparkdl.interop.pytorch.operators.draws import dropped
+from sparkdl.interop.pytorch.operators.table import OPERATORS, aten
+from sparkdl.interop.pytorch.operators.volumes import slide_in_depth, spread_in_depth
 from sparkdl.language import Tensor, apply, apply_all
 from sparkdl.nn import functional
-from sparkdl.primitives.elementwise import Dropout
 from sparkdl.primitives.embedding import EmbeddingBag, Mode
 from sparkdl.primitives.recurrent import Cell, Recurrent
-
-__all__ = ["LOOKUPS", "NEED_THE_MODE", "OPERATORS"]
 
 Sides = Sequence[int]
 
@@ -36,9 +36,11 @@ def _convolution(
     transposed: bool,
     output_padding: Sides,
     groups: int,
-) -> Tensor:
-    if x.ndim > 4:
-        raise ValueError(f"expected a convolution over 1 or 2 axes, got one over {x.ndim - 2}")
+) -> Any:
+    if x.ndim == 5:
+        geometry = stride, padding, *[output_padding] * transposed, dilation
+        deep = spread_in_depth if transposed else slide_in_depth
+        return deep(x, weight, bias, groups, *geometry)
     given = x, weight, bias, _sides(stride), _sides(padding)
     if transposed:
         spread = functional.conv_transpose1d if x.ndim == 3 else functional.conv_transpose2d
@@ -74,7 +76,10 @@ def _average_pool(
     padding: Sides = (0,),
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    divisor: int | None = None,
 ) -> Tensor:
+    if divisor:
+        raise ValueError("expected divisor_override=None")
     geometry = map(_sides, (size, stride, padding))
     return _on_images(functional.avg_pool2d, x, *geometry, ceil_mode, count_include_pad)
 
@@ -89,7 +94,9 @@ OPERATORS |= {
     "max_pool2d_with_indices": lambda *given: (_max_pool(*given), None),
     "adaptive_max_pool2d": lambda *x: (_on_images(functional.adaptive_max_pool2d, *x), None),
     "adaptive_avg_pool2d": partial(_on_images, functional.adaptive_avg_pool2d),
-    "adaptive_avg_pool1d": functional.adaptive_avg_pool1d,
+    "adaptive_avg_pool1d": lambda x, size: _on_images(
+        functional.adaptive_avg_pool2d, x.unsqueeze(-2), (1, *size)
+    )[..., 0, :],
     "upsample_nearest1d.vec": partial(_resized, "nearest"),
     "upsample_nearest2d.vec": partial(_resized, "nearest"),
     "upsample_linear1d.vec": partial(_resized, "linear"),
@@ -102,21 +109,6 @@ OPERATORS |= {
     "rms_norm": functional.rms_norm,
     "scaled_dot_product_attention": functional.scaled_dot_product_attention,
 }
-
-
-def _dropped(x: Tensor, p: float, training: bool) -> Tensor:
-    """Where a module drops. Our primitive drops only in training, so it cannot serve inference."""
-    return apply(Dropout(p), x) if training and p else functional.dropout(x, p)
-
-
-@aten("native_dropout")
-def _dropout(x: Tensor, p: float, drops: bool | None, *, training: bool) -> Any:
-    return x if drops is False else _dropped(x, p, training), None
-
-
-@aten("bernoulli.p")
-def _bernoulli(x: Tensor, p: float) -> Any:
-    return ops.rand_like(x) < p
 
 
 @aten("embedding")
@@ -145,7 +137,7 @@ def _embedding_bag(
             "expected bags as (batch, length) ids, padded with padding_idx, with no offsets "
             "and with scale_grad_by_freq=False"
         )
-    ids = flat.view(-1, starts.length)
+    ids, padding = flat.view(-1, starts.length), padding and padding % table.shape[0]
     if weights is None:
         return apply(EmbeddingBag(padding, _BAG_MODES[mode]), ids, table), None, None, None
     weights = weights.view_as(ids)
@@ -184,7 +176,7 @@ def _recurrent(
     x = x if batch_first else x.transpose(0, 1)
     last: list[list[Tensor]] = []
     for layer in range(layers):
-        x, outputs = _dropped(x, p, training) if layer and drops else x, []
+        x, outputs = dropped(x, p, training) if layer and drops else x, []
         for reverse in directions:
             own = [*weights[len(last) * count :][:count], None, None][:4]
             states = [each[len(last)] for each in ([first] if isinstance(first, Tensor) else first)]
