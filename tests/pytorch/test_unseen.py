@@ -1,11 +1,11 @@
 import pytest
 
 from tests.pytorch.comparison import check
-from tests.pytorch.unseen import first, second, third
+from tests.pytorch.unseen import first, fourth, second, third
 
 pytestmark = pytest.mark.full
 
-UNSEEN = first.ROUND | second.ROUND | third.ROUND
+UNSEEN = first.ROUND | second.ROUND | third.ROUND | fourth.ROUND
 # Their own code computes some steps in float32, whatever the module's dtype.
 PARTLY_FLOAT32 = ("t5", "modernbert", "mamba")
 REFUSED = {
