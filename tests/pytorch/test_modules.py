@@ -233,6 +233,9 @@ def test_the_module_is_left_as_it_was(fails):
         x += 1
         m.kept = y = m.body(x)
         m.log.append(y)
+        if fails:
+            m.body[0].running_var += m.linear.bias
+            m.linear.weight.data *= 2
         return y.lgamma() if fails else y
 
     body = nn.Sequential(nn.BatchNorm1d(4, momentum=None), nn.Dropout().eval(), Frozen(4))

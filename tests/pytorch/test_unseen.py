@@ -7,7 +7,7 @@ pytestmark = pytest.mark.full
 
 UNSEEN = first.ROUND | second.ROUND | third.ROUND | fourth.ROUND
 # Their own code computes some steps in float32, whatever the module's dtype.
-PARTLY_FLOAT32 = ("t5", "modernbert", "mamba")
+PARTLY_FLOAT32 = ("t5", "modernbert", "mamba", "dinov2")
 REFUSED = {
     "xlnet": "output 1: expected an output with the batch on its first axis",
     "bloom": "GeLUFunction, an autograd.Function with its own backward",

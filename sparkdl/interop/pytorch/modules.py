@@ -1,6 +1,6 @@
 """A whole module, in both of its modes, as a model's state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,16 @@ def state_of(module: torch.nn.Module, example: object) -> State:
     held_by(checked_module(module))  # refuses a module that lacks weights
     if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
         raise ValueError("expected a module in Python, got one in TorchScript")
-    with preserved(module):
-        return _imported(module, *_called_with(module, example))
+    with preserved(module, weights=True) as changed:
+        return _imported(module, *_called_with(module, example), changed)
 
 
-def _imported(module: torch.nn.Module, call: Call, given: Sequence[torch.Tensor]) -> State:
+def _imported(
+    module: torch.nn.Module,
+    call: Call,
+    given: Sequence[torch.Tensor],
+    changed: Callable[[], list[str]],
+) -> State:
     causes = list[Cause]()
     tensors = _widened(module, given, causes)
     floats = {x.dtype for x in (*module.parameters(), *tensors) if x.is_floating_point()}
@@ -57,9 +62,10 @@ def _imported(module: torch.nn.Module, call: Call, given: Sequence[torch.Tensor]
         for training in False, True:
             if training:
                 recorder.start_training()
-            with preserved(module) as changed:
+            with preserved(module):
+                before = changed()
                 call.train(training)
-                for name in changed():
+                for name in (each for each in changed() if each not in before):
                     what = f"train({training}) changes {name}, and a model has one set of weights"
                     causes.append(Cause(what, place_of_function(module.train)))
                 program = exported(call, tensors, causes)

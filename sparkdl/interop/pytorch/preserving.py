@@ -7,12 +7,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch.nn import Parameter
 
 
 @contextmanager
-def preserved(module: torch.nn.Module) -> Iterator[Callable[[], list[str]]]:
-    """Puts back its attributes, its tensors and the random generators. It gives a function that
-    names the tensors whose values differ so far.
+def preserved(module: torch.nn.Module, weights: bool = False) -> Iterator[Callable[[], list[str]]]:
+    """Puts back its attributes, its buffers and the random generators, and with `weights` the
+    values of its parameters. It gives a function that names the tensors that differ so far.
 
     A copy of the module would not do, since its hooks and lambdas would still reach the original.
     """
@@ -21,21 +22,24 @@ def preserved(module: torch.nn.Module) -> Iterator[Callable[[], list[str]]]:
     contents = [copy.copy(each) for each in holders]
     named = dict([*module.named_parameters(), *module.named_buffers()])
     loose = [x for each in module.modules() for x in vars(each).values() if torch.is_tensor(x)]
-    tensors = {x: (x.data, x.data.clone(), x.requires_grad) for x in (*named.values(), *loose)}
+    tensors = {x: (x.data, x.is_leaf, x.requires_grad) for x in (*named.values(), *loose)}
+    values = {x: x.data.clone() for x in tensors if weights or not isinstance(x, Parameter)}
     generators = random.getstate(), np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
-            yield lambda: [name for name, x in named.items() if not same(x, tensors[x][1])]
+            yield lambda: [name for name, x in named.items() if not same(x, values.get(x, x))]
     finally:
         random.setstate(generators[0])
         np.random.set_state(generators[1])
         for holder, content in zip(holders, contents, strict=True):
             holder.clear()
             (holder.extend if isinstance(holder, list) else holder.update)(content)
-        for x, (memory, values, trained) in tensors.items():
-            x.data = memory if same(memory, values) else memory.copy_(values)
-            if x.is_leaf:
-                x.requires_grad = trained
+        for x, (memory, leaf, trained) in tensors.items():
+            x.data = (
+                memory.copy_(values[x]) if x in values and not same(memory, values[x]) else memory
+            )
+            if leaf:
+                (x if x.is_leaf else x.detach_()).requires_grad = trained
 
 
 def same(a: torch.Tensor, b: torch.Tensor) -> bool:

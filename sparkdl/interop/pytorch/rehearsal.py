@@ -20,8 +20,6 @@ from sparkdl.interop.pytorch.shortcuts import Shortcuts
 
 _FUNCTION = "an autograd.Function with its own backward; use detach, as in x + (f(x) - x).detach()"
 _PACKED = "a packed sequence; give the padded one, and pick or mask the outputs by the lengths"
-
-
 _SEED = 0x5EED
 
 
@@ -69,11 +67,8 @@ def agree(module: torch.nn.Module, graph: torch.nn.Module, inputs: Sequence[torc
 
 
 def _close(a: torch.Tensor, b: torch.Tensor) -> bool:
-    bound = (
-        1e-3 * float(a.detach().nan_to_num(0, 0, 0).abs().max())
-        if a.is_floating_point() and a.numel()
-        else 0
-    )
+    floats = a.is_floating_point() and a.numel()
+    bound = 1e-3 * float(a.detach().nan_to_num(0, 0, 0).abs().max()) if floats else 0
     return a.shape == b.shape and bool(torch.allclose(a, b.to(a), 0, bound, equal_nan=True))
 
 

@@ -78,16 +78,14 @@ class Translation:
         if bounds is None or bounds.lower > 2 or bounds.upper < _ANY_BATCH:
             if all(each.what != FIXED for each in self._causes):
                 self._causes.append(Cause(FIXED))
-            self._values[node] = (
-                self._stand_in(node.meta["val"]) if bounds is None else self._values[node]
-            )
+            if bounds is None:
+                self._values[node] = self._stand_in(node.meta["val"])
         self._batch.add(symbol)
 
     def _note_change(self, node: Node, name: str) -> None:
         counted = self._weights and self._weights.first_name(name) in self._statistics.counts
-        if not (
-            counted or isinstance(self._values[node], Moved) or _BATCH_NORM in str(node.args[0])
-        ):
+        refused = self._causes and _BATCH_NORM in str(node.args[:1])
+        if not (counted or refused or isinstance(self._values[node], Moved)):
             what = f"{name} is changed in forward, and only a batch norm's buffers can be"
             self._causes.append(Cause(what, place_of_node(node)))
 
@@ -155,12 +153,12 @@ class Translation:
             raise ValueError("expected operands that have elements")
         table = ON_COMPLEX if any(map(_is_complex, [node, *node.all_input_nodes])) else OPERATORS
         if name not in table:
-            raise ValueError(
-                "an operator that sparkdl lacks" + " for complex numbers" * (table is ON_COMPLEX)
-            )
+            kind = " for complex numbers" * (table is ON_COMPLEX)
+            raise ValueError(f"an operator that sparkdl lacks{kind}")
         args, kwargs = self._arguments(name, *map_aggregate((args, kwargs), ours))
         result = self._checked(table[name](*args, **kwargs), expected)
-        return wrapped(result, expected.dtype) if _may_overflow(node, result) else result
+        computes = isinstance(result, Tensor) and not node.target.is_view
+        return wrapped(result, expected.dtype) if computes else result
 
     def _sized(self, value: Any) -> Any:
         if isinstance(value, torch.SymFloat | torch.SymBool):
@@ -213,11 +211,6 @@ def _is_empty(node: Node) -> bool:
 
 def _is_complex(node: Node) -> bool:
     return isinstance(value := node.meta.get("val"), torch.Tensor) and value.is_complex()
-
-
-def _may_overflow(node: Node, result: object) -> bool:
-    """Views only move their values."""
-    return isinstance(result, Tensor) and not node.target.is_view
 
 
 def _is_repeatable(node: Node) -> bool:
