@@ -120,6 +120,7 @@ REDUCTIONS = [
     ("_softmax _log_softmax", lambda f, v: f(v.x, 1, False)),
     ("linalg_vector_norm", lambda f, v: (f(v.x, 2, [1]), f(v.x, 1, [2], True), f(v.x, math.inf, [1]))),
     ("cosine_similarity", lambda f, v: (f(v.x, v.y), f(v.x, v.w(6), -1, 3.0))),
+    ("multilabel_margin_loss", lambda f, v: f(v.x[:, 0], (v.n[:, 0, :1] + torch.arange(6)) % 6 - 1, 0)),
     ("_cdist_forward", lambda f, v: f(v.x, v.y, 1.0, None)),
     ("matmul", lambda f, v: (f(v.x, v.y.mT), f(v.w(3, 4), v.x), f(v.x, v.w(6)))),
     ("mm", lambda f, v: f(v.x[:, 0], v.w(6, 2))),

@@ -234,12 +234,12 @@ def test_the_module_is_left_as_it_was(fails):
         m.kept = y = m.body(x)
         m.log.append(y)
         if fails:
-            m.body[0].running_var += m.linear.bias
+            m.total += m.linear.bias
             m.linear.weight.data *= 2
         return y.lgamma() if fails else y
 
     body = nn.Sequential(nn.BatchNorm1d(4, momentum=None), nn.Dropout().eval(), Frozen(4))
-    module, (x,) = Custom(forward, body=body, log=[]).double(), rows()
+    module, (x,) = Custom(forward, {"total": torch.zeros(4)}, body=body, log=[]).double(), rows()
     module.linear.bias.grad = torch.ones_like(module.linear.bias)
 
     def everything():

@@ -12,11 +12,9 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-import sparkdl
-
 _STANDARD = f"{sysconfig.get_path('stdlib')}/"
-_PACKAGES = (f"{Path(each.__file__ or '').parent}/" for each in (torch, np, sparkdl))
-_NOT_THE_USERS = (*_PACKAGES, "<eval_with_key", "<frozen")
+_PACKAGES = Path(torch.__file__).parent, Path(np.__file__).parent, Path(__file__).parents[2]
+_NOT_THE_USERS = (*(f"{each}/" for each in _PACKAGES), "<eval_with_key", "<frozen")
 
 
 class Cause(NamedTuple):

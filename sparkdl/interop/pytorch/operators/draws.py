@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparkdl import ops
-from sparkdl.interop.pytorch.operators.table import OPERATORS, aten, namesakes
+from sparkdl.interop.pytorch.operators.table import aten, namesakes
 from sparkdl.language import Tensor, apply
 from sparkdl.language.making import rand_like
 from sparkdl.nn import functional
@@ -55,7 +55,5 @@ def _exponential(x: Tensor, rate: float = 1) -> Any:
 
 
 namesakes(ops, "rand randn rand_like randn_like bernoulli")
-OPERATORS |= {
-    **dict.fromkeys(("bernoulli.p", "bernoulli.Tensor"), lambda x, p: rand_like(x) < p),
-    "randint": lambda high, size: _integers(0, high, size),
-}
+aten("bernoulli.p", "bernoulli.Tensor")(lambda x, p: rand_like(x) < p)
+aten("randint")(lambda high, size: _integers(0, high, size))
