@@ -1,6 +1,7 @@
 """ONNX, PyTorch and Hugging Face's folders. Slow imports wait for the first call."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,9 @@ from sparkdl._storage import Location
 from sparkdl.model import Model, from_state
 from sparkdl.model.adapters import merged_state_dict
 
-__all__ = ["from_onnx", "from_torch", "is_torch", "to_huggingface", "to_onnx", "to_torch"]
+__all__ = [
+    "from_onnx", "from_torch", "is_torch", "is_torch_module", "to_huggingface", "to_onnx", "to_torch",
+]  # fmt: skip
 
 M = TypeVar("M")
 
@@ -80,3 +83,7 @@ def is_torch(thing: object) -> bool:
     """Whether it is a `torch.nn.Module` or one of PyTorch's functions. Imports nothing."""
     homes = [getattr(thing, "__module__", ""), *(kind.__module__ for kind in type(thing).__mro__)]
     return any(str(home).partition(".")[0] == "torch" for home in homes)
+
+
+def is_torch_module(thing: object) -> bool:
+    return is_torch(thing) and isinstance(thing, sys.modules["torch"].nn.Module)
