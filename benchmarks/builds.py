@@ -1,7 +1,7 @@
 """A training step in this checkout, beside the same step in another that is built.
 
     git worktree add ../earlier 29938bb && make -C ../earlier ready-for-test
-    python -m benchmarks.builds ../earlier [--turns 15] [NETWORK ...]
+    python -m benchmarks.builds ../earlier [--turns 61] [NETWORK ...]
 
 One thread, float32, a worker's 64 rows of the reference batch, through `fit` in this process. Each
 build has its own process, and they take turns. A turn's figure is its fastest step in CPU time,
@@ -34,7 +34,7 @@ def fastest_step(model, work):
         (images, images if work.reconstructs else labels),
         "mse" if work.reconstructs else "cross_entropy",
         batch_size=rows,
-        epochs=work.epochs,
+        epochs=max(1, work.epochs // 4),
         on_step=lambda _: ends.append(time.process_time()),
         progress=False,
     )
@@ -59,18 +59,22 @@ def step_seconds(process, name):
     return float(process.stdout.readline())
 
 
+def in_turn(processes, name, direction):
+    return [step_seconds(each, name) for each in processes[::direction]][::direction]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("networks", nargs="*", default=networks.NAMES)
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=61)
     given = parser.parse_intermixed_args()
     with ExitStack() as stack:
         checkouts = Path(__file__).parents[1], given.checkout.resolve()
         both = [stack.enter_context(started(each)) for each in checkouts]
         print(f"{'network':<12} {'here, ms':>9} {'there, ms':>9} {'time ratio':>10}")
         for name in given.networks:
-            turns = [[step_seconds(each, name) for each in both] for _ in range(given.turns)]
+            turns = [in_turn(both, name, -1 if i % 2 else 1) for i in range(given.turns)]
             ours, theirs = 1000 * np.min(turns, axis=0)
             ratio = statistics.median(a / b for a, b in turns)
             print(f"{name:<12} {ours:9.2f} {theirs:9.2f} {ratio:10.3f}", flush=True)

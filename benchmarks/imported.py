@@ -110,7 +110,7 @@ def compare(spark, name, rounds):
     return training.report(f"{name} | {parameters:.1f}", *results)
 
 
-def beside_native(turns=15):
+def beside_native(turns=41):
     for work in REFERENCE:
         example = torch.zeros(1, *work.input_shape)
         imported = sparkdl.from_torch(networks.build(work.network, torch.nn), example)

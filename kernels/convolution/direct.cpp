@@ -78,7 +78,7 @@ class Direct final : public Kernel {
     if (p_.groups == 1) {
       const Range next = sweep_.next_target(some, band_rows);
       ahead.want(p_.target(), next);
-      if (const T* other = p_.epilogue.also_read(p_.target())) ahead.want(other, next);
+      p_.epilogue.also_reads(p_.target(), [&](const T* other) { ahead.want(other, next); });
     }
     multiply_chunk(padded, some.end - some.begin, packed,
                    p_.target() + some.begin * sweep_.target_size, p_.epilogue, ahead);

@@ -14,7 +14,7 @@ namespace {
 template <class T>
 class DirectGradient final : public WeightGradient<T> {
   using WeightGradient<T>::p_;
-  static constexpr Index block_pixels = 256, share_pixels = 1024, slab_bytes = 256 << 10;
+  static constexpr Index block_pixels = 256, share_pixels = 2048, slab_bytes = 256 << 10;
 
  public:
   explicit DirectGradient(const Problem<T>& problem)

@@ -21,9 +21,10 @@ class WeightGradient : public Kernel {
       const Index share = item / slabs_;
       T* const weight = share ? copies + (share - 1) * copy_size() : p_.weight;
       T* const bias = share && p_.bias_gradient ? weight + weights() : p_.bias_gradient;
-      double* const totals = static_cast<double*>(scratch.own);
-      T* const sums = reinterpret_cast<T*>(totals + sums_size_);
-      RunningSums<T> running(sums, {0, sums_size_}, totals);
+      // The totals are seldom touched. They come last, so that the rest lies where the kernel
+      // before this one has left the scratch in cache.
+      T* const sums = static_cast<T*>(scratch.own);
+      RunningSums<T> running(sums, {0, sums_size_}, reinterpret_cast<double*>(sums + used_));
       sum_slab(item % slabs_, piece(batch_, share, shares_), sums, running, weight, bias);
     }
   }
@@ -32,11 +33,11 @@ class WeightGradient : public Kernel {
   explicit WeightGradient(const Problem<T>& problem) : p_(problem) {}
 
   // `batch` counts images or tiles, of which `least` are enough work to pay for a share's copy.
-  // `slabs` is how many the cache asks for. Past eight items, a share must pay eight times over.
+  // `slabs` is how many the cache asks for. The more items, the more often a share must pay.
   void share_batch(Index batch, Index least, Index slabs) {
     batch_ = batch, shares_ = 1;
     for (; shares_ * slabs < 64; shares_ *= 2) {
-      if (batch < 2 * shares_ * least * (shares_ * slabs < 8 ? 1 : 8)) break;
+      if (batch < 2 * shares_ * least * min(shares_ * slabs, 8)) break;
     }
     items[1] = shares_ > 1 ? p_.window.outputs : 0;
     shared_bytes = checked_product(shares_ - 1, copy_size()) * sizeof(T);
@@ -50,9 +51,9 @@ class WeightGradient : public Kernel {
 
   // A slab has `sums` running sums at most, followed by `rest` elements of other scratch.
   void use_slabs(Index slabs, Index sums, Index rest) {
-    slabs_ = slabs, sums_size_ = round_up(sums, 16);
+    slabs_ = slabs, sums_size_ = round_up(sums, 16), used_ = sums_size_ + round_up(rest, 16);
     items[0] = shares_ * slabs;
-    own_bytes = sums_size_ * sizeof(double) + (sums_size_ + rest) * sizeof(T);
+    own_bytes = used_ * sizeof(T) + sums_size_ * sizeof(double);
   }
 
   Index slabs() const { return slabs_; }
@@ -80,7 +81,7 @@ class WeightGradient : public Kernel {
     }
   }
 
-  Index slabs_, batch_, shares_, sums_size_;
+  Index slabs_, batch_, shares_, sums_size_, used_;
 };
 
 }  // namespace sparkdl::SPARKDL_ISA

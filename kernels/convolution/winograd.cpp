@@ -116,7 +116,7 @@ class Winograd final : public Kernel {
     Lookahead ahead(panels_ * ceil_div(reads_, run_) * points * (range.end - range.begin));
     ahead.want(source_.data, tiling_.elements({range.end, range.end + block_}, source_));
     ahead.want(target_.data, written);
-    if (const float* other = p_.epilogue.also_read(target_.data)) ahead.want(other, written);
+    p_.epilogue.also_reads(target_.data, [&](const float* other) { ahead.want(other, written); });
     for (Index i = 0; i < panels_; ++i, weights += points * weights_stride_) {
       const Range columns = lanes_of(i);
       for (Index first = 0; first < reads_; first += run_) {

@@ -1,4 +1,5 @@
 // `copy` writes `a` to `out`, and `fill` writes zeros there. Both take any strides.
+// `to_float` converts the integers `a`, which are contiguous as `out` is.
 #include "vector/blocks.h"
 #include "vector/operands.h"
 
@@ -49,11 +50,30 @@ Kernel* copy(const Arguments& arguments) {
   return new Copy<T>(loops, transposes);
 }
 
+template <class T>
+class ToFloat final : public Kernel {
+ public:
+  explicit ToFloat(const Arguments& arguments)
+      : out_(dense<T>(arguments, "out", size_of(arguments, "a"))),
+        a_(dense<const Index>(arguments, "a", size_of(arguments, "a"))) {
+    items[0] = size_of(arguments, "a"), grain[0] = 1 << 16;
+  }
+
+  void run(int, Range elements, Scratch) const override {
+    for (Index i = elements.begin; i < elements.end; ++i) out_[i] = a_[i];
+  }
+
+ private:
+  T* const out_;
+  const Index* const a_;
+};
+
 }  // namespace
 
 extern const Entry copy_kernels[] = {
     {"copy", copy<float, false>, copy<double, false>},
     {"fill", copy<float, true>, copy<double, true>},
+    entry<ToFloat>("to_float"),
     {},
 };
 

@@ -133,9 +133,9 @@ class MatMul final : public Kernel {
     if (large_out_ && k == 0) {
       const T* const out = grid_.corner<T>(out_, block);
       ahead.want(out, {0, columns}, block.extent[1], out_.strides[1]);
-      if (const T* other = epilogue_.also_read(out)) {
+      epilogue_.also_reads(out, [&](const T* other) {
         ahead.want(other, {0, columns}, block.extent[1], out_.strides[1]);
-      }
+      });
     }
   }
 

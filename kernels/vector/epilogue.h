@@ -97,9 +97,11 @@ struct Epilogue {
   SPARKDL_INLINE const T* addend_of(const T* out) const { return moved(out, addend_distance); }
   SPARKDL_INLINE const T* gate_of(const T* out) const { return moved(out, gate_distance); }
 
-  // The array beside the output that is most worth asking for ahead, or null.
-  const T* also_read(const T* out) const {
-    return gated ? gate_of(out) : addend_distance ? addend_of(out) : nullptr;
+  // Calls `want(address)` for each array that it reads beside the output, to ask for it ahead.
+  template <class Want>
+  void also_reads(const T* out, Want want) const {
+    if (gated) want(gate_of(out));
+    if (addend_distance) want(addend_of(out));
   }
 
  private:

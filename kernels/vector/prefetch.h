@@ -10,7 +10,7 @@ class Lookahead {
   // `work` is the sum of what `advance` will be told.
   explicit Lookahead(Index work) : work_(max(work, 1)) {}
 
-  // At most three times. The elements may lie past the array's end, since a prefetch cannot fault.
+  // At most four times. The elements may lie past the array's end, since a prefetch cannot fault.
   // With `rows`, the range is the first of that many, `pitch` elements apart.
   template <class T>
   void want(const T* array, Range elements, Index rows = 1, Index pitch = 0) {
@@ -41,7 +41,7 @@ class Lookahead {
 
   static constexpr Index line = 64;
   const Index work_;
-  Stream streams_[3];
+  Stream streams_[4];
   int count_ = 0;
 };
 

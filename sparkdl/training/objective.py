@@ -112,7 +112,7 @@ class Objective:
 
     def sums(self, step: Step) -> Array:
         """Each loss's sum and denominator, after a run."""
-        return np.array([step.loss_sums(), self.denominators(step)]).T
+        return np.array([*zip(step.loss_sums(), self.denominators(step), strict=True)], float)
 
     def directions(self) -> dict[str, bool]:
         """Whether more is better, for each figure that is one number."""

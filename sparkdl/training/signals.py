@@ -4,8 +4,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from types import FrameType
 from typing import Any
 
@@ -37,27 +36,13 @@ class Signals:
         while self._held:
             self._pass_on(self._held.pop(0))
 
-    @contextmanager
-    def between_steps(self) -> Iterator[None]:
+    def between_steps(self) -> "_LettingIn":
         """For a wait on the workers, which may be long and changes nothing."""
-        with self._letting_in(self._earlier):
-            while self._held:
-                self._act(self._held.pop(0))
-            yield
+        return _LettingIn(self, self._earlier, also_held=True)
 
-    @contextmanager
-    def in_callback(self) -> Iterator[None]:
+    def in_callback(self) -> "_LettingIn":
         """A user may break off their own code, but a scheduler's SIGTERM lets it finish."""
-        with self._letting_in([signal.SIGINT]):
-            yield
-
-    @contextmanager
-    def _letting_in(self, numbers: Collection[int]) -> Iterator[None]:
-        before, self._let_in = self._let_in, numbers
-        try:
-            yield
-        finally:
-            self._let_in = before
+        return _LettingIn(self, [signal.SIGINT])
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         if os.getpid() != self._process:  # a child that a callback has forked
@@ -71,7 +56,7 @@ class Signals:
             self._pass_on(number)
 
     def _act(self, number: int) -> None:
-        with self._letting_in(()):
+        with _LettingIn(self, ()):
             try:
                 if number == signal.SIGTERM and self._before_termination:
                     self._before_termination()
@@ -87,3 +72,25 @@ class Signals:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         raise SystemExit(128 + number)  # a container's first process survives the default action
+
+
+class _LettingIn:
+    """A block in which these signals act at once. It is entered at every step, where a generator's
+    context manager would cost a small network a percent of its time."""
+
+    def __init__(self, signals: Signals, numbers: Collection[int], also_held: bool = False) -> None:
+        self._signals, self._numbers, self._also_held = signals, numbers, also_held
+
+    def __enter__(self) -> None:
+        signals = self._signals
+        self._before = signals._let_in
+        try:
+            signals._let_in = self._numbers
+            while self._also_held and signals._held:
+                signals._act(signals._held.pop(0))
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        self._signals._let_in = self._before

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -56,16 +56,7 @@ class Worker:
 
     def answer(self, request: Message) -> Answer:
         arguments = dict(request.note)
-        handler = {
-            "greet": self._greet,
-            "meet": self._meet,
-            "ranges": self._ranges,
-            "weigh": self._weigh,
-            "step": self._step,
-            "evaluate": self._evaluate,
-            "measure": self._measure,
-        }[arguments.pop("do")]
-        return handler(**arguments)  # type: ignore[operator,no-any-return]
+        return _HANDLERS[arguments.pop("do")](self, **arguments)
 
     def _greet(self) -> Answer:
         workspace = self._runner.workspace
@@ -94,9 +85,12 @@ class Worker:
             return Answer(Message({"seconds": [0, 0]}))
         filled = time.perf_counter()
         plan.key[0] = _key(self._seed, step, self._rank)
-        plan.factors[:] = factors
+        if len(factors) > 1:
+            plan.factors[:] = factors
         plan.run()
-        tally = np.concatenate([self._objective.sums(plan).ravel(), plan.moments()])
+        tally = self._objective.sums(plan).ravel()
+        if plan.statistics:
+            tally = np.concatenate([tally, plan.moments()])
         rows = {self._tables[name]: touched for name, touched in plan.rows().items()}
         note = {"seconds": [filled - began, time.perf_counter() - filled]}
         return Answer(Message(note, {"tally": tally}), True, rows)
@@ -144,6 +138,17 @@ class Worker:
         plan = self._runner.step(stop - start, self._weighted, training)
         shard.fill(plan.batch, start, stop, order)
         return plan
+
+
+_HANDLERS: dict[str, Callable[..., Answer]] = {
+    "greet": Worker._greet,
+    "meet": Worker._meet,
+    "ranges": Worker._ranges,
+    "weigh": Worker._weigh,
+    "step": Worker._step,
+    "evaluate": Worker._evaluate,
+    "measure": Worker._measure,
+}
 
 
 def _key(*numbers: int) -> int:

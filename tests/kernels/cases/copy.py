@@ -57,3 +57,9 @@ def transpose(rng):
 def fill(rng):
     shape = random_shape(rng)
     return Call({"out": blank(rng, shape)}, {"out": np.zeros(shape)}, any_size=("out",))
+
+
+@case("to_float")
+def to_float(rng):
+    a = rng.integers(-(2**20), 2**20, large_shape(rng))
+    return Call({"a": a}, {"out": a.astype(float)})
