@@ -15,6 +15,7 @@ from sparkdl._losses.built_in import (
     MSELoss,
     NLLLoss,
 )
+from sparkdl._losses.contrastive import Contrastive
 from sparkdl._losses.loss import Loss
 from sparkdl._losses.traced import FunctionLoss, TracedLoss
 from sparkdl.graph.codec import decode, encode
@@ -23,6 +24,7 @@ from sparkdl.primitives.registered import REGISTRY, construct, identify
 
 __all__ = [
     "BCEWithLogitsLoss",
+    "Contrastive",
     "CrossEntropyLoss",
     "HuberLoss",
     "L1Loss",
@@ -31,6 +33,9 @@ __all__ = [
     "NLLLoss",
     "from_torch",
 ]
+
+# The first release let users register any name but those of BUILT_IN, so theirs come first.
+NAMED = BUILT_IN | {"contrastive": Contrastive}
 
 
 def from_torch(function: Callable[..., Any]) -> Loss:
@@ -53,13 +58,11 @@ def from_config(config: Loss | str | Mapping[str, Any] | Callable[..., Any]) -> 
         return traced
     arguments = dict(config) if isinstance(config, Mapping) else {"name": config}
     own = [name for name, kind in REGISTRY.items() if issubclass(kind, Loss)]
-    name = _checks.choice("loss", arguments.pop("name", None), [*BUILT_IN, *own])
-    if name in BUILT_IN:
-        known = [each.name for each in fields(BUILT_IN[name])]
+    name = _checks.choice("loss", arguments.pop("name", None), [*NAMED, *own])
+    if name not in own:
+        known = [each.name for each in fields(NAMED[name])]
         _checks.known_keywords(f"loss {name!r}", arguments, known)
-    loss: Loss = (
-        BUILT_IN[name](**arguments) if name in BUILT_IN else construct(name, json.dumps(arguments))
-    )
+    loss: Loss = construct(name, json.dumps(arguments)) if name in own else NAMED[name](**arguments)
     return loss
 
 
@@ -71,7 +74,7 @@ def to_config(loss: Any) -> dict[str, Any]:
             "loss: a function cannot be saved until a fit has traced it. Save the fitted model, "
             "or give the estimator that model's getLoss()"
         )
-    for name, kind in BUILT_IN.items():
+    for name, kind in NAMED.items():
         if kind is type(loss):
             return {"name": name, **asdict(loss)}
     name, configuration = identify(loss)

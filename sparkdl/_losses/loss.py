@@ -10,7 +10,7 @@ from sparkdl.graph import Array, Input, Shape
 from sparkdl.language import Tensor, apply
 from sparkdl.primitives.registered import RegisteredLoss, identify
 
-Task = Literal["regression", "binary", "classes"]
+Task = Literal["regression", "binary", "classes", "pairs"]
 
 
 class Loss(metaclass=_checks.Checked):

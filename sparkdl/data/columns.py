@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sparkdl.data import blocks, images, kinds, ranges
 from sparkdl.data.blocks import Block, Dense, Fill
 from sparkdl.data.cells import Cells, flatten
-from sparkdl.data.faults import Faults, Report
+from sparkdl.data.faults import DataError, Faults, Report
 from sparkdl.data.fields import Field
 from sparkdl.data.schema import column_type, fixed_width, shape_problem, width_problem
 from sparkdl.data.values import Values, narrowest
@@ -72,6 +72,11 @@ class FieldReader:
             fill: Fill = field.pad or 0
             if position in self._lookups and not field.lengths:
                 values = reader.ids(self._lookups[position], limits)
+            elif field.hashed.issuperset(range(start, start + width)) and field.hashed:
+                values = reader.hashable()
+            elif field.hashed and kinds.is_text(columns[position].values.type):
+                name = field.columns[position]
+                raise DataError(f"column {name!r}: expected numbers, as no hashed table reads it")
             elif centre.any():
                 values, fill = reader.numbers(limits, centre), (fill - centre).astype(field.dtype)
             else:

@@ -51,6 +51,7 @@ class Field:
     centre: a place in the flattened row to what is taken from its value before that is narrowed.
     channels_last: the shape is an image's (H, W, C).
     omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
+    hashed: the places in the flattened row that take any integer, or text as a hash of it.
     tokenizer: makes the values from a column of strings, or from two that are a pair.
     """
 
@@ -68,6 +69,7 @@ class Field:
     centre: Mapping[int, float] = field(default_factory=dict, hash=False)
     omits_zeros: bool = False
     channels_last: bool = False
+    hashed: frozenset[int] = frozenset()
     tokenizer: Tokenizer | None = None
     # One for each vocabulary. They outlast the reading of a batch, and end with the field.
     lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)

@@ -110,6 +110,8 @@ def _check_type(kind: pa.DataType, field: Field, position: int) -> None:
     elif position in field.vocabularies:
         if not can_look_up(leaf):
             raise DataError(f"{title}: expected text or numbers as categories, got type {kind}")
+    elif field.hashed and kinds.is_text(leaf):
+        pass  # its place may not be known until the rows are read
     elif kinds.is_image(kind):
         if len(field.columns) > 1:
             raise DataError(f"{title}: images cannot be joined; give them an input of their own")

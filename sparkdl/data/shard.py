@@ -64,15 +64,9 @@ class Shard:
             return
         shuffle = None if order is None else self._shuffle_for(order)
         rows = np.arange(start, stop) if shuffle is None else shuffle.rows(start, stop)
+        self._write(outs, rows)
         draws = None
-        for field, stores, out in zip(self._fields, self._stores, outs, strict=True):
-            if out.shape != (stop - start, *field.shape) or not out.flags.c_contiguous:
-                wanted = (stop - start, *field.shape)
-                raise ValueError(f"expected a C-contiguous array of {wanted}, got {out.shape}")
-            flat, left = out.reshape(stop - start, -1), 0
-            for store in stores:
-                store.write(rows, flat[:, left : left + store.width])
-                left += store.width
+        for field, out in zip(self._fields, outs, strict=True):
             if shuffle is not None and field.augment is not None:
                 draws = shuffle.draws(start, stop) if draws is None else draws
                 augment(field.channels_first(out), field.augment, draws, field.ignore or 0)
@@ -86,6 +80,15 @@ class Shard:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _write(self, outs: Sequence[NDArray[Any]], rows: NDArray[Any]) -> None:
+        for field, stores, out in zip(self._fields, self._stores, outs, strict=True):
+            if out.shape != (wanted := (len(rows), *field.shape)) or not out.flags.c_contiguous:
+                raise ValueError(f"expected a C-contiguous array of {wanted}, got {out.shape}")
+            flat, left = out.reshape(len(rows), -1), 0
+            for store in stores:
+                store.write(rows, flat[:, left : left + store.width])
+                left += store.width
 
     def _shuffle_for(self, order: tuple[int, ...]) -> Shuffle:
         if self._shuffle is None or self._shuffle.order != order:

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sparkdl import _checks
+from sparkdl.data import kinds
 from sparkdl.data.cells import Cells
 from sparkdl.data.faults import Report, show
 from sparkdl.data.fields import Field
-from sparkdl.data.vocabulary import Lookup
+from sparkdl.data.vocabulary import Lookup, as_ids
 
 _WHOLE = "a whole number that fits in 64 bits"
 _CLASSES_SHOWN = 10
@@ -71,16 +72,15 @@ class Values:
         """Unchecked, and neither centred nor narrowed."""
         return self._given()[0].astype(np.float64, copy=False)
 
+    def hashable(self) -> NDArray[Any]:
+        values = self._cells.values
+        if kinds.is_text(values.type) or pa.types.is_uint64(values.type):
+            return as_ids(values)
+        self._require_exact()
+        return self.numbers((), None)
+
     def ids(self, lookup: Lookup, limits: Sequence[int]) -> NDArray[Any]:
-        if pa.types.is_floating(self._cells.values.type):
-            given = self._given()[0]
-            self._require(np.isfinite(given), "a finite number")
-            bits = np.finfo(given.dtype).nmant + 1
-            self._require(
-                np.abs(given) < 2**bits,
-                f"a category below 2**{bits}, past which these floats merge neighbouring ids",
-                lambda _: "; keep such ids as integers or text",
-            )
+        self._require_exact()
         ids, words = lookup.find(self._cells.values), lookup.words
         if self._field.role == "label":
             more = f" and {len(words) - _CLASSES_SHOWN} more" if words[_CLASSES_SHOWN:] else ""
@@ -96,6 +96,17 @@ class Values:
             self._require_within(ids, None, limits)
         smallest = np.min_scalar_type(len(words))
         return ids.astype(narrowest(smallest, self._field))
+
+    def _require_exact(self) -> None:
+        if pa.types.is_floating(self._cells.values.type):
+            given = self._given()[0]
+            self._require(np.isfinite(given), "a finite number")
+            bits = np.finfo(given.dtype).nmant + 1
+            self._require(
+                np.abs(given) < 2**bits,
+                f"a category below 2**{bits}, past which these floats merge neighbouring ids",
+                lambda _: "; keep such ids as integers or text",
+            )
 
     @property
     def _floats(self) -> bool:

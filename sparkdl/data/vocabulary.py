@@ -1,6 +1,8 @@
 """Finds the values of a categorical column among a list of words."""
 
 import contextlib
+import hashlib
+import re
 from decimal import Decimal, InvalidOperation
 from itertools import repeat
 from typing import Any
@@ -12,6 +14,21 @@ from numpy.typing import NDArray
 from sparkdl.data import kinds
 
 _MOST_DIGITS = 20  # of an integer of 64 bits
+_INTEGER = re.compile(rb"0|-?[1-9][0-9]{0,18}")
+
+
+def as_ids(words: pa.Array) -> NDArray[Any]:
+    """An int64 for each word, on which saved hashed tables depend. One that spells an integer is
+    that integer, so that an id is the same from a CSV file as from a table."""
+
+    def number(word: bytes) -> int:
+        if _INTEGER.fullmatch(word) and -(2**63) <= int(word) < 2**63:
+            return int(word)
+        return int.from_bytes(hashlib.blake2b(word, digest_size=8).digest(), "little", signed=True)
+
+    encoded = words.cast(pa.large_string()).fill_null("").dictionary_encode()
+    distinct = encoded.dictionary.cast(pa.large_binary()).to_pylist()
+    return np.array([*map(number, distinct)], np.int64).take(np.asarray(encoded.indices))
 
 
 def can_look_up(kind: pa.DataType) -> bool:

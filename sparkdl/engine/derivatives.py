@@ -17,6 +17,7 @@ from sparkdl.language.elementwise import elementwise
 from sparkdl.language.movement import sliced
 from sparkdl.primitives import convolution, embedding, indexing, movement, normalization, pooling
 from sparkdl.primitives.attention import Attend, AttendGradient
+from sparkdl.primitives.contrastive import InBatchCrossEntropy
 from sparkdl.primitives.elementwise import CEILINGS, Elementwise
 from sparkdl.primitives.int8 import SCORES_ONLY, Int8MatMul
 from sparkdl.primitives.packing import PoolTokens, PoolTokensGradient, Unpack, UnpackGradient
@@ -229,6 +230,13 @@ def _unpack(_: Unpack, dy: Tensors, y: Tensors, x: Tensor, ids: Tensor) -> Gradi
 @_derives(normalization.Softmax)
 def _softmax(p: normalization.Softmax, dy: Tensors, y: Tensors, x: Tensor) -> Gradients:
     return [apply(normalization.SoftmaxGradient(p.axis % x.ndim, p.log), dy[0], y[0])]
+
+
+@_derives(InBatchCrossEntropy)
+def _in_batch(_: Any, dy: Tensors, y: Tensors, queries: Tensor, items: Tensor, *rest: Any) -> Any:
+    """Each row's factor goes to the vectors, which are far smaller than the logits."""
+    factors = dy[0][:, None]
+    return [(y[1] @ items) * factors, y[1].T @ (queries * factors)]
 
 
 @_derives(normalization.LayerNorm)

@@ -4,5 +4,6 @@ from sparkdl.metrics.auc import AUC
 from sparkdl.metrics.classification import F1, Precision, Recall, TopK
 from sparkdl.metrics.metric import Metric as Metric
 from sparkdl.metrics.names import resolve as resolve
+from sparkdl.metrics.ranking import MRR, NDCG, RecallAtK
 
-__all__ = ["AUC", "F1", "Precision", "Recall", "TopK"]
+__all__ = ["AUC", "F1", "MRR", "NDCG", "Precision", "Recall", "RecallAtK", "TopK"]

@@ -16,6 +16,7 @@ _TASKS = {
     "classes": "class scores",
     "binary": "the logits of yes-or-no labels",
     "regression": "a regression's output",
+    "pairs": "the vectors of pairs",
 }
 
 
@@ -27,6 +28,7 @@ class Metric(ABC):
     - "classes": scores (rows, C, ...) and integers (rows, ...); one outside [0, C) is ignored.
     - "binary": logits (rows, labels, ...) and targets in [0, 1] of the same shape.
     - "regression": two arrays of one shape.
+    - "pairs": the vectors of a query and of its item. `training.retrieval` measures those.
     """
 
     _maximize: ClassVar[bool] = True

@@ -15,10 +15,11 @@ from sparkdl.metrics.classification import (
     TopK,
 )
 from sparkdl.metrics.metric import Metric
+from sparkdl.metrics.ranking import RANKINGS
 from sparkdl.metrics.regression import MAE, R2, RMSE
 
 _USUAL = [Accuracy(), TopK(5), Precision(), Recall(), F1(), ConfusionMatrix(), AUC()]
-_USUAL += [MAE(), RMSE(), R2()]
+_USUAL += [MAE(), RMSE(), R2(), *(kind() for kind in RANKINGS.values())]
 _AVERAGED = [kind(average) for kind in (Precision, Recall, F1) for average in AVERAGES]
 _BY_NAME = {metric.name: metric for metric in _USUAL + _AVERAGED}
 
@@ -32,6 +33,8 @@ def resolve(metric: str | Metric) -> Metric:
         return TopK(int(found[1]))
     if found := re.fullmatch(r"auc_([0-9]{1,9})_bins", name):
         return AUC(int(found[1]))
+    if found := re.fullmatch(rf"({'|'.join(RANKINGS)})(?:_at_|@)([0-9]{{1,9}})", name):
+        return RANKINGS[found[1]](int(found[2]))
     if name not in _BY_NAME:
         listed = ", ".join(repr(each.name) for each in _USUAL)
         arrived = reprlib.repr(metric) + nearest(name, _BY_NAME)

@@ -6,10 +6,13 @@ from sparkdl import _checks
 from sparkdl.graph import BATCH, Graph, Node, Size
 from sparkdl.graph.primitive import needed
 from sparkdl.model.state import State
+from sparkdl.model.towers import SIDES, has_towers, side_of
 
 
 def extracted(state: State, path: str) -> State:
     whole, description = state.graph, state.description
+    if path in SIDES and has_towers(whole):
+        return side_of(state, path)
     outputs, in_training = (_results(whole.in_mode(mode), path) for mode in (False, True))
     nodes = tuple(needed(whole.nodes, [*outputs, *in_training]))
     read = {name for node in nodes for name in node.inputs}

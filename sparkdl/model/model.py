@@ -182,7 +182,8 @@ class Model:
 
     def extract(self, path: str) -> "Model":
         """A model of the same inputs that ends at this layer, with a copy of the weights. It
-        returns a tuple if the network goes on with several of the layer's results."""
+        returns a tuple if the network goes on with several of the layer's results. A side of
+        `zoo.two_tower`, "query" or "item", takes only its own inputs."""
         with self._lock:
             return from_state(extracted(self._state, _checks.instance("path", path, str, "text")))
 
@@ -253,7 +254,11 @@ class Model:
             raise ValueError(f"{action}: the model is being trained; do this between two fits")
 
     def _tokenized(self, inputs: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
-        own = self._state.description.tokenizer
+        description = self._state.description
+        if description.towers and len(inputs) == len(description.tokenizers):
+            pairs = zip(inputs, description.tokenizers, strict=True)
+            return tuple(by.padded(x) if by and tokenizer.is_text(x) else x for x, by in pairs)
+        own = description.tokenizer
         if own is None or not any(map(tokenizer.is_text, inputs)):
             return inputs
         if len(inputs) > 2:

@@ -68,6 +68,15 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Tower:
+    """What one of two joined models had that its graph does not hold. It takes `inputs` inputs."""
+
+    inputs: int
+    tokenizer: Tokenizer | None = None
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
 class Description:
     """All of a model but its arrays. This is what is saved as JSON."""
 
@@ -80,6 +89,13 @@ class Description:
     tokenizer: Tokenizer | None = None
     origin: Origin | None = None
     adapters: tuple[Adapter, ...] = ()
+    towers: tuple[Tower, ...] = ()
+
+    @property
+    def tokenizers(self) -> list[Tokenizer | None]:
+        """One for each input."""
+        towers = self.towers or [Tower(len(self.graph.inputs), self.tokenizer)]
+        return [each.tokenizer for each in towers for _ in range(each.inputs)]
 
 
 class State:
@@ -95,6 +111,8 @@ class State:
                 raise ValueError(
                     f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
                 )
+        if description.towers:
+            _check_towers(description)
         known = {each.name for each in description.graph.parameters}
         for adapter in description.adapters:
             if not known >= {adapter.weight, adapter.down, adapter.up}:
@@ -154,6 +172,15 @@ class State:
             raise ValueError("the arrays do not fit the model: " + _listed(faults, "; "))
         for parameter, array in converted.items():
             self.layout.part(self.weights, parameter)[...] = array
+
+
+def _check_towers(description: Description) -> None:
+    counts, inputs = [each.inputs for each in description.towers], description.graph.inputs
+    if len(counts) != 2 or min(counts) < 1 or sum(counts) != len(inputs):
+        raise ValueError(f"expected two towers that share out {len(inputs)} inputs, got {counts}")
+    for each, own in zip(inputs, description.tokenizers, strict=True):
+        if own and (each.integer, each.shape) != (True, (own.max_length,)):
+            raise ValueError(f"a tower with a tokenizer needs an input of {own.max_length} ids")
 
 
 def _is_batch_count(name: object) -> bool:

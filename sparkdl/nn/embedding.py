@@ -11,6 +11,7 @@ from sparkdl.nn import init
 from sparkdl.nn.module import Module
 from sparkdl.nn.parameters import Weighted
 from sparkdl.primitives import embedding as lookups
+from sparkdl.primitives.hashing import Hash
 
 __all__ = ["Embedding", "EmbeddingBag", "Lengths", "embedding", "one_hot"]
 
@@ -34,6 +35,7 @@ class _Table(Weighted):
         padding_idx: int | None,
         sparse: bool,
         categorical: bool,
+        hashed: bool,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -42,6 +44,13 @@ class _Table(Weighted):
         self.padding_idx = _padding_row(padding_idx, rows)
         self.sparse = _checks.flag("sparse", sparse)
         self.categorical = _checks.flag("categorical", categorical)
+        self.hashed = _checks.flag("hashed", hashed)
+        if self.categorical and self.hashed:
+            raise ValueError("expected categorical or hashed, not both: a hash needs no vocabulary")
+
+    def _rows(self, ids: Operand) -> Tensor:
+        ids = as_integers(ids)
+        return apply(Hash(self.num_embeddings, self.padding_idx), ids) if self.hashed else ids
 
     def _table(self) -> Tensor:
         shape = (self.num_embeddings, self.embedding_dim)
@@ -56,6 +65,9 @@ class Embedding(_Table):
     The row `padding_idx` starts at zero and gets no gradient. With `sparse`, a training step
     sends and updates only the rows that its batch touched. `fit` makes a vocabulary for a column
     of text, and with `categorical` for one of numbers too. `ids` may be an array, for positions.
+
+    With `hashed` there is no vocabulary: any text or 64-bit integer is hashed to one of the rows,
+    which other ids may share. The id `padding_idx` keeps its row to itself.
     """
 
     def __init__(
@@ -66,13 +78,15 @@ class Embedding(_Table):
         *,
         sparse: bool = False,
         categorical: bool = False,
+        hashed: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
+        flags = sparse, categorical, hashed
+        super().__init__(num_embeddings, embedding_dim, padding_idx, *flags, **options)
 
     def forward(self, ids: Operand) -> Tensor:
         primitive = lookups.Embedding(self.padding_idx, self.categorical)
-        return apply(primitive, as_integers(ids), self._table())
+        return apply(primitive, self._rows(ids), self._table())
 
 
 class EmbeddingBag(_Table):
@@ -90,14 +104,16 @@ class EmbeddingBag(_Table):
         sparse: bool = False,
         padding_idx: int | None = None,
         categorical: bool = False,
+        hashed: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(num_embeddings, embedding_dim, padding_idx, sparse, categorical, **options)
+        flags = sparse, categorical, hashed
+        super().__init__(num_embeddings, embedding_dim, padding_idx, *flags, **options)
         self.mode = cast(lookups.Mode, _checks.choice("mode", mode, ("sum", "mean", "max")))
 
     def forward(self, ids: Tensor) -> Tensor:
         primitive = lookups.EmbeddingBag(self.padding_idx, self.mode, self.categorical)
-        return apply(primitive, as_integers(ids), self._table())
+        return apply(primitive, self._rows(ids), self._table())
 
 
 class Lengths(Module):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sparkdl.spark.ml.embedder import TextEmbedder
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
     from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
+    from sparkdl.spark.retrieval import top_k
     from sparkdl.spark.scoring import register_function, score
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "TextEmbedder",
     "register_function",
     "score",
+    "top_k",
 ]
 
 # Names load on first use: every training task imports this package, and pyspark.ml is slow.
@@ -29,6 +31,7 @@ _HOMES = {
     "TextEmbedder": "ml.embedder",
     "register_function": "scoring",
     "score": "scoring",
+    "top_k": "retrieval",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -50,7 +50,7 @@ class Scorer:
             for start in range(0, len(table), step):
                 yield self._score(passes, *self._convert(fields, table.slice(start, step), cuts))
             rows += len(table)
-        if any(cuts) and (tokenizer := fields[0].tokenizer):
+        if any(cuts) and (tokenizer := next(x.tokenizer for x in fields if x.tokenizer)):
             warnings.warn(tokenizer.cut_message(sum(cuts), rows), stacklevel=1)
 
     def _score(self, passes: Passes, tensors: Sequence[Array], valid: Array) -> list[pa.Array]:

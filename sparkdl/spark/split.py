@@ -54,10 +54,15 @@ def deal(parts: Sequence[Part], seed: int, workers: int, tasks: int) -> DataFram
         occurrence = F.row_number().over(Window.partitionBy("part", "content").orderBy(*values))
         rank = (F.pmod(F.xxhash64("content"), F.lit(workers)) + occurrence) % workers
         frame = frame.repartition(tasks, "content").withColumn("rank", rank.cast("int"))
-    keys = ", ".join(map(str, _partition_keys(tasks)))
     frame = frame.unionByName(ends, allowMissingColumns=True)
-    frame = frame.repartition(tasks, F.expr(f"array({keys})[rank % {tasks}]"))
+    frame = placed(frame, f"rank % {tasks}", tasks)
     return frame.sortWithinPartitions("rank", "part", "content", *values).drop("content")
+
+
+def placed(frame: DataFrame, number: str, partitions: int) -> DataFrame:
+    """Each row in the partition that the SQL expression `number` gives."""
+    keys = ", ".join(map(str, _partition_keys(partitions)))
+    return frame.repartition(partitions, F.expr(f"array({keys})[{number}]"))
 
 
 def _partition_keys(partitions: int) -> list[int]:

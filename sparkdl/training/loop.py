@@ -174,7 +174,9 @@ class Loop:
         figures: dict[str, Any] = {"epoch": at.epoch + 1, "step": at.step, "rows": self._rows}
         figures |= self._objective.loss_figures(at.sums)
         if self._config.validating:
-            at_once = min(ROWS_AT_ONCE, math.ceil(self._config.batch_size / len(at.busy)))
+            at_once = math.ceil(self._config.batch_size / len(at.busy))
+            if not self._objective.of_pairs:  # whose loss grows with the rows that it compares
+                at_once = min(ROWS_AT_ONCE, at_once)
             with self._signals.between_steps():
                 measured = evaluate_part(self._pool, self._objective, 1, at_once)
             figures |= {f"val_{name}": np.asarray(x).tolist() for name, x in measured.items()}

@@ -53,7 +53,11 @@ class Objective:
     ) -> "Objective":
         """For that many labels. One that has a function is not whole until it is `traced`."""
         count = len(outputs)
-        if takes_all(loss):
+        if takes_pairs(loss):
+            if labels:
+                raise ValueError("label: expected None, since the contrastive loss takes none")
+            parts = [(losses.from_config(loss), slice(0, count), slice(0, 1))]
+        elif takes_all(loss):
             parts = [(losses.from_config(loss), slice(0, count), slice(0, labels))]
         else:
             listed = loss if isinstance(loss, list | tuple) else [loss] * count
@@ -86,6 +90,10 @@ class Objective:
     def losses(self) -> list[Loss]:
         return [term.loss for term in self.terms]
 
+    @property
+    def of_pairs(self) -> bool:
+        return takes_pairs(self.terms[0].loss)
+
     def term_of(self, output: int) -> Term:
         return self.terms[min(output, len(self.terms) - 1)]
 
@@ -93,6 +101,8 @@ class Objective:
         """What outputs stand for, as far as a loss or a metric says."""
         told = [x for x in self.terms if not isinstance(x.loss, TracedLoss)]
         measured = {each.output: each.task for each in self.metrics}
+        if self.of_pairs:
+            return {}
         return dict(sorted((measured | {x.outputs.start: x.loss.task for x in told}).items()))
 
     def graph_of(self, state: State) -> Graph:
@@ -152,7 +162,7 @@ class Objective:
         }
 
     def _name(self, measurement: Measurement) -> str:
-        several = self.terms[-1].outputs.stop > 1
+        several = self.terms[-1].outputs.stop > 1 and not self.of_pairs
         return measurement.metric.name + (f"_{measurement.output}" if several else "")
 
     def _measuring(self, metrics: Any, outputs: Sequence[Shape], labels: int) -> "Objective":
@@ -160,11 +170,12 @@ class Objective:
             _check(term, outputs, labels)
         if metrics is None:
             tasks = enumerate(loss.task for loss in self.losses)
-            found = [Measurement(resolve("accuracy"), *x) for x in tasks if x[1] != "regression"]
+            found = [Measurement(resolve("accuracy"), *x) for x in tasks if x[1] in _DECISIONS]
         else:
             named = metrics if isinstance(metrics, list | tuple) else [metrics]
             unique = dict.fromkeys(map(resolve, named))
-            found = [x for metric in unique for x in self._measurable(metric, outputs[:labels])]
+            measured = outputs[: labels or self.of_pairs]
+            found = [x for metric in unique for x in self._measurable(metric, measured)]
         return replace(self, metrics=tuple(found))
 
     def _measurable(self, metric: Metric, outputs: Sequence[Shape]) -> list[Measurement]:
@@ -185,14 +196,21 @@ class Objective:
         return fitting
 
 
+_DECISIONS = ("classes", "binary")
 _OPEN = "open"  # the task of a function that is not yet traced
 _MEASURABLE = "a label of an output's size, or one that is a class of it"
 
 
 def takes_all(loss: Any) -> bool:
-    """Whether this `loss` argument is one function of all the outputs and labels."""
+    """Whether this `loss` argument is one loss of all the outputs and labels."""
     listed = isinstance(loss, list | tuple)
-    return not listed and isinstance(losses.from_config(loss), FunctionLoss | TracedLoss)
+    kinds = FunctionLoss | TracedLoss | losses.Contrastive
+    return not listed and isinstance(losses.from_config(loss), kinds)
+
+
+def takes_pairs(loss: Any) -> bool:
+    listed = isinstance(loss, list | tuple)
+    return not listed and isinstance(losses.from_config(loss), losses.Contrastive)
 
 
 def _weights(given: Any, count: int) -> list[float]:
@@ -212,7 +230,7 @@ def _check(term: Term, outputs: Sequence[Shape], labels: int) -> None:
         return
     losses.to_config(term.loss)  # refuses one that is not registered
     wanted, given = len(term.loss._labels(outputs[term.outputs])), len(range(labels)[term.labels])
-    if wanted != given:
+    if wanted != given and not takes_pairs(term.loss):
         raise ValueError(
             f"label: expected {wanted} for {type(term.loss).__name__}, got {given or None}"
             + "; only a loss that is a function can do without" * (not given)

@@ -107,6 +107,6 @@ class Startup:
     def _started(self, pool: WorkerPool, names: Sequence[str]) -> WorkerPool:
         pool.start(names, next(iter(self._config.columns.weight), None))
         cut, rows = sum(part.cut for part in pool.parts), sum(part.rows for part in pool.parts)
-        if cut and (tokenizer := self._state.description.tokenizer):
+        if cut and (tokenizer := next(filter(None, self._state.description.tokenizers))):
             warnings.warn(tokenizer.cut_message(cut, rows), stacklevel=5)
         return pool

@@ -6,6 +6,7 @@ from sparkdl.zoo.recommenders import neural_collaborative_filtering, wide_and_de
 from sparkdl.zoo.resnet import resnet18, resnet20, resnet50
 from sparkdl.zoo.segmentation import unet
 from sparkdl.zoo.text import text_classifier
+from sparkdl.zoo.towers import two_tower
 from sparkdl.zoo.weights import pretrained
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "resnet20",
     "resnet50",
     "text_classifier",
+    "two_tower",
     "unet",
     "wide_and_deep",
 ]

@@ -5,6 +5,7 @@ from onnx import TensorProto
 
 from sparkdl.interop import gates
 from sparkdl.interop.writing.writer import Value, Writer, writes
+from sparkdl.primitives import hashing
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
 from sparkdl.primitives.recurrent import Recurrent
 
@@ -35,6 +36,22 @@ def _bag(out: Writer, p: EmbeddingBag, ids: Value, table: Value) -> Value:
         return out.op("Mul", largest, out.op("Min", count, one))
     total = _over_steps(out, "sum", rows)
     return total if p.mode == "sum" else out.op("Div", total, out.op("Max", count, one))
+
+
+@writes(hashing.Hash)
+def _hash(out: Writer, p: hashing.Hash, ids: Value) -> Value:
+    def by(kind: str, x: Value, number: int) -> Value:
+        return out.op(kind, x, out.constant(number, np.int64))
+
+    first = by("Mul", by("Mod", ids, hashing.PRIME), hashing.FIRST)
+    second = by("Mul", by("Mod", ids, hashing.OTHER_PRIME), hashing.SECOND)
+    mixed = by("Mod", out.op("Add", first, second), hashing.PRIME)
+    square = by("Mod", out.op("Mul", mixed, mixed), hashing.OTHER_PRIME)
+    mixed = by("Mod", out.op("Add", by("Mul", square, hashing.THIRD), mixed), hashing.PRIME)
+    if p.padding is None:
+        return by("Mod", mixed, p.rows)
+    others = by("Mod", by("Add", by("Mod", mixed, p.rows - 1), p.padding + 1), p.rows)
+    return out.op("Where", by("Equal", ids, p.padding), ids, others)
 
 
 @writes(Lengths)

@@ -12,7 +12,7 @@ from sparkdl.data import arrays_to_batches
 from sparkdl.model.state import Description
 from sparkdl.model.tokenizer import is_text
 from sparkdl.training.inputs.fields import Columns
-from sparkdl.training.objective import takes_all
+from sparkdl.training.objective import takes_all, takes_pairs
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 
@@ -22,6 +22,8 @@ def named_columns(
 ) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
     outputs = len(model.graph.outputs)
+    if label == "label" and takes_pairs(loss):
+        label = None
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0

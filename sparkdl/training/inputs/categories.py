@@ -64,13 +64,12 @@ def check_categories(description: Description, features: Features, schema: pa.Sc
 
 
 def _columns(description: Description, features: Features, schema: pa.Schema) -> Iterator[_Column]:
-    if description.tokenizer:
-        return
     graph = description.graph
     for i, (each, use, names) in enumerate(
         zip(graph.inputs, uses_of(graph), features, strict=True)
     ):
-        types = [column_type(schema, name) for name in names] if use.tables else []
+        looked_up = use.tables and not description.tokenizers[i]
+        types = [column_type(schema, name) for name in names] if looked_up else []
         for position, span in enumerate(_spans(types, math.prod(each.shape))):
             if tables := use.tables_at(span):
                 leaf = kinds.layout(types[position])[1]

@@ -12,6 +12,7 @@ from sparkdl.model import centres
 from sparkdl.model.state import Description, State
 from sparkdl.training.inputs.categories import check_categories, with_vocabularies
 from sparkdl.training.inputs.labels import label_fields, with_class_names
+from sparkdl.training.inputs.pairs import with_pair
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.inputs.uses import uses_of
 from sparkdl.training.objective import Objective
@@ -56,7 +57,7 @@ class Columns:
             grouped("features", features, len(state.graph.inputs), "inputs"),
             [] if label is None else grouped("label", label, count, "outputs"),
             () if weight is None else (weight,),
-            texts=state.description.tokenizer is not None,
+            texts=any(state.description.tokenizers),
         )
 
     def names(self) -> list[str]:
@@ -66,13 +67,13 @@ class Columns:
 
 def input_fields(description: Description, features: Sequence[Names]) -> list[Field]:
     """The same in training and in scoring."""
-    if tokenizer := description.tokenizer:
-        return [Field(features[0], (tokenizer.max_length,), "int64", pad=0, tokenizer=tokenizer)]
     inputs, uses = description.graph.inputs, uses_of(description.graph)
     padded = [columns for columns, use in zip(features, uses, strict=True) if use.pad() is not None]
     fields = []
     for i, (each, use, columns) in enumerate(zip(inputs, uses, features, strict=True)):
-        if use.longest:  # a sequence's own column stands for its lengths
+        if tokenizer := description.tokenizers[i]:
+            field = Field(columns, each.shape, "int64", pad=0, tokenizer=tokenizer)
+        elif use.longest:  # a sequence's own column stands for its lengths
             limits = (use.longest + 1,)
             field = Field(columns, each.shape, "int64", limits=limits, lengths=columns in padded)
         else:
@@ -81,7 +82,7 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
             field = Field(
                 columns, each.shape, dtype, limits=use.limits(), vocabularies=words, pad=use.pad()
             )
-            field = replace(field, channels_last=use.channels_last)
+            field = replace(field, channels_last=use.channels_last, hashed=use.hashed_places())
             if max(words, default=0) >= len(columns):
                 raise ValueError(
                     f"{field.title}: expected input {i}'s columns as in training, where number "
@@ -143,7 +144,7 @@ def prepare(
     fields = _augmented([*inputs, *labels, *weights], augment)
     for schema in source.schemas:
         check_schema(schema, fields)
-    return fields, description
+    return with_pair(fields, state.graph) if objective.of_pairs else fields, description
 
 
 def _augmented(fields: list[Field], augment: Augment | None) -> list[Field]:

@@ -30,7 +30,8 @@ def label_fields(
     state: State, objective: Objective, labels: Sequence[Names], schema: pa.Schema
 ) -> list[Field]:
     fields, outputs = [], state.output_shapes
-    for i, (each, columns) in enumerate(zip(objective.labels(outputs), labels, strict=True)):
+    wanted = [] if objective.of_pairs else objective.labels(outputs)
+    for i, (each, columns) in enumerate(zip(wanted, labels, strict=True)):
         loss, dtype = (
             objective.term_of(i).loss,
             "int64" if each.integer else state.description.dtype,

@@ -9,6 +9,7 @@ from sparkdl.graph import Array, Graph, Node, Value
 from sparkdl.model.moves import numbered
 from sparkdl.primitives.elementwise import Constant, Elementwise
 from sparkdl.primitives.embedding import Embedding, EmbeddingBag, Lengths
+from sparkdl.primitives.hashing import Hash
 from sparkdl.primitives.movement import Permute
 from sparkdl.primitives.recurrent import Recurrent
 
@@ -28,6 +29,7 @@ class Use:
     """Of one input. Each mask says which values of a flattened row something reads."""
 
     tables: list[tuple[EmbeddingTable, Array]] = field(default_factory=list)
+    hashes: list[tuple[Hash, Array]] = field(default_factory=list)
     ends_at: int | None = None  # the padding by which `nn.Lengths` measures it
     cut_by_lengths: bool = False  # a recurrent layer passes over its last steps
     longest: int | None = None  # it is itself a length, of at most this
@@ -42,9 +44,18 @@ class Use:
         ends = np.min([np.where(mask, table.rows, _ANY_ID) for table, mask in self.tables], axis=0)
         return tuple((ends[:1] if (ends == ends[0]).all() else ends).tolist())
 
+    def hashed_places(self) -> frozenset[int]:
+        """Those that nothing but hashed tables looks up."""
+        hashed, plain = (
+            {place for _, mask in each for place in np.flatnonzero(mask).tolist()}
+            for each in (self.hashes, self.tables if self.hashes else [])
+        )
+        return frozenset(hashed - plain)
+
     def pad(self) -> int | None:
         """What fills a short list, or None if the network would take any filling for data."""
         paddings = {table.padding for table in self.tables_at(slice(-1, None))}
+        paddings |= {each.padding for each, mask in self.hashes if mask[-1]}
         if self.cut_by_lengths:
             return min(filter(None, paddings), default=0) if self.ends_at is None else self.ends_at
         return paddings.pop() if len(paddings) == 1 else None
@@ -61,6 +72,9 @@ def uses_of(graph: Graph) -> list[Use]:
             table = EmbeddingTable(name, shapes[name][0], primitive.padding, primitive.categorical)
             for i, mask in _moved_into(graph, first).items():
                 uses[i].tables.append((table, mask))
+        elif isinstance(primitive, Hash):
+            for i, mask in _moved_into(graph, first).items():
+                uses[i].hashes.append((primitive, mask))
         elif (padding := _padding_sought(values[node.outputs[0]])) is not None:
             for i in _moved_into(graph, first):
                 uses[i].ends_at = padding

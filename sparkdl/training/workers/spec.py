@@ -9,6 +9,7 @@ from typing import Any
 from sparkdl import losses
 from sparkdl._losses.traced import TracedLoss
 from sparkdl.data import Field, ShardBuilder
+from sparkdl.data.pairs import PairBuilder, PairField
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.tables import lookups_of, row_tables
 from sparkdl.exchange import Buffers, Segment
@@ -114,7 +115,8 @@ class WorkerSpec:
         return decode(Graph, json.loads(self.network), "network"), objective
 
     def builder(self, memory: int, spill_dirs: Sequence[str], ordered: bool) -> ShardBuilder:
-        return ShardBuilder(
+        pairs = any(isinstance(field, PairField) for field in self.fields)
+        return (PairBuilder if pairs else ShardBuilder)(
             self.fields,
             skip_invalid=self.skip_invalid,
             memory=memory,

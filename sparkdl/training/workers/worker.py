@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparkdl.data import Shard
+from sparkdl.data.pairs import PairShard
 from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.plan import Step
 from sparkdl.engine.runner import Runner
 from sparkdl.exchange import Message, SparseRows
 from sparkdl.graph import Array
+from sparkdl.training.retrieval import PairSample
 from sparkdl.training.workers.batches import rows_taken
 from sparkdl.training.workers.moments import moments_of, pooled
 from sparkdl.training.workers.spec import WorkerSpec, foreseen_lookups, tables_of
@@ -112,19 +114,27 @@ class Worker:
         note = {"seconds": [filled - began, time.perf_counter() - filled]}
         return Answer(Message(note, {"tally": tally}), True, rows)
 
-    def _evaluate(self, part: int, rows_at_once: int) -> Answer:
+    def _evaluate(self, part: int, rows_at_once: int, ranked_rows: int = 0) -> Answer:
         shard, objective = self._shards[part], self._objective
         sums = np.zeros((len(objective.losses), 2))
         states: list[Array] = []
+        pairs = PairSample(ranked_rows)
         for start in range(0, shard.rows, rows_at_once):
             plan = self._batch(shard, start, min(start + rows_at_once, shard.rows), None)
             plan.key[0] = _key(self._seed, part, self._rank, start)
             plan.run()
             sums += objective.sums(plan)
-            states = objective.merge(
-                states, objective.measure(plan.outputs, plan.targets, plan.weight)
-            )
-        return Answer(Message({}, {"tally": sums} | {str(i): s for i, s in enumerate(states)}))
+            if ranked_rows:
+                pairs.add(plan.targets[0], plan.outputs)
+            else:
+                measured = objective.measure(plan.outputs, plan.targets, plan.weight)
+                states = objective.merge(states, measured)
+        arrays = {str(i): state for i, state in enumerate(states)} | pairs.arrays()
+        return Answer(Message({}, {"tally": sums} | arrays))
+
+    def _pairs(self, queries: Sequence[int]) -> Answer:
+        assert isinstance(shard := self._shards[0], PairShard)
+        return Answer(Message({}, {"pairs": shard.pairs_of(np.array(queries))}))
 
     def _measure(self, value: str) -> Answer:
         """The moments, by channel, of one of the graph's values over the training rows."""
@@ -165,6 +175,7 @@ _HANDLERS: dict[str, Callable[..., Answer]] = {
     "foresee": Worker._foresee,
     "step": Worker._step,
     "evaluate": Worker._evaluate,
+    "pairs": Worker._pairs,
     "measure": Worker._measure,
 }
 

@@ -1,0 +1,3 @@
+from tests.ml.connect import spark
+
+__all__ = ["spark"]
