@@ -39,8 +39,12 @@ def sampled_shapes(frame: DataFrame, names: Sequence[str], groups: Groups) -> li
 
 
 def sampled_rows(frame: DataFrame, most: int) -> pa.Table:
+    return collected(frame.orderBy(F.rand(0)).limit(most))
+
+
+def collected(frame: DataFrame) -> pa.Table:
     """As Arrow, the way that a task would get them. Spark 3.5 has no `toArrow`."""
-    sample = frame.orderBy(F.rand(0)).limit(most).mapInArrow(shipped(_streams), "stream binary")
+    sample = frame.mapInArrow(shipped(_streams), "stream binary")
     try:
         with bounded(frame.sparkSession, image_bytes(arrow_schema(frame).types)):
             tables = [pa.ipc.open_stream(row[0]).read_all() for row in sample.collect()]

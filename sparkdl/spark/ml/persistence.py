@@ -1,15 +1,19 @@
 """Saving through Spark's file system.
 
 `metadata/` is Spark's own JSON, with our format's version. Beside it is a model, as Parquet.
+A stage with several `_parts`, each a model or a DataFrame, has a folder there for each.
 """
 
 import functools
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
+from pyspark.sql import DataFrame, SparkSession
 
 from sparkdl import _checks, losses, nn, optim
 from sparkdl.graph import Graph
@@ -53,11 +57,12 @@ class _Writer(MLWriter):
         state = state_of(instance.model) if hasattr(instance, "model") else None
         if params.get("network") is not None:
             params["network"], state = _network(params["network"], params.get("inputShape"))
+        parts = getattr(instance, "_parts", {})
         metadata = functools.partial(self._metadata, params)
         with _malformed(f"cannot save a {type(instance).__name__} in {path}", "it would not load"):
             if state:
                 saving.check_readable(state.description)
-            _restored(type(instance), metadata(0), lambda: state)
+            _restored(type(instance), metadata(0), lambda: state, lambda name, _: parts[name])
 
         saved = Generations(spark, path)
         generation = saved.make_room() if self.shouldOverwrite else 0
@@ -65,14 +70,35 @@ class _Writer(MLWriter):
             saved.begin(metadata(generation))
         if state:
             pieces.write(spark, state, saved.data(generation))
+        for name, part in parts.items():
+            _write_part(spark, part, f"{saved.data(generation)}/{name}")
         if generation:
             saved.commit(metadata(generation))
 
     def _metadata(self, params: dict[str, Any], generation: int) -> str:
         instance = self._instance
         ours = {"version": VERSION, "generation": generation, "objects": _objects(instance)}
+        if parts := getattr(instance, "_parts", None):
+            ours["parts"] = {k: "model" if isinstance(x, Model) else "rows" for k, x in parts.items()}
         extra = {"class": _public_name(type(instance)), "sparkdl": ours}
         return DefaultParamsWriter._get_metadata_to_save(instance, self.sparkSession, extra, params)
+
+
+def _write_part(spark: SparkSession, part: Model | DataFrame, folder: str) -> None:
+    if isinstance(part, Model):
+        pieces.write(spark, state_of(part), folder)
+    else:
+        part.write.parquet(folder)
+        written = spark.read.schema(part.schema).parquet(pieces.literal(folder))
+        pieces.check_saved(written, part.count(), folder)
+
+
+def _read_part(spark: SparkSession, data: str, name: str, kind: str) -> Model | DataFrame:
+    if not re.fullmatch("[a-z-]+", name):
+        _checks.refuse("a part's name", "lower-case words", name)
+    if kind == "model":
+        return from_state(pieces.read(spark, f"{data}/{name}"))
+    return spark.read.parquet(pieces.literal(f"{data}/{name}"))
 
 
 def _as_json(name: str, value: Any) -> Any:
@@ -117,10 +143,13 @@ class _Reader(MLReader[Any]):
             saved = Generations(self.sparkSession, str(path))
             metadata = saved.newest()
             data = saved.data(generation_of(metadata))
-            return _restored(self._kind, metadata, lambda: pieces.read(self.sparkSession, data))
+            part = functools.partial(_read_part, spark := self.sparkSession, data)
+            return _restored(self._kind, metadata, lambda: pieces.read(spark, data), part)
 
 
-def _restored(kind: type[Any], text: str, state: Callable[[], Any]) -> Any:
+def _restored(
+    kind: type[Any], text: str, state: Callable[[], Any], part: Callable[[str, str], Any]
+) -> Any:
     """The instance that the metadata describes. `state` is called if it has a model or a graph."""
     metadata = json.loads(text)
     if metadata["class"] != _public_name(kind):
@@ -133,6 +162,10 @@ def _restored(kind: type[Any], text: str, state: Callable[[], Any]) -> Any:
             params[name] = read(params[name])
     if hasattr(kind, "network"):
         instance = kind(network=_restored_network(params.pop("network", None), state))
+    elif parts := metadata["sparkdl"].get("parts"):
+        instance = kind({name: part(name, each) for name, each in parts.items()})
+    elif issubclass(kind, Estimator):
+        instance = kind()
     else:
         instance = kind(from_state(state()))
     instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))
