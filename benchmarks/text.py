@@ -36,8 +36,7 @@ from sparkdl.engine.cpu import instruction_set
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.submit import local_options, submit
 
-EXAMPLE = Path(__file__).parent.parent / "conf" / "text" / "banking77.toml"
-LORA = {"optimizer.lr.lr.lr": 0.002, "training.epochs": 5}
+EXAMPLES = Path(__file__).parent.parent / "conf" / "text"
 HEADING = "| rows/s | peer's | ratio | range | worker MB | peer's |"
 
 
@@ -65,13 +64,13 @@ def table(options, part):
     return rows.sample(frac=1, random_state=0)
 
 
-def trained(options, folder, settings):
+def trained(options, folder, example):
     run = RunDirectory(folder / "run")
     data = {"data.train": "train.csv", "data.validation": "test.csv"}
-    settings = settings | {key: options.data.resolve() / file for key, file in data.items()}
+    settings = {key: options.data.resolve() / file for key, file in data.items()}
     settings |= {"training.workers": WORKERS, "training.progress": "false", "output.dir": run.path}
     overrides = [*(f"{key}={value}" for key, value in settings.items()), *options.set]
-    arguments = ["train", str(EXAMPLE), *(f"--set={each}" for each in overrides)]
+    arguments = ["train", str(EXAMPLES / example), *(f"--set={each}" for each in overrides)]
     _, seconds = scoring.timed(submit, arguments, local_options(cores=WORKERS), run)
     by_epoch = [f"{each['val_accuracy']:.4f}" for each in run.records() if "val_accuracy" in each]
     print(f"accuracy after each epoch: {', '.join(by_epoch)}, in {seconds:.0f} s", flush=True)
@@ -81,9 +80,9 @@ def trained(options, folder, settings):
 def accuracy(options, folder):
     from sentence_transformers import SentenceTransformer
 
-    model, test = trained(options, folder, {}), table(options, "test")
+    model, test = trained(options, folder, "banking77.toml"), table(options, "test")
     sparkdl.to_huggingface(model, exported := str(folder / "exported"))
-    small = sparkdl.quantize(model, (table(options, "train")["text"].tolist(),))
+    small = sparkdl.quantize(model, table(options, "train"), features="text")
     for side, predict in {
         "float32 (target 0.92)": model.predict,
         "int8 (at most 0.005 less)": small.predict,
@@ -94,8 +93,7 @@ def accuracy(options, folder):
 
 
 def lora(options, folder):
-    sparkdl.lora(zoo.pretrained(ENCODER, classes=CLASSES, max_length=128)).save(folder / "start")
-    trained(options, folder, LORA | {"model.network": folder / "start", "model.arguments": "{}"})
+    trained(options, folder, "banking77_lora.toml")
     print("The target is 0.89.")
 
 
@@ -165,7 +163,7 @@ def long(options, folder):
 
 def embedding(options, folder):
     texts, model = table(options, "train")[["text"]][: options.rows], zoo.pretrained(ENCODER)
-    ours = {"float32": model, "int8": sparkdl.quantize(model, (texts["text"].tolist(),))}
+    ours = {"float32": model, "int8": sparkdl.quantize(model, texts, features="text")}
     peers = {"sentence-transformers": text_peers.sentence_transformers}
     for name, file in text_peers.onnx_files(folder).items():
         peers[name] = partial(text_peers.onnx_runtime, file)

@@ -55,8 +55,8 @@ _HOMES = {
     "from_torch": "interop",
     "load": "model",
     "lora": "model.adapters",
-    "to_huggingface": "interop",
     "quantize": "api",
+    "to_huggingface": "interop",
     "to_onnx": "interop",
     "to_torch": "interop",
 }

@@ -14,7 +14,7 @@ from sparkdl.training import driver
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import ColumnNames, EvalConfig, Hook, Losses, Metrics, TrainConfig
 from sparkdl.training.history import History
-from sparkdl.training.inputs.arrays import as_table, named_columns, named_features
+from sparkdl.training.inputs.arrays import as_table, named_columns, named_features, without_labels
 from sparkdl.training.inputs.fields import Columns
 from sparkdl.training.inputs.local import LocalSource
 from sparkdl.training.inputs.sample import sampled_inputs
@@ -126,16 +126,16 @@ def evaluate(
 def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> Model:
     """A new model for scoring, whose Linear layers hold and multiply int8.
 
-    `data` is as for `fit`, and needs no labels. A few hundred of its rows show how to round each
-    layer's inputs. A layer stays in float if int8 would be slower, or too far off on those rows.
+    `data` is as for `fit` and needs no labels, so it may also be one array or a list of texts.
+    A few hundred of its rows show how to round each layer's inputs. A layer stays in float if int8
+    would be slower, or too far off on those rows.
     """
-    state = state_of(model)
-    features = named_features(data, features, state)
+    state, data = state_of(model), without_labels(data)
+    features = named_features(data, features, state.description)
     columns = Columns.of(state, features, None, None, any_labels=False)
-    data = data[:1] if isinstance(data, tuple | list) and len(data) <= 3 else data
     with closing(source_of(data, None, columns)) as source:
         inputs = sampled_inputs(state.description, source, columns, quantization.ROWS)
-    result = quantization.quantized(merged(state_of(model)), inputs)
+    result = quantization.quantized(merged(state), inputs)
     if not result.graph.quantized:
         warnings.warn(
             "quantize left the whole model in float: it has no Linear layer that int8 would make "

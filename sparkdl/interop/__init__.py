@@ -14,7 +14,7 @@ from sparkdl.model.adapters import merged_state_dict
 
 __all__ = [
     "from_onnx", "from_torch", "is_torch", "is_torch_module", "to_huggingface", "to_onnx", "to_torch",
-]  # fmt: skip
+]
 
 M = TypeVar("M")
 

@@ -1,4 +1,4 @@
-"""Low-rank adaptation (Hu et al., 2022): a Linear's weight W stands for W + scale * B @ A.
+"""Low-rank adaptation (Hu et al., 2021): a Linear's weight W stands for W + scale * B @ A.
 
 The rewrite is of the graph, so it does not matter what wrote the network.
 """

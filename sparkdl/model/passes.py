@@ -16,6 +16,7 @@ from sparkdl.model.state import State
 from sparkdl.primitives.elementwise import Random
 
 ROWS_AT_ONCE = 64  # in inference: enough to fill the tiles, few enough to stay in cache
+_TOKENS_AT_ONCE, FEWEST_ROWS_AT_ONCE = 2048, 4  # the same for long texts
 
 
 class Passes:
@@ -50,11 +51,14 @@ class Passes:
         if divisible and rows == 0:
             one = self.runner.inference([(1, *array.shape[1:]) for array in inputs])
             return [output[:0].copy() for output in one.outputs]
-        if not divisible or rows <= ROWS_AT_ONCE:
+        at_once, tokens = ROWS_AT_ONCE, self.runner.tokens_in(inputs) or 0
+        while at_once > FEWEST_ROWS_AT_ONCE and tokens * at_once > _TOKENS_AT_ONCE * rows:
+            at_once //= 2
+        if not divisible or rows <= at_once:
             return _copies(self._infer(inputs), single)
         results: list[Array] = []
-        for start in range(0, rows, ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
+        for start in range(0, rows, at_once):
+            part = slice(start, start + at_once)
             outputs = self._infer([array[part] for array in inputs])
             results = results or [np.empty((rows, *y.shape[1:]), y.dtype) for y in outputs]
             for result, output in zip(results, outputs, strict=True):

@@ -10,7 +10,7 @@ import numpy as np
 from sparkdl.graph import Array, Distribution, Graph, Node, Parameter, Size, Sizes, Value
 from sparkdl.graph.primitive import needed
 from sparkdl.model.calibration import Int8Weights, calibrated, relative_error
-from sparkdl.model.passes import Passes
+from sparkdl.model.passes import FEWEST_ROWS_AT_ONCE, Passes
 from sparkdl.model.state import State
 from sparkdl.primitives.elementwise import Random
 from sparkdl.primitives.int8 import DEEPEST, Int8MatMul, packed
@@ -21,7 +21,6 @@ ROWS = 256  # of a sample
 NARROWEST, FEWEST_WEIGHTS = 64, 128 * 128
 LARGEST_ERROR = 0.05
 
-_ROWS_AT_ONCE = 4  # every product's input is held for these
 _VECTORS = 2048  # that are kept of each product's input
 
 
@@ -105,9 +104,9 @@ def _observed(
     if not names:
         return seen
     passes, random = _passes(state, names), np.random.default_rng(0)
-    starts = range(0, len(inputs[0]), _ROWS_AT_ONCE)
+    starts = range(0, len(inputs[0]), FEWEST_ROWS_AT_ONCE)  # each product's input is held
     for start in starts:
-        found = passes.predict([each[start : start + _ROWS_AT_ONCE] for each in inputs])
+        found = passes.predict([each[start : start + FEWEST_ROWS_AT_ONCE] for each in inputs])
         for name, array in zip(names, found, strict=True):
             vectors = array.reshape(-1, array.shape[-1])
             vectors = vectors[random.permutation(len(vectors))[: _VECTORS // len(starts)]]

@@ -19,6 +19,8 @@ from sparkdl.graph import Array
 
 SEGMENT = 2**20
 
+_UNSETTLED = 128  # tokens before a break, which the characters after it may change
+
 
 class Tokens(NamedTuple):
     """Row r has the next `counts[r]` of `values`, and lost some more if `cut[r]`."""
@@ -46,7 +48,7 @@ class Tokenizer:
         _checks.integer("max_length", self.max_length, special + 1 + (seconds is not None))
         ids, types, counts, cut = array.array("i"), array.array("i"), [], []
         for row in zip(texts) if seconds is None else zip(texts, seconds, strict=True):
-            whole = parsed.encode(*row)
+            whole = _far_enough(parsed, row, self.max_length)
             own, kinds = whole.ids, whole.type_ids
             cut.append(len(own) > self.max_length)
             if cut[-1]:
@@ -111,6 +113,20 @@ def _parsed(json: str) -> Any:
     parsed.no_padding()
     parsed.no_truncation()
     return parsed
+
+
+def _far_enough(parsed: Any, row: Sequence[str], max_length: int) -> Any:
+    """The row's tokens. Of a long document it reads only the start, which may be all that is kept.
+    The shorter text of a pair is read whole, since which one that is decides how they are cut."""
+    characters = 8 * (max_length + _UNSETTLED)
+    while broken := [i for i, text in enumerate(row) if len(text) > characters]:
+        if len(broken) == 1:
+            start = parsed.encode(*(text[:characters] for text in row))
+            own, other = map(start.sequence_ids.count, (broken[0], 1 - broken[0]))
+            if own > max(max_length, other) + _UNSETTLED:
+                return start
+        characters *= 4
+    return parsed.encode(*row)
 
 
 def _kept(owners: list[int | None], room: int) -> list[bool]:

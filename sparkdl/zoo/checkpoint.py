@@ -38,7 +38,7 @@ class Checkpoint:
     @classmethod
     def at(cls, source: Location) -> "Checkpoint":
         """A local folder wins over a name on Hugging Face that is spelled the same."""
-        named = isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source)
+        named = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source)
         if not named or os.path.isdir(source):
             return cls(Folder(source).location)
         with _hub(name := str(source)) as hub:

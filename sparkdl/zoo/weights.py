@@ -46,7 +46,6 @@ def pretrained(
 def _recipe(
     checkpoint: Checkpoint, input_shape: Sequence[int], classes: int | None, max_length: int | None
 ) -> Recipe:
-
     checkpoint, stages = sentences.stages_of(checkpoint)
     config = checkpoint.document(CONFIG)
     if not stages and config.keys().isdisjoint(("model_type", "architectures", "vocab_size")):

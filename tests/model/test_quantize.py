@@ -192,6 +192,7 @@ def test_every_kind_of_local_data_gives_the_same_model(small, tmp_path):
     pq.write_table(table, tmp_path / "rows.parquet", row_group_size=70)
     for data in table, table.to_pandas(), ds.dataset(tmp_path / "rows.parquet"):
         assert_same_weights(sparkdl.quantize(mlp(), data, features="x.1"), small)
+    assert_same_weights(sparkdl.quantize(mlp(), normal(300, WIDTH)), small)
 
 
 def test_invalid_rows_are_left_out_of_the_sample():

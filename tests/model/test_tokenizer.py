@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from tokenizers import processors
 
 import sparkdl
-from sparkdl.model.tokenizer import SEGMENT, Tokenizer
+from sparkdl.model.tokenizer import SEGMENT, Tokenizer, _far_enough, _kept
 from tests.texts import WORDS, sentences, text_model, word_pieces
 
 PROCESSORS = [
@@ -37,6 +38,19 @@ def test_tokens_are_the_librarys_with_its_truncation(processor, max_length, pair
     assert tokens.cut.tolist() == [length > max_length for length in lengths]
     assert ((tokens.values - 1) % SEGMENT).tolist() == [i for e in expected for i in e.ids]
     assert (tokens.values // SEGMENT).tolist() == [i for e in expected for i in e.type_ids]
+
+
+def test_a_long_document_is_cut_as_if_it_were_read_whole():
+    peer = word_pieces()
+    ours = Tokenizer(peer.to_str(), 10)
+    texts = ["saw", "fig " * 280, "axes " * 300, " " * 9000 + "my plum", "fig" + "s" * 5000, "東" * 2000]
+    for row in [*zip(texts), *itertools.product(texts, texts)]:
+        whole = peer.encode(*row)
+        kept = _kept(whole.sequence_ids, 10 - 1 - len(row))
+        tokens = ours.encode(*zip(row))
+        assert ((tokens.values - 1) % SEGMENT).tolist() == [*itertools.compress(whole.ids, kept)]
+        assert tokens.cut.tolist() == [len(whole) > 10]
+    assert len(_far_enough(peer, ["fig " * 10**6], 10)) < 300
 
 
 def test_strings_give_what_their_ids_give():

@@ -16,7 +16,7 @@ from sparkdl import nn, ops, optim
 from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
 
-ROWS = 12
+ROWS, WIDE = 12, 64
 PAIRS = ["My card", ""], ["где?", "the end"]
 
 
@@ -114,6 +114,11 @@ def for_text():
         return sparkdl.lora(sparkdl.zoo.pretrained(folder, dtype="float64"), rank=2)
 
 
+def in_int8():
+    model = sparkdl.Model(nn.Linear(WIDE, 256), (WIDE,), dtype="float64")
+    return sparkdl.quantize(model, np.random.default_rng(0).normal(size=(100, WIDE)))
+
+
 def train(model, epochs, **arguments):
     return sparkdl.fit(
         model,
@@ -169,6 +174,8 @@ def write(folder):
     expected["later-model"] = later().predict(*inputs()).tolist()
     (text := for_text()).save(folder / "text-model")
     expected["text-model"] = text.predict(*PAIRS).tolist()
+    (small := in_int8()).save(folder / "int8-model")
+    expected["int8-model"] = small.predict(wave(WIDE)).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()

@@ -53,6 +53,8 @@ def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
         np.testing.assert_allclose(found, expected["later-model"], atol=1e-12)
         found = sparkdl.load(folder / "text-model").predict(*samples.PAIRS)
         np.testing.assert_allclose(found, expected["text-model"], atol=1e-12)
+        found = sparkdl.load(folder / "int8-model").predict(samples.wave(samples.WIDE))
+        np.testing.assert_allclose(found, expected["int8-model"], atol=1e-12)
 
 
 def test_the_current_formats_samples_hold_every_primitive(tmp_path):
@@ -60,7 +62,9 @@ def test_the_current_formats_samples_hold_every_primitive(tmp_path):
     if not (folder := FORMATS.get(VERSION)):
         samples.untrained().save((folder := tmp_path) / "model")
         samples.later().save(folder / "later-model")
-    graphs = [sparkdl.load(folder / name)._state.graph for name in ("model", "later-model")]
+        samples.in_int8().save(folder / "int8-model")
+    names = "model", "later-model", "int8-model"
+    graphs = [sparkdl.load(folder / name)._state.graph for name in names]
     used = [node.primitive for graph in graphs for node in graph.nodes]
     assert PRIMITIVES.keys() - {each.name for each in used} == {"registered", "registered_loss"}
     functions = {each.function for each in used if isinstance(each, Elementwise)}

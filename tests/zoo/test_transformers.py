@@ -9,6 +9,7 @@ import transformers
 import sparkdl
 from sparkdl import optim, zoo
 from sparkdl.model import state_of
+from tests.texts import sentences
 from tests.zoo import checkpoints
 from tests.zoo.checkpoints import (
     FAMILIES,
@@ -251,6 +252,18 @@ def test_a_folder_or_an_argument_that_is_refused(tmp_path):
     (tmp_path / "modules.json").write_text('[{"path": "", "type": "own.Transformer"}]')
     with pytest.raises(ValueError, match=r"'own\.Transformer', and no code from a folder is run"):
         zoo.pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert"])
+def test_an_encoder_is_quantized_on_a_list_of_texts(family, tmp_path):
+    sizes = {"dim": 129, "hidden_dim": 130, "hidden_size": 129, "intermediate_size": 130}
+    write(tmp_path, family, **{x: y for x, y in sizes.items() if ("dim" in x) == (family != "bert")})
+    model, texts = zoo.pretrained(tmp_path), sentences(200)[0]
+    sparkdl.quantize(model, texts[:100]).save(tmp_path / "small")
+    small = sparkdl.load(tmp_path / "small")
+    assert state_of(small).graph.quantized
+    exact = model.predict(texts[100:])
+    assert np.linalg.norm(small.predict(texts[100:]) - exact) < 0.1 * np.linalg.norm(exact)
 
 
 REAL_TEXTS = [

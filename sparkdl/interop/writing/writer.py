@@ -126,9 +126,7 @@ def proto_of(state: State) -> ModelProto:
     graph, out = state.graph, Writer(state)
     nodes = graph.in_mode(training=False).nodes
     if graph.quantized:
-        raise ValueError(
-            NO_EXPORT
-        )
+        raise ValueError(NO_EXPORT)
     if lacking := [node.layer for node in nodes if type(node.primitive) not in FORMS]:
         raise ValueError(f"expected built-in layers, got {', '.join(lacking)}, unknown to ONNX")
     if len({graph.inputs[i].shape for i in graph.packed_inputs()}) > 1:

@@ -40,6 +40,14 @@ def named_features(data: Any, features: Any, model: Description) -> Any:
     return [f"features {i}" for i in range(inputs)] if inputs > 1 else features
 
 
+def without_labels(data: Any) -> Any:
+    """Arrays as `(features,)`, whether those came alone or with labels and weights."""
+    listed = isinstance(data, tuple | list)
+    if isinstance(data, np.ndarray) or (listed and is_text(data)):
+        return (data,)
+    return data[:1] if listed and len(data) <= 3 else data
+
+
 def as_table(argument: str, data: Any, columns: Columns) -> Any:
     """A pair is (features, labels), each an array or a list of them. Weights may come last."""
     datasets, pandas = sys.modules.get("pyarrow.dataset"), sys.modules.get("pandas")
