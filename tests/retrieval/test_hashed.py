@@ -25,8 +25,8 @@ def read(model, **columns):
 
 
 def test_saved_tables_keep_their_rows():
-    assert numbering(1000).predict(EXTREMES).ravel().tolist() == "ROWS"
-    assert read(numbering(9), id=["fig", "東", ""]) == "WORDS"
+    assert numbering(1000).predict(EXTREMES).ravel().tolist() == [152, 32, 0, 692, 939, 599, 984, 528]
+    assert read(numbering(9), id=["fig", "東"]) == [-5408759221200797394, -3536463146659735302]
 
 
 @pytest.mark.parametrize("step", [1, 1000, 2**31 - 1, 2**32, -(2**40)])

@@ -24,4 +24,4 @@ def running(rng):
         "places": np.take_along_axis(all_places, best, 1),
     }
     arguments |= {"first": first, "excluded": excluded}
-    return Call(arguments, expected, any_size=("items",))
+    return Call(arguments, expected, any_size=("items", "excluded"))
