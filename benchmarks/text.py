@@ -139,7 +139,9 @@ def compare(spark, work, peers, rounds):
 def speed(options, folder):
     rows, batch_size = table(options, "train"), (options.rows or 32) * options.workers
     labels = pd.factorize(rows["category"])[0]
-    work = Work(rows["text"].tolist(), labels, 128, options.workers, batch_size, options.steps or 40)
+    work = Work(
+        rows["text"].tolist(), labels, 128, options.workers, batch_size, options.steps or 40
+    )
     peers = {"shuffled (target 3)": False, "grouped by length (target 1.5)": True}
     with training.start_spark() as spark:
         print(f"| peer {HEADING}")

@@ -45,7 +45,7 @@ class _ClassLoss(Loss):
 
     def _denominator(self, rows: int, weight: Array | None, labels: Sequence[Array]) -> float:
         if weight is None and self.weight is None:
-            return np.count_nonzero(labels[0] != self.ignore_index)
+            return float(np.count_nonzero(labels[0] != self.ignore_index))
         classes = labels[0].reshape(rows, -1)
         counted = (classes != self.ignore_index).astype(float)
         if self.weight is not None:

@@ -115,7 +115,7 @@ class Emitter:
     def copy(self, out: View, x: View) -> View:
         if out.dtype == x.dtype == self.dtype:
             self.call("copy", out=out, a=x)
-        elif (out.dtype, x.dtype) == (self.dtype, np.int64) and out.is_dense() and x.is_dense():
+        elif out.dtype == self.dtype and x.dtype == np.int64 and out.is_dense() and x.is_dense():
             self.call("to_float", out=out, a=x)
         elif x.dtype == np.int64:
             self.call(_assign, out=out, x=x)

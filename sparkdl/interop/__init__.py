@@ -13,7 +13,13 @@ from sparkdl.model import Model, from_state
 from sparkdl.model.adapters import merged_state_dict
 
 __all__ = [
-    "from_onnx", "from_torch", "is_torch", "is_torch_module", "to_huggingface", "to_onnx", "to_torch",
+    "from_onnx",
+    "from_torch",
+    "is_torch",
+    "is_torch_module",
+    "to_huggingface",
+    "to_onnx",
+    "to_torch",
 ]
 
 M = TypeVar("M")

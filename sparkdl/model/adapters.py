@@ -7,7 +7,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Array, Builder, Distribution, Graph, Node, Parameter, Value
@@ -74,7 +73,8 @@ def merged(state: State) -> State:
         else:
             gone.update(node.outputs)
     outputs, in_training = (
-        tuple(same.get(x, x) for x in names) for names in (graph.outputs, graph.training_outputs or ())
+        tuple(same.get(x, x) for x in names)
+        for names in (graph.outputs, graph.training_outputs or ())
     )
     parameters = tuple(each for each in graph.parameters if each.name not in gone)
     graph = replace(

@@ -102,7 +102,9 @@ def test_no_result_depends_on_the_plans_that_are_kept(monkeypatch):
 def test_long_rows_are_scored_few_at_a_time(monkeypatch):
     model, ids = encoder(), rows_of([11] * 37)
     monkeypatch.setattr("sparkdl.model.passes._TOKENS_AT_ONCE", 100)
-    np.testing.assert_allclose(model.predict(ids), in_pytorch(leaves(model), ids).detach(), atol=1e-12)
+    np.testing.assert_allclose(
+        model.predict(ids), in_pytorch(leaves(model), ids).detach(), atol=1e-12
+    )
     assert {shapes[0][0] for _, _, shapes in model._running().runner._plans} == {8, 5}
 
 

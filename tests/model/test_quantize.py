@@ -93,7 +93,7 @@ def test_a_transformers_products_are_int8_with_their_epilogues():
 class Towers(nn.Module):
     def __init__(self):
         self.shared = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.base, self.change = nn.Parameter((WIDTH, WIDTH)), nn.Parameter((WIDTH, WIDTH))
+        self.base, self.change = (nn.Parameter((WIDTH, WIDTH), nn.init.normal()) for _ in range(2))
 
     def forward(self, a, b):
         return (self.shared(a) * self.shared(b)) @ (self.base + 2 * self.change) + self.base[0]
@@ -101,7 +101,6 @@ class Towers(nn.Module):
 
 def test_shared_and_computed_weights_are_held_once():
     model, inputs = sparkdl.Model(Towers(), [(WIDTH,)] * 2), list(normal(2, 80, WIDTH))
-    model.load_state_dict({"base": normal(WIDTH, WIDTH), "change": normal(WIDTH, WIDTH)}, False)
     small = sparkdl.quantize(model, (inputs,))
     matrices = {name for name, array in small.state_dict().items() if array.ndim > 1}
     assert matrices == {"shared.int8.integers", "int8.integers", "base"}
@@ -202,7 +201,7 @@ def test_invalid_rows_are_left_out_of_the_sample():
 
 
 @pytest.mark.parametrize(
-    "data, message",
+    ("data", "message"),
     [
         (pa.table({"feature": [1.0]}), "no column 'features'"),
         (pa.table({"features": [[1.0, 2.0]]}), "128"),

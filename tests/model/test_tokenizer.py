@@ -43,7 +43,14 @@ def test_tokens_are_the_librarys_with_its_truncation(processor, max_length, pair
 def test_a_long_document_is_cut_as_if_it_were_read_whole():
     peer = word_pieces()
     ours = Tokenizer(peer.to_str(), 10)
-    texts = ["saw", "fig " * 280, "axes " * 300, " " * 9000 + "my plum", "fig" + "s" * 5000, "東" * 2000]
+    texts = [
+        "saw",
+        "fig " * 280,
+        "axes " * 300,
+        " " * 9000 + "my plum",
+        "fig" + "s" * 5000,
+        "東" * 2000,
+    ]
     for row in [*zip(texts), *itertools.product(texts, texts)]:
         whole = peer.encode(*row)
         kept = _kept(whole.sequence_ids, 10 - 1 - len(row))

@@ -257,7 +257,9 @@ def test_a_folder_or_an_argument_that_is_refused(tmp_path):
 @pytest.mark.parametrize("family", ["bert", "distilbert"])
 def test_an_encoder_is_quantized_on_a_list_of_texts(family, tmp_path):
     sizes = {"dim": 129, "hidden_dim": 130, "hidden_size": 129, "intermediate_size": 130}
-    write(tmp_path, family, **{x: y for x, y in sizes.items() if ("dim" in x) == (family != "bert")})
+    write(
+        tmp_path, family, **{x: y for x, y in sizes.items() if ("dim" in x) == (family != "bert")}
+    )
     model, texts = zoo.pretrained(tmp_path), sentences(200)[0]
     sparkdl.quantize(model, texts[:100]).save(tmp_path / "small")
     small = sparkdl.load(tmp_path / "small")
