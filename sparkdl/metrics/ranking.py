@@ -43,7 +43,7 @@ class Ranking(Metric):
         behind = np.where(np.arange(scores.shape[1]) < truth[:, None], scores < own, scores <= own)
         hits = np.arange(self.k) == (scores.shape[1] - behind.sum(axis=1))[:, None]
         figures = self._of_hits(hits & ~np.isnan(own), np.ones(len(hits), np.int64))
-        return [figures @ weight, weight.sum()]
+        return [float(figures @ weight), weight.sum()]
 
     def _result(self, task: str, state: State) -> float:
         return float(state[0] / state[1])

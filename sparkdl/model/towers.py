@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sparkdl.graph import BATCH, Builder, Graph, Node, Parameter
+from sparkdl.graph import BATCH, Builder, Graph, Input, Node, Parameter
 from sparkdl.language import Tensor
 from sparkdl.model.state import Description, State, Tower
 
@@ -99,7 +99,7 @@ def _side_by_side(
     builder = Builder(precision=states[0].description.dtype)
     given = {each.name: builder.given(each.name, each.dtype, each.shape) for each in parameters}
     given |= {alias: given[each.name] for each in parameters for alias in each.aliases}
-    inputs, ends = [], []
+    inputs, ends = list[Input](), []
     for side, graph in zip(SIDES, (each.graph for each in states), strict=True):
         if len(graph.outputs) != 1:
             raise ValueError(f"{side}: expected a model with one output, got {len(graph.outputs)}")
@@ -114,7 +114,9 @@ def _side_by_side(
     with builder.active():
         modes = dict.fromkeys(zip(*ends, strict=True))
         outputs = [tuple(x._value().name for x in ending(*map(Tensor, mode))) for mode in modes]
-    return Graph(tuple(inputs), tuple(parameters), tuple(builder.nodes), outputs[0], True, *outputs[1:])
+    return Graph(
+        tuple(inputs), tuple(parameters), tuple(builder.nodes), outputs[0], True, *outputs[1:]
+    )
 
 
 def _tower(description: Description) -> Tower:

@@ -76,7 +76,9 @@ def _send(spark: SparkSession, state: State) -> str:
     return name
 
 
-def frame_of(spark: SparkSession, batches: Iterable[pa.RecordBatch], schema: StructType) -> DataFrame:
+def frame_of(
+    spark: SparkSession, batches: Iterable[pa.RecordBatch], schema: StructType
+) -> DataFrame:
     """The driver's rows as a DataFrame, by way of a file. They never fill the JVM's heap, a task
     holds one batch at a time, and what an executor loses is read again."""
     with _sending:

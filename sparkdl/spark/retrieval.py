@@ -113,7 +113,9 @@ def _checked(name: str, frame: DataFrame) -> Vectors:
 
         vector = F.when(vector.isNotNull(), vector_to_array(vector, "float32"))
     elif len(axes) != 1 or not kinds.is_number(leaf):
-        _checks.refuse(f"{name}: column 'vector'", "arrays of numbers or ML vectors", str(vector_type))
+        _checks.refuse(
+            f"{name}: column 'vector'", "arrays of numbers or ML vectors", str(vector_type)
+        )
     rows, named = frame.select(F.count("*"), F.count("id")).collect()[0]
     if named < rows:
         raise DataError(f"{name}: expected an id in each row, got null in {rows - named:,}")

@@ -42,7 +42,8 @@ def ranking_figures(
     """`known_pairs` gives the training rows of some queries. Their items are not ranked for them,
     unless they are right answers here too."""
     metrics = [each.metric for each in objective.metrics if isinstance(each.metric, Ranking)]
-    assert isinstance(loss := objective.losses[0], Contrastive)
+    (loss,) = objective.losses
+    assert isinstance(loss, Contrastive)
     samples = [each for each in samples if len(each.get("hashes", ()))]
     if not samples:
         return {metric.name: math.nan for metric in metrics}

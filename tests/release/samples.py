@@ -15,6 +15,7 @@ import sparkdl
 from sparkdl import nn, ops, optim
 from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
+from tests.release import retrieval_samples
 
 ROWS, WIDE = 12, 64
 PAIRS = ["My card", ""], ["где?", "the end"]
@@ -177,6 +178,7 @@ def write(folder):
     (small := in_int8()).save(folder / "int8-model")
     expected["int8-model"] = small.predict(wave(WIDE)).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    retrieval_samples.write_towers(folder)
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()
 

@@ -10,7 +10,7 @@ import sparkdl
 from sparkdl import losses, nn
 from sparkdl.job.cli.arguments import _SPARK_OPTIONS, _SPARK_SWITCHES, parser
 from sparkdl.job.schema import known_keys
-from sparkdl.losses import BUILT_IN
+from sparkdl.losses import NAMED
 from sparkdl.metrics.names import _BY_NAME as METRICS
 from sparkdl.nn.parameters import _Treatment
 from sparkdl.optim.config import OPTIMIZERS, SCHEDULES
@@ -80,7 +80,7 @@ def _keys():
     yield from (f"[{table}] {key}" for table, keys in tables.items() for key in keys)
     yield from (f"[optimizer] name = {name}" for name in OPTIMIZERS)
     yield from (f"[optimizer.lr] name = {name}" for name in SCHEDULES)
-    yield from (f"[training] loss = {name}" for name in BUILT_IN)
+    yield from (f"[training] loss = {name}" for name in NAMED)
     yield from (f"[training] metrics = {name}" for name in METRICS)
 
 

@@ -14,7 +14,7 @@ from sparkdl.model import saving
 from sparkdl.model.manifest import VERSION
 from sparkdl.primitives.elementwise import ARITY, Elementwise
 from sparkdl.spark import NeuralClassificationModel
-from tests.release import samples
+from tests.release import retrieval_samples, samples
 
 FORMATS = {
     int(folder.name.removeprefix("format")): folder
@@ -57,13 +57,21 @@ def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
         np.testing.assert_allclose(found, expected["int8-model"], atol=1e-12)
 
 
+@pytest.mark.parametrize("version", sorted(FORMATS.keys() - {1}))
+def test_two_towers_open(version):
+    found = sparkdl.load(FORMATS[version] / "towers-model").predict(*retrieval_samples.PAIRS)
+    expected = json.loads((FORMATS[version] / "towers.json").read_text())
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
 def test_the_current_formats_samples_hold_every_primitive(tmp_path):
     """Those that are saved, or else those that will be."""
     if not (folder := FORMATS.get(VERSION)):
         samples.untrained().save((folder := tmp_path) / "model")
         samples.later().save(folder / "later-model")
         samples.in_int8().save(folder / "int8-model")
-    names = "model", "later-model", "int8-model"
+        retrieval_samples.write_towers(folder)
+    names = "model", "later-model", "int8-model", "towers-model"
     graphs = [sparkdl.load(folder / name)._state.graph for name in names]
     used = [node.primitive for graph in graphs for node in graph.nodes]
     assert PRIMITIVES.keys() - {each.name for each in used} == {"registered", "registered_loss"}

@@ -81,6 +81,14 @@ def text(request, folder):
     return {"spark": spark, "tickets": tickets}
 
 
+def recommenders(request, folder):
+    given = text(request, folder)
+    rows = given["spark"].range(40)
+    clicks = rows.selectExpr("id % 7 user", "id % 11 film", "string(id % 11 % 2) genre")
+    faq = rows.limit(6).selectExpr("id", "repeat('my ', id) question", "repeat('card ', id) answer")
+    return given | {"clicks": clicks, "later_clicks": clicks, "faq": faq}
+
+
 GIVEN = {
     "README": readme,
     "architecture": small_problem,
@@ -88,6 +96,7 @@ GIVEN = {
     "onnx": small_problem,
     "optimizers": small_problem,
     "pytorch": pytorch,
+    "recommenders": recommenders,
     "sequences": sequences,
     "spark-ml": spark_ml,
     "text": text,

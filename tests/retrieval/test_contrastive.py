@@ -129,7 +129,9 @@ def test_early_stopping_keeps_the_best_ranking():
     model, rows, held_out = towers(), clicks(150), clicks(150, seed=1)
     arguments = {"optimizer": optim.Adam(0.2), "epochs": 200, "metrics": ["ndcg_at_10"]}
     rule = sparkdl.EarlyStopping("val_ndcg_at_10", patience=5)
-    history = sparkdl.fit(model, rows, validation=held_out, early_stopping=rule, **arguments, **PAIRS)
+    history = sparkdl.fit(
+        model, rows, validation=held_out, early_stopping=rule, **arguments, **PAIRS
+    )
     figures = [each.val_ndcg_at_10 for each in history.epochs]
     assert len(figures) < 200
     assert max(figures) > figures[0] + 0.1

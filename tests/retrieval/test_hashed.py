@@ -25,7 +25,16 @@ def read(model, **columns):
 
 
 def test_saved_tables_keep_their_rows():
-    assert numbering(1000).predict(EXTREMES).ravel().tolist() == [152, 32, 0, 692, 939, 599, 984, 528]
+    assert numbering(1000).predict(EXTREMES).ravel().tolist() == [
+        152,
+        32,
+        0,
+        692,
+        939,
+        599,
+        984,
+        528,
+    ]
     assert read(numbering(9), id=["fig", "東"]) == [-5408759221200797394, -3536463146659735302]
 
 

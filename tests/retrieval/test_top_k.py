@@ -89,7 +89,10 @@ def test_blocks_and_slices_give_the_plain_result(spark, monkeypatch):
         spark.createDataFrame([(i, Vectors.dense(x)) for i, x in items.items()], ["id", "vector"]),
         k=7,
     )
-    assert dict(found.dtypes) == {"id": "bigint", "neighbours": "array<struct<id:string,score:float>>"}
+    assert dict(found.dtypes) == {
+        "id": "bigint",
+        "neighbours": "array<struct<id:string,score:float>>",
+    }
     assert collected(found) == plain(queries, items, 7)
 
 
@@ -106,7 +109,10 @@ def test_bad_frames_are_refused(spark):
     for items, message in [
         (rows.toDF("id", "vectors"), "items: column 'vector' is missing"),
         (rows.selectExpr("id", "id vector"), "expected arrays of numbers or ML vectors"),
-        (rows.selectExpr("nullif(id, 1) id", "vector"), "expected an id in each row, got null in 1"),
+        (
+            rows.selectExpr("nullif(id, 1) id", "vector"),
+            "expected an id in each row, got null in 1",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
             sparkdl.spark.top_k(rows, items)

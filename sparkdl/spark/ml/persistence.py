@@ -79,7 +79,9 @@ class _Writer(MLWriter):
         instance = self._instance
         ours = {"version": VERSION, "generation": generation, "objects": _objects(instance)}
         if parts := getattr(instance, "_parts", None):
-            ours["parts"] = {k: "model" if isinstance(x, Model) else "rows" for k, x in parts.items()}
+            ours["parts"] = {
+                k: "model" if isinstance(x, Model) else "rows" for k, x in parts.items()
+            }
         extra = {"class": _public_name(type(instance)), "sparkdl": ours}
         return DefaultParamsWriter._get_metadata_to_save(instance, self.sparkSession, extra, params)
 

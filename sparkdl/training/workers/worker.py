@@ -133,7 +133,8 @@ class Worker:
         return Answer(Message({}, {"tally": sums} | arrays))
 
     def _pairs(self, queries: Sequence[int]) -> Answer:
-        assert isinstance(shard := self._shards[0], PairShard)
+        shard = self._shards[0]
+        assert isinstance(shard, PairShard)
         return Answer(Message({}, {"pairs": shard.pairs_of(np.array(queries))}))
 
     def _measure(self, value: str) -> Answer:
