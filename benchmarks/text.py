@@ -97,7 +97,7 @@ def lora(options, folder):
     print("The target is 0.89.")
 
 
-def train_here(spark, work):
+def train_here(spark, work, **cluster):
     times, peaks = [], []
 
     def on_step(record):
@@ -112,6 +112,7 @@ def train_here(spark, work):
         optimizer=optim.AdamW(RATE),
         batch_size=work.batch_size,
         workers=work.workers,
+        cluster=sparkdl.Cluster(**cluster),
         on_step=on_step,
         progress=False,
     )
@@ -139,7 +140,9 @@ def compare(spark, work, peers, rounds):
 def speed(options, folder):
     rows, batch_size = table(options, "train"), (options.rows or 32) * options.workers
     labels = pd.factorize(rows["category"])[0]
-    work = Work(rows["text"].tolist(), labels, 128, options.workers, batch_size, options.steps or 40)
+    work = Work(
+        rows["text"].tolist(), labels, 128, options.workers, batch_size, options.steps or 40
+    )
     peers = {"shuffled (target 3)": False, "grouped by length (target 1.5)": True}
     with training.start_spark() as spark:
         print(f"| peer {HEADING}")

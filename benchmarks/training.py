@@ -72,7 +72,7 @@ def train(workload, frame, **arguments):
     )
 
 
-def measure(workload, frame, shared_memory):
+def measure(workload, frame, shared_memory=True, shards=None, **cluster):
     times, peaks = [], []
 
     def on_step(record):
@@ -81,8 +81,8 @@ def measure(workload, frame, shared_memory):
         if record.step == workload.steps:
             peaks.extend(map(peak_megabytes, spark_python_processes()))
 
-    cluster = sparkdl.Cluster(shared_memory=shared_memory)
-    train(workload, frame, epochs=workload.epochs, on_step=on_step, cluster=cluster)
+    cluster = sparkdl.Cluster(shared_memory=shared_memory, **cluster)
+    train(workload, frame, epochs=workload.epochs, on_step=on_step, shards=shards, cluster=cluster)
     start, end = times
     return Measurement(workload.rows_a_second(end - start), max(peaks))
 

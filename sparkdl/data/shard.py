@@ -1,5 +1,6 @@
 """A worker's rows: read once, kept compact, and written out as batches in each epoch's order."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from typing import Any
@@ -43,6 +44,25 @@ class Shard:
         self._storage = storage
         self._shuffle: Shuffle | None = None
         self._closed = False
+        self._hand: tuple[int, int, int] | None = None  # see `dealt`
+
+    def dealt(self, count: int) -> list["Shard"]:
+        """That many shards, which share this one's storage. The first has its counts and ranges.
+
+        Each `count` rows in turn go one to each, starting at one that keeps step with no pattern.
+        """
+        if count == 1:
+            return [self]
+        shards = [copy.copy(self) for _ in range(count)]
+        for i, shard in enumerate(shards):
+            shard.rows, shard._hand = (
+                len(range(i, self.rows, count)),
+                (i, count, self.rows // count),
+            )
+            if i:
+                shard.skipped = shard.weightless = shard.cut = 0
+                shard.first_skip, shard.ranges = None, {}
+        return shards
 
     def fill(
         self,
@@ -64,6 +84,10 @@ class Shard:
             return
         shuffle = None if order is None else self._shuffle_for(order)
         rows = np.arange(start, stop) if shuffle is None else shuffle.rows(start, stop)
+        if self._hand:
+            place, count, whole_turns = self._hand
+            first = np.where(rows < whole_turns, rows * 0x9E3779B9 % 2**32 * count >> 32, 0)
+            rows = rows * count + (first + place) % count
         draws = None
         for field, stores, out in zip(self._fields, self._stores, outs, strict=True):
             if out.shape != (stop - start, *field.shape) or not out.flags.c_contiguous:

@@ -31,11 +31,17 @@ class Bucketed:
         self._front = self._latest = plan_for(1)
 
     def run(self) -> None:
+        self._filled().run()
+
+    def run_in_stages(self, gate: Callable[[int, int], None]) -> None:
+        self._filled().run_in_stages(gate)
+
+    def _filled(self) -> Any:
         self._latest = self._front  # or it would keep an arena alive while a larger one is made
         self._latest = self._plan_for(bucket([self._front.inputs[i] for i in self._packed]))
         for place, array in zip(self._latest.filled, self._front.filled, strict=True):
             np.copyto(place, array)
-        self._latest.run()
+        return self._latest
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._front if name in self._FILLED else self._latest, name)

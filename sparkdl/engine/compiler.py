@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sparkdl.engine.backward import Gradients
+from sparkdl.engine.fetching import Fetch, fetching
 from sparkdl.engine.fusion import fuse
 from sparkdl.engine.layout import Layout
 from sparkdl.engine.specialize import Specializer
-from sparkdl.graph import Array, DType, Emitter, Graph, Node, Parameter, Shape, Value, View
+from sparkdl.engine.stages import Span
+from sparkdl.graph import Array, Buffer, DType, Emitter, Graph, Node, Parameter, Shape, Value, View
 from sparkdl.graph.primitive import needed
 
 
@@ -63,12 +65,18 @@ class Compiler:
 
 @dataclass(frozen=True)
 class BoundGraph:
-    """A graph, and the memory that its plans are bound to."""
+    """A graph, and the memory that its plans are bound to.
+
+    The gradient has the weights' `layout`, unless it has one of its own. Tables that are not in
+    `layout` come through `fetch`.
+    """
 
     graph: Graph
     layout: Layout
     weights: Array
     gradient: Array | None
+    gradient_layout: Layout | None = None
+    fetch: Fetch | None = None
 
 
 class NetworkCompiler(Compiler):
@@ -86,33 +94,48 @@ class NetworkCompiler(Compiler):
         running = {each.name for each in graph.parameters if training and not each.frozen}
         sizes = graph.sizes(shapes, tokens)
         super().__init__(Specializer(sizes, layout.dtype.name, training, running), layout.dtype)
-        self._bound = bound
+        self._bound, self._gradient_layout = bound, bound.gradient_layout or layout
+        self._absent = {each.name for each in graph.parameters} - layout.offsets.keys()
+        self.spans: dict[Buffer, Span] = {}  # of the weights and gradients that `store` has seen
         self.graph = graph
         pairs = list(zip(graph.inputs, shapes, strict=True))
         self.inputs = [self.input(each.dtype, shape, track_inputs) for each, shape in pairs]
         values = {each.name: value for each, value in zip(graph.inputs, self.inputs, strict=True)}
         for each in graph.parameters:
-            view = self.emit.given(layout.part(bound.weights, each))
+            if each.name in self._absent:
+                view = self.emit.new(each.shape)  # which no call reads, so it gets no memory
+            else:
+                view = self.emit.given(layout.part(bound.weights, each))
             values[each.name] = self.given(each.name, each.dtype, view, training and each.trainable)
         self.outputs = self.builder.replay_for(graph.nodes, values, graph.outputs)
+
+    def lower(self, nodes: Sequence[Node]) -> None:
+        fetch = self._bound.fetch
+        super().lower(fetching([*nodes], self._absent, fetch) if fetch else nodes)
 
     def parameter_gradients(
         self, gradients: Gradients, left_out: Collection[str] = ()
     ) -> dict[Parameter, Value | None]:
-        trainable = (each for each in self._bound.layout.trainable if each.name not in left_out)
+        trainable = (each for each in self._gradient_layout.trainable if each.name not in left_out)
         return {each: gradients.of(self.builder.values[each.name]) for each in trainable}
 
     def store(self, gradients: dict[Parameter, Value | None]) -> None:
         """Have them end in the gradient buffer. Most are computed there, and need no copy."""
         assert self._bound.gradient is not None
         for parameter, value in gradients.items():
-            slot = self.emit.given(self._bound.layout.part(self._bound.gradient, parameter))
-            if value is None:
+            slot = self.emit.given(self._gradient_layout.part(self._bound.gradient, parameter))
+            view = value and self.view(value)
+            if view is None:
                 self.emit.zeroed(slot)
-                continue
-            view = self.view(value)
-            lent = view.buffer.array is None and not view.buffer.kept
-            if lent and view.size == view.buffer.size and view.is_dense():
-                view.buffer.array = slot.buffer.array
+            elif _is_lent_whole(view):
+                view.buffer.array, slot = slot.buffer.array, view
             else:
                 self.emit.copy(slot, view)
+            start = self._gradient_layout.offsets[parameter.name]
+            span = start, start + parameter.size
+            self.spans[slot.buffer] = self.spans[self._views[parameter.name].buffer] = span
+
+
+def _is_lent_whole(view: View) -> bool:
+    lent = view.buffer.array is None and not view.buffer.kept
+    return lent and view.size == view.buffer.size and view.is_dense()

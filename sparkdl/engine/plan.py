@@ -1,6 +1,7 @@
 """A graph made ready to run at fixed shapes: fill its inputs, run it, read its results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import mul
 from typing import Protocol
@@ -8,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from sparkdl.engine.backward import Gradients
-from sparkdl.engine.binding import Binding, Workspace
+from sparkdl.engine.binding import Binding, Run, Workspace
 from sparkdl.engine.compiler import BoundGraph, NetworkCompiler
+from sparkdl.engine.stages import stages_of
 from sparkdl.engine.statistics import running_statistics
 from sparkdl.engine.tables import require_lookups_alone, row_tables
 from sparkdl.graph import Array, Buffer, Input, Shape, Value, View
@@ -125,8 +127,19 @@ class Step(Plan):
         self.outputs, self._losses, (self.factors,) = map(arrays, (outputs, losses, [factors]))
         self.filled = [*self.batch, self.factors, self.key]
         self._touched = {name: arrays(values) for name, values in touched.items()}
-        self.calls = compiler.emit.calls
+        self.calls, self._spans = compiler.emit.calls, compiler.spans
         self.run = binding.compile(self.calls)
+
+    def run_in_stages(self, gate: Callable[[int, int], None]) -> None:
+        """The same as `run`. Before each `Stage`, `gate` is told what is needed and finished."""
+        for needed, finished, run in self._stages:
+            gate(needed, finished)
+            run()
+
+    @cached_property
+    def _stages(self) -> list[tuple[int, int, Run]]:
+        stages = stages_of(self.calls, self._spans)
+        return [(x.needed, x.finished, self.binding.compile(x.calls)) for x in stages]
 
     def loss_sums(self) -> list[float]:
         """Each loss of the last run, weighted and summed over the rows in float64."""

@@ -16,6 +16,7 @@ Filled = TypeVar("Filled", Inference, Step)
 
 PLANS_KEPT = 16
 PACKED_PLANS_KEPT = 96  # the buckets of training and of validation
+PLANS_A_SHARD = 4  # more for each further shard, whose batches have sizes of their own
 
 
 class Runner:
@@ -25,12 +26,16 @@ class Runner:
     inference or a step counts them at each run, and a differentiation has room for full rows.
     """
 
-    def __init__(self, bound: BoundGraph, threads: int, criterion: Criterion | None = None) -> None:
+    def __init__(
+        self, bound: BoundGraph, threads: int, criterion: Criterion | None = None, shards: int = 1
+    ) -> None:
         self.bound = bound
         self._step = partial(Step, criterion=criterion) if criterion else None
         self._packed = bound.graph.packed_inputs()
         self.workspace = Workspace(threads, spare=bool(self._packed))
         self._plans: dict[Hashable, Any] = {}
+        kept = PLANS_KEPT + PLANS_A_SHARD * min(shards - 1, PLANS_KEPT)
+        self._kept = kept * PACKED_PLANS_KEPT // PLANS_KEPT if self._packed else kept
 
     def tokens_in(self, inputs: Sequence[Array]) -> int | None:
         return bucket([inputs[i] for i in self._packed]) if self._packed else None
@@ -63,7 +68,7 @@ class Runner:
             plan = kind(self.bound, self.workspace, *arguments, tokens=tokens)
             if self.workspace.arena is not arena:
                 self._plans.clear()  # or they would keep the old arena alive
-            elif len(self._plans) >= (PACKED_PLANS_KEPT if self._packed else PLANS_KEPT):
+            elif len(self._plans) >= self._kept:
                 del self._plans[next(iter(self._plans))]
         self._plans[key] = plan
         return plan

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.errors import Refused
 
-GREETING = b"sparkdl\x01"  # the last byte is the protocol's version
+GREETING = b"sparkdl\x02"  # the last byte is the protocol's version
 _SIZE = 32  # of the secret, a nonce and a proof
 
 

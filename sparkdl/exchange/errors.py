@@ -38,3 +38,7 @@ class Broken(Exception):
 
 class Refused(Broken):
     """The other end answered, and asking again would not change its answer."""
+
+
+class Taken(Refused):
+    """Another caller has the rank that this one asked for."""

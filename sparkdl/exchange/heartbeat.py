@@ -1,27 +1,24 @@
-"""A worker's heartbeat, which goes on however long the worker computes or waits."""
+"""A worker's control connection, which beats however long the worker computes or waits."""
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from sparkdl.exchange.buffers import Array
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.errors import Broken
-from sparkdl.exchange.frames import Frame, Kind, Stamp, expect, tell
+from sparkdl.exchange.frames import Frame, Kind, Stamp, expect, pack
+from sparkdl.exchange.message import Message
 
 _LONGEST_INTERVAL = 1.0  # seconds
 
 
 class Heartbeat:
-    """Sends what `say` returns from a thread of its own, and hands the driver's echo to `hear`."""
+    """Calls `beat` from a thread of its own, until that raises Broken. Any thread may `ask`."""
 
     def __init__(
-        self,
-        connection: Connection,
-        stamp: Stamp,
-        timeout: float,
-        say: Callable[[], dict[str, int]],
-        hear: Callable[[Frame], None],
+        self, connection: Connection, stamp: Stamp, timeout: float, beat: Callable[[], None]
     ) -> None:
         self._connection, self._stamp = connection, stamp
         self._lock = threading.Lock()
@@ -29,13 +26,30 @@ class Heartbeat:
         self._cause: str | None = None  # of the heartbeat's end
         interval = min(timeout / 8, _LONGEST_INTERVAL)
         self._thread = threading.Thread(
-            target=self._beat, args=(interval, say, hear), name="sparkdl-heartbeat", daemon=True
+            target=self._keep_beating, args=(interval, beat), name="sparkdl-heartbeat", daemon=True
         )
+
+    def start(self) -> None:
         self._thread.start()
 
     def check(self) -> None:
         if self._cause:
             raise Broken(self._cause)
+
+    def ask(self, kind: Kind, message: Message, into: Sequence[Array] = ()) -> Frame:
+        """The driver's echo. The raw arrays that follow it go `into` these."""
+        packed = pack(kind, self._stamp, message)
+        with self._lock:
+            self.check()
+            try:
+                self._connection.send(packed)
+                echo = expect(self._connection, self._stamp, Kind.ECHO)
+                for array in into:
+                    self._connection.fill(array)
+            except Broken as error:
+                self._cause = str(error)
+                raise
+        return echo
 
     def report(self, kind: Kind, /, **note: Any) -> None:
         """Tell the driver of a fault, if it still listens.
@@ -43,7 +57,7 @@ class Heartbeat:
         This waits for the echo, so the driver has the cause before it sees any consequence.
         """
         with contextlib.suppress(Broken):
-            self._ask(kind, note)
+            self.ask(kind, Message(note))
 
     def close(self) -> None:
         self._closed.set()
@@ -51,21 +65,9 @@ class Heartbeat:
         self._thread.join()
         self._connection.close()
 
-    def _beat(
-        self, interval: float, say: Callable[[], dict[str, int]], hear: Callable[[Frame], None]
-    ) -> None:
+    def _keep_beating(self, interval: float, beat: Callable[[], None]) -> None:
         try:
             while not self._closed.wait(interval):
-                hear(self._ask(Kind.HEARTBEAT, say()))
+                beat()
         except Broken as error:
             self._cause = str(error)
-
-    def _ask(self, kind: Kind, note: dict[str, Any]) -> Frame:
-        with self._lock:
-            self.check()
-            try:
-                tell(self._connection, kind, self._stamp, **note)
-                return expect(self._connection, self._stamp, Kind.HEARTBEAT)
-            except Broken as error:
-                self._cause = str(error)
-                raise

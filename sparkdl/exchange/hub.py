@@ -3,41 +3,67 @@
 import contextlib
 import dataclasses
 import ipaddress
-import itertools
 import reprlib
 import time
 from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
 
 from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl.exchange import memory
 from sparkdl.exchange.buffers import Array, Buffers
+from sparkdl.exchange.compression import encoded
 from sparkdl.exchange.connection import TICK, Connection
 from sparkdl.exchange.credentials import Credentials
+from sparkdl.exchange.edges import Inlet
 from sparkdl.exchange.errors import Broken, WorkerLost
-from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Kind, Stamp, expect, pack
+from sparkdl.exchange.frames import (
+    DENSE,
+    FINE,
+    FROZEN,
+    STATE,
+    STREAMING,
+    SUMMING,
+    Kind,
+    Stamp,
+    pack,
+    put_frame,
+)
 from sparkdl.exchange.invitation import Invitation
+from sparkdl.exchange.junction import Junction
 from sparkdl.exchange.listener import Listener
 from sparkdl.exchange.message import Message
-from sparkdl.exchange.rendezvous import Member, Rendezvous
-from sparkdl.exchange.ring import ring_pays
-from sparkdl.exchange.rows import SparseRows
-from sparkdl.exchange.sums import GradientSum
-from sparkdl.exchange.weights import WeightSource
+from sparkdl.exchange.rendezvous import Rendezvous
+from sparkdl.exchange.stream import Pump, Reading, Stream
+from sparkdl.exchange.topology import tree_pays
+from sparkdl.exchange.totals import Total
+from sparkdl.exchange.tree import even_runs
+
+T = TypeVar("T")
+
+
+class EarlyUpdate(Protocol):
+    """Turns slices of the sum into the next weights while later slices are on their way."""
+
+    def begin(self, denominator: float) -> None: ...
+
+    def advance(self, index: int) -> None:
+        """Replace that one of the hub's `slices`, in its `gradient`, by the next weights."""
 
 
 class Hub:
     """Lives for one fit, over any number of launches, and is used from one thread.
 
     It listens on `bind` and tells the workers to call `host`. `weights` and `gradient` are the
-    same arrays for good. After a summing round the dense segments of `gradient`, and `rows` for
-    the tables, hold the sum in rank order. The counters cover the rounds, without heartbeats.
+    same arrays for good. A round that raises leaves `weights` as they were, and ends the launch.
     """
 
     def __init__(
         self,
         buffers: Buffers,
-        workers: int,
+        shards: int,
         *,
         host: str,
         bind: str,
@@ -46,38 +72,35 @@ class Hub:
         timeout: float,
         shared_memory: bool,
         aggregation: str,
+        compressed: bool = False,
     ) -> None:
-        workers = _checks.integer("workers", workers)
+        runs = even_runs(_checks.integer("shards", shards), 1)
         timeout = _checks.number(
             "timeout", timeout, above=0, maximum=_checks.LARGEST_INTEGER // 1000
         )
         ports = tuple(_checks.integer("port", port, 0, 65535) for port in ports)
-        if _checks.choice("aggregation", aggregation, ("auto", "direct", "sharded")) == "auto":
-            # One machine has no network card to spare, and a firewall's few ports hold no ring.
-            possible = not _is_loopback(host) and (0 in ports or len(ports) > workers)
-            aggregation = "sharded" if possible and ring_pays(buffers, workers) else "direct"
-        self.aggregation = aggregation
-        sharded = aggregation == "sharded"
-
-        shares = shared_memory and not sharded
+        self._aggregation = _checks.choice(
+            "aggregation", aggregation, ("auto", "direct", "sharded")
+        )
+        # Which values are rounded must not depend on where Spark happens to put the workers.
+        shared_memory = shared_memory and not compressed
+        shares = shared_memory and aggregation != "sharded"
         self._region = memory.share(buffers.size, buffers.dtype) if shares else None
         self.weights: Array = (
             self._region.array if self._region else aligned_zeros(buffers.size, buffers.dtype)
         )
         self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
-        self.rows: dict[int, SparseRows] = {}
-        self.bytes_sent = self.bytes_received = self.messages = 0
-        self._source = WeightSource(buffers, self.weights)
-        self._total = GradientSum(buffers, self.gradient)
-        self._members: list[Member] = []  # in rank order, while the launch can take a round
-        self._takers: list[Member] = []  # those to whom the driver itself sends the weights
-        self._round = 0
+        self._slices = {fine: buffers.slices(fine) for fine in (False, True)}
+        self.slices = [each.driver for each in self._slices[True]]
+        self._others = {FROZEN: buffers.others(frozen=True), STATE: buffers.others(frozen=False)}
+        self._inlets: list[Inlet] = []
+        self._fed: list[Stream] = []  # those down which requests go
+        self._takers: list[Stream] = []  # and of these, those that need the weights too
+        self._ready = self.overlaps = False
 
         credentials = Credentials.make(tls)
-        address = self._region.address if self._region else None
-        self._rendezvous = Rendezvous(
-            Invitation(0, workers, buffers, host, 0, timeout, credentials, address, sharded, ports)
-        )
+        terms = (host, 0, timeout, credentials, compressed, shared_memory, None, ports)
+        self._rendezvous = Rendezvous(Invitation(0, runs, False, buffers, *terms), self.weights)
         self._rendezvous.close()  # nobody joins before the first launch
         self._listener = Listener(bind, ports, credentials, timeout, self._welcome)
 
@@ -93,20 +116,31 @@ class Hub:
         if self._region:
             self._region.close()
 
-    def launch(self) -> Invitation:
+    def launch(self, workers: int) -> Invitation:
         """Drop all links and invite new ones. Nothing of an earlier launch is accepted again."""
-        self._drop_links()
         last = self._rendezvous.invitation
-        self._rendezvous = Rendezvous(
-            dataclasses.replace(last, launch=last.launch + 1, port=self._listener.port)
+        self.runs = even_runs(last.shards, _checks.integer("workers", workers, 1, last.shards))
+        self._drop_links()
+        tree = self._takes_tree(workers)
+        invitation = dataclasses.replace(
+            last,
+            launch=last.launch + 1,
+            runs=self.runs,
+            tree=tree,
+            port=self._listener.port,
+            shared_weights=self._region.address if self._region and not tree else None,
         )
-        self._round = 0
-        self._source.touch_all()
-        return self._rendezvous.invitation
+        self._rendezvous = Rendezvous(invitation, self.weights)
+        self._stamp = Stamp(invitation.launch, 1)  # of the next round
+        self._lacking = FROZEN | STATE | DENSE
+        return invitation
 
     def admit(self, check: Callable[[], None], patience: float) -> None:
         """Wait for every rank. This wait and the launch's later ones call `check` ten times a
-        second, and end with whatever it raises."""
+        second, and end with whatever it raises.
+
+        The launch `overlaps` if weights must travel, and so an `EarlyUpdate` saves time.
+        """
         rendezvous, invitation = self._rendezvous, self._rendezvous.invitation
 
         def tick() -> None:
@@ -115,7 +149,7 @@ class Hub:
             check()
 
         deadline = time.monotonic() + patience
-        while not rendezvous.wait(TICK):
+        while (inlets := rendezvous.wait(TICK)) is None:
             tick()
             missing = sorted(set(range(invitation.workers)) - rendezvous.joined())
             if missing and time.monotonic() > deadline:
@@ -126,100 +160,135 @@ class Hub:
                 )
         if rendezvous.fault:
             raise rendezvous.fault
-        self._members = [rendezvous.members[rank] for rank in range(invitation.workers)]
-        for member in self._members:
-            member.data.watch(tick)
-        heads = self._members[:1] if invitation.sharded else self._members
-        self._takers = [member for member in heads if member.shared is None]
+        self._inlets, self._fed = inlets, [each.stream for each in inlets]
+        self._takers = [each.stream for each in inlets if invitation.tree or each.slots is None]
+        self.overlaps = bool(self._takers) and len(self.slices) > 1
+        self._junction = Junction(invitation, inlets, self.runs)
+        self._pump, self._ready = Pump(self._fed, invitation.timeout, tick), True
 
     def joined(self) -> set[int]:
         return self._rendezvous.joined()
 
     @property
-    def sends_weights(self) -> bool:
-        """Whether any worker keeps a copy of the weights, and does not share the driver's."""
-        return bool(self._takers)
+    def standbys(self) -> int:
+        """How many tasks `stand_by` in this launch."""
+        return len(self._rendezvous.standbys)
 
-    def send_only(self, rows: dict[int, Array]) -> None:
-        """The next weights need hold no other rows of the tables that are updated whole. The keys
-        are segments. Indices may repeat, and those outside their table are passed over."""
-        self._source.choose(rows)
+    def traffic(self) -> tuple[int, int, int]:
+        """The bytes sent and received in this launch's rounds, and the frames both ways."""
+        counts = [(each.sent, each.received, each.frames) for each in self._fed]
+        sent, received, frames = map(sum, zip((0, 0, 0), *counts, strict=True))
+        return sent, received, frames
 
-    def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
-        """Send `request` to all, after the weights if asked. Returns the replies in rank order.
+    def deal(self, runs: Sequence[range]) -> None:
+        """Give each worker another run of shards, from the next round on."""
+        self.runs = tuple(runs)
+        self._junction = Junction(self._rendezvous.invitation, self._inlets, runs)
+        self._tell_all(pack(Kind.DEAL, self._stamp, Message({"stops": [x.stop for x in runs]})))
 
-        A round that raises leaves `weights` as they were, and ends the launch.
+    def gather(self, request: Message, *, weights: bool) -> list[Message]:
+        """Each shard's reply, in order. With `weights`, the workers get the latest first."""
+        frames = self._round(request, weights, 0, lambda stamp: self._junction.replies(stamp))
+        return [frame.message for frame in frames]
+
+    def sum(self, request: Message, update: EarlyUpdate | None = None) -> Total:
+        """Leaves the dense sum in `gradient`, unless `update` puts the next weights there.
+
+        Those are then on the workers already, so they must be the driver's by the next round.
         """
-        if self._rendezvous.fault:
-            raise self._rendezvous.fault
-        if not self._members:
-            raise RuntimeError("a round needs a launch that was admitted and never interrupted")
-        stamp = Stamp(self._rendezvous.invitation.launch, self._round + 1)
-        frame = pack(Kind.REQUEST, stamp, request, WITH_WEIGHTS * weights | SUMMING * summing)
-        self._round = stamp.round
-        members, self._members = self._members, []  # left empty if the round stops in mid-frame
-        try:
-            if stamp.round == 1 and self._rendezvous.invitation.sharded:
-                self._introduce(members, stamp)
-            self._scatter(members, stamp, frame, weights)
-            replies = self._gather(members, stamp, summing)
-        except Broken as error:
-            raise self._rendezvous.lose(error.peer, error) from None
-        self._members = members
-        return replies
+        flags = SUMMING | FINE * self.overlaps | STREAMING * bool(update)
+        if update and not self.overlaps:
+            raise RuntimeError("an early update needs a launch that overlaps")
+        total = self._round(request, True, flags, lambda stamp: self._add_up(stamp, update))
+        self._lacking = 0 if update else DENSE
+        return total
 
     def finish(self) -> None:
         """Tell the workers to leave. After a failed round they lose the driver instead."""
-        frame = pack(Kind.FINISH, Stamp(self._rendezvous.invitation.launch, self._round + 1))
-        for member in self._members:
+        for stream in self._fed if self._ready else ():
             with contextlib.suppress(Broken):
-                member.data.limit(self._rendezvous.invitation.timeout)
-                member.data.send(frame)
+                stream.put(pack(Kind.FINISH, self._stamp))
+                stream.flush()
         self._drop_links()
+
+    def _takes_tree(self, workers: int) -> bool:
+        if self._aggregation != "auto":
+            return self._aggregation == "sharded"
+        to = self._rendezvous.invitation
+        # One machine has no network card to spare, and a firewall's few ports hold no tree.
+        possible = not _is_loopback(to.host) and (0 in to.ports or len(to.ports) > workers)
+        return possible and tree_pays(to.buffers, workers)
 
     def _welcome(self, connection: Connection) -> bool:
         return self._rendezvous.welcome(connection)
 
     def _drop_links(self) -> None:
-        self._members, self._takers = [], []
+        self._ready, self._inlets, self._fed, self._takers = False, [], [], []
         self._rendezvous.close()
 
-    def _introduce(self, members: list[Member], stamp: Stamp) -> None:
-        for member, following in itertools.pairwise(members):
-            host, port = following.listener
-            self._send(member, pack(Kind.NEIGHBOUR, stamp, Message({"host": host, "port": port})))
+    def _round(
+        self, request: Message, weights: bool, flags: int, read: Callable[[Stamp], Reading[T]]
+    ) -> T:
+        if self._rendezvous.fault:
+            raise self._rendezvous.fault
+        if not self._ready:
+            raise RuntimeError("a round needs a launch that was admitted and never interrupted")
+        stamp, results = self._stamp, []
+        flags |= self._lacking | STATE if weights else 0
+        frame = pack(Kind.REQUEST, stamp, request, flags)
 
-    def _scatter(self, members: list[Member], stamp: Stamp, request: bytes, weights: bool) -> None:
-        for member in members:
-            self._send(member, request)
-        if weights and self._takers:
-            update = self._source.take(stamp)
-            for member in self._takers:
-                self._send(member, *update)
-
-    def _gather(self, members: list[Member], stamp: Stamp, summing: bool) -> list[Message]:
-        replies = []
-        sharded = self._rendezvous.invitation.sharded
-        self._total.start()
-        for member in members:
-            before = member.data.received
-            replies.append(expect(member.data, stamp, Kind.REPLY).message)
-            if summing and (member is members[-1] or not sharded):
-                self._total.add(stamp, member.data, member.shared)
-                self.messages += 1
-            self.bytes_received += member.data.received - before
-        self.messages += len(members)
-        if summing:
-            self.rows = self._total.finish()
+        def whole() -> Reading[None]:
+            self._tell_all(frame)
             if self._takers:
-                self._source.touch(self.rows)
-        return replies
+                self._send_weights(flags)
+            for stream in self._fed:
+                stream.flush()
+            results.append((yield from read(stamp)))
 
-    def _send(self, member: Member, *frame: bytes | Array) -> None:
-        before = member.data.sent
-        member.data.send(*frame)
-        self.bytes_sent += member.data.sent - before
-        self.messages += 1
+        self._ready = False  # and so it stays if the round stops in mid-frame
+        self._pump.start(whole())
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):  # the loop reports a diverging run
+                self._pump.run()
+        except Broken as error:
+            raise self._rendezvous.lose(error.peer, error) from None
+        self._ready, self._stamp = True, Stamp(stamp.launch, stamp.round + 1)
+        if weights:
+            self._lacking = DENSE
+        return results[0]
+
+    def _tell_all(self, frame: bytes) -> None:
+        for stream in self._fed:
+            put_frame(stream, frame)
+
+    def _send_weights(self, flags: int) -> None:
+        """The dense ones go last, and in the order in which forward needs them."""
+        for flag, places in self._others.items():
+            for place, _ in places if flags & flag else ():
+                for stream in self._takers:
+                    stream.put(self.weights[place])
+        for place in reversed(self.slices) if flags & DENSE else ():
+            self._send_dense(self.weights[place])
+
+    def _send_dense(self, values: Array) -> None:
+        values = encoded(values, self._rendezvous.invitation.compressed)
+        for stream in self._takers:
+            stream.put(values)
+            stream.flush()
+
+    def _add_up(self, stamp: Stamp, update: EarlyUpdate | None) -> Reading[Total]:
+        junction = self._junction
+        (denominator,) = yield from junction.denominators(stamp)
+        if update:
+            update.begin(denominator)
+        for index, each in enumerate(self._slices[self.overlaps]):
+            out = self.gradient[each.driver]
+            yield from junction.add(each.gradient, [out])
+            if update:
+                update.advance(index)
+                self._send_dense(out)
+        (total,) = yield from junction.totals(stamp)
+        return total
 
 
 def _is_loopback(host: str) -> bool:

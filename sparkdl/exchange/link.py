@@ -1,51 +1,81 @@
-"""A worker's end of the channel."""
+"""A worker's end of the channel.
 
-import contextlib
-from typing import Any
+It has no thread of its own for the rounds. What can be sent, added or passed on without waiting is
+done whenever the worker comes by, and in between the system's buffers keep the wire busy.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
 
 from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
-from sparkdl.exchange import memory
-from sparkdl.exchange.buffers import Array
-from sparkdl.exchange.connection import Connection
-from sparkdl.exchange.errors import Broken, DriverLost, RankTaken
-from sparkdl.exchange.frames import SUMMING, WITH_WEIGHTS, Frame, Kind, Stamp, expect, pack, tell
-from sparkdl.exchange.heartbeat import Heartbeat
+from sparkdl.exchange.accumulator import Accumulator
+from sparkdl.exchange.buffers import Array, Slice
+from sparkdl.exchange.compression import read_values
+from sparkdl.exchange.edges import Inlet, Outlet
+from sparkdl.exchange.errors import Broken
+from sparkdl.exchange.frames import (
+    DENSE,
+    FINE,
+    FROZEN,
+    STATE,
+    STREAMING,
+    SUMMING,
+    Frame,
+    Kind,
+    Stamp,
+    bad_frame,
+    pack,
+    read_frame,
+)
 from sparkdl.exchange.invitation import Invitation
-from sparkdl.exchange.listener import dial
+from sparkdl.exchange.junction import Junction, slots_of
+from sparkdl.exchange.membership import Membership
 from sparkdl.exchange.message import Message
-from sparkdl.exchange.ring import Neighbours
-from sparkdl.exchange.rows import SparseRows, checked_rows
-from sparkdl.exchange.sums import GradientSender
-from sparkdl.exchange.weights import WeightCopy
+from sparkdl.exchange.rows import Indices
+from sparkdl.exchange.stream import Pump, Reading, Stream
+from sparkdl.exchange.totals import Total, put_total
 
 EAGER_SECONDS = 0.005  # covers a small model's wait for the next step
-LONGEST_TEXT = 40_000  # characters of a failure; JSON takes at most 12 bytes for one
 
 
 class Link:
     """One rank of one launch. It is used from one thread, apart from `fail`.
 
-    `weights` and `gradient` are the same arrays for good. Either may be shared with the driver, so
-    use them only between a `receive` and its `reply`, and never write to `weights`.
+    `receive` gives a request for all of `shards`. If it is `summing`, each shard in turn is
+    answered by `begin`, writing `gradient`, and `add`. If it also `overlaps`, the weights may
+    still be on their way, and the work must pass through `gate`. Any other request gets a `reply`.
+
+    `weights` and `gradient` are the same arrays for good. Either may be shared, so use them only
+    while answering, and never write to `weights`. Unless they are `shared`, they lack the tables
+    that must be `fetch`ed.
     """
 
-    weights: Array
-    gradient: Array
-
     def __init__(self, invitation: Invitation, rank: int) -> None:
-        self._invitation = invitation
+        self._invitation, buffers = invitation, invitation.buffers
         self._rank = _checks.integer("rank", rank, 0, invitation.workers - 1)
+        self._membership = membership = Membership(invitation, rank)
+        self.shared = membership.weights is not None
+        self.weights: Array = (
+            aligned_zeros(buffers.copy_size, buffers.dtype)
+            if membership.weights is None
+            else membership.weights
+        )
+        self.gradient: Array = membership.leaf.slots[0]
+        self.shards = invitation.runs[rank]
+        self.summing = self.overlaps = False
+        self.waited = 0.0  # seconds in `gate` and `fetch`, since `begin`
+        self._slices = {fine: buffers.slices(fine) for fine in (False, True)}
+        self._others = {FROZEN: buffers.others(frozen=True), STATE: buffers.others(frozen=False)}
+        self._size = buffers.gradient_size
         self._stamp = Stamp(invitation.launch)
-        self._summing = False
-        with contextlib.ExitStack() as self._resources:
-            try:
-                self._join()
-            except Broken as error:
-                raise DriverLost(self._not_joined(error)) from error
-            self._resources = self._resources.pop_all()
-        self._copy = None if self._shared else WeightCopy(invitation.buffers, self.weights)
-        self._sender = GradientSender(invitation.buffers, self.gradient)
+        self._request: Frame | None = None
+        self._arrived = 0  # how many of the dense weights, as the gradient counts them
+        self._unsent: list[Slice] = []  # the next one is last
+        self._denominators: list[float] = []
 
     def __enter__(self) -> "Link":
         return self
@@ -54,129 +84,154 @@ class Link:
         self.close()
 
     def close(self) -> None:
-        self._resources.close()
-
-    def receive(self) -> Message | None:
-        """The next request, with `weights` up to date if the driver said so. None means leave."""
-        stamp = self._stamp = Stamp(self._stamp.launch, self._stamp.round + 1)
-        ring = self._ring
-        try:
-            frame = expect(self._data, stamp, Kind.REQUEST, Kind.FINISH, Kind.NEIGHBOUR)
-            if frame.kind == Kind.NEIGHBOUR:
-                ring.call_following(frame)
-                frame = expect(self._data, stamp, Kind.REQUEST)
-            if frame.kind == Kind.FINISH:
-                return None
-            ring.await_previous()
-            if frame.flags & WITH_WEIGHTS and self._copy:
-                self._copy.update(stamp, ring.previous or self._data, ring.following)
-        except Broken as error:
-            raise self._lost(error) from error
-        self._summing = bool(frame.flags & SUMMING)
-        return frame.message
-
-    def reply(
-        self, message: Message, *, gradient: bool = False, rows: dict[int, SparseRows] | None = None
-    ) -> None:
-        """Answer the request. In a summing round, `gradient` adds `self.gradient` and `rows`.
-
-        This may wait for the lower ranks to reply, so hold no lock that they need.
-        """
-        stamp, ring = self._stamp, self._ring
-        frame = pack(Kind.REPLY, stamp, message)
-        mine = checked_rows(rows or {}, self._invitation.buffers) if gradient else None
-        try:
-            if not self._summing:
-                self._data.send(frame)
-            elif self._invitation.sharded:
-                self._data.send(frame)
-                self._sender.relay(stamp, mine, ring.previous, ring.following or self._data)
-            else:
-                self._data.send(frame, *self._sender.frame(stamp, mine, self._shared))
-        except Broken as error:
-            raise self._lost(error) from error
+        self._membership.close()
 
     def fail(self, kind: str, text: str) -> None:
         """Make the driver's current or next wait raise WorkerFailed. This itself never raises."""
-        self._heartbeat.report(Kind.FAILED, kind=_shorten(kind), text=_shorten(text))
+        self._membership.fail(kind, text)
 
-    def _join(self) -> None:
-        invitation, closing = self._invitation, self._resources.callback
-        heartbeat = self._dial()
-        self._greet(heartbeat, heartbeat=True)
-        data = self._data = self._dial()
-        self._ring = Neighbours(invitation, self._rank, data.local_host, self._tick)
-        closing(self._ring.close)
-        self._heartbeat = Heartbeat(
-            heartbeat, self._stamp, invitation.timeout, self._say, self._hear
-        )
-        closing(self._heartbeat.close)
-        self._register()
-        data.watch(self._tick)
-        data.eager_seconds = EAGER_SECONDS
+    def fetch(self, wanted: Sequence[tuple[str, Indices, Array]]) -> None:
+        """For each table's name and sorted, distinct indices, fills an array with those rows."""
+        began = time.perf_counter()
+        try:
+            self._membership.fetch(wanted)
+        except Broken as error:
+            raise self._membership.lost(error) from error
+        self.waited += time.perf_counter() - began
 
-    def _register(self) -> None:
-        """Offer to share memory, which holds if each end can map the other's array."""
-        address, buffers = self._invitation.shared_weights, self._invitation.buffers
-        weights = memory.attach(address, buffers.size, buffers.dtype) if address else None
-        region = None if weights is None else memory.share(buffers.changing, buffers.dtype)
-        if region:
-            self._resources.callback(region.close)
-        offer = region.address._asdict() if region else {}
-        listener = {"host": self._data.local_host, "port": self._ring.port}
-        self._shared = self._greet(self._data, heartbeat=False, **listener, **offer).field(
-            "shared", bool
-        )
-        if self._shared and region and weights is not None:
-            self.weights, self.gradient = weights, region.array
-        else:
-            self.weights = aligned_zeros(buffers.size, buffers.dtype)
-            self.gradient = aligned_zeros(buffers.changing, buffers.dtype)
+    def receive(self) -> Message | None:
+        """The next request. None means leave."""
+        if not self._stamp.round:
+            self._connect()
+        self._stamp, self._request = Stamp(self._stamp.launch, self._stamp.round + 1), None
+        self._pump.start(self._follow(self._stamp))
+        self._run(self._may_start)
+        return self._request and self._request.message
 
-    def _dial(self) -> Connection:
+    def reply(self, messages: Sequence[Message]) -> None:
+        """One for each of `shards`."""
+        self._membership.leaf.stream.put(*[pack(Kind.REPLY, self._stamp, x) for x in messages])
+        self._run()
+
+    def begin(self, denominator: float) -> None:
+        """The sum of these reaches the driver ahead of the gradient."""
+        self.waited = 0.0
+        self._denominators.append(denominator)
+        if self._accumulator.at_last:
+            sums, self._denominators = self._accumulator.sums_of(self._denominators), []
+            self._put_head(self._membership.leaf, sums)
+            self._unsent = self._slices[self.overlaps][::-1]
+
+    def gate(self, needed: int, finished: int) -> None:
+        """Wait for the first `needed` dense weights. From `finished` on, the gradient is final and
+        the weights are not read again. Both are places in the gradient."""
+        began = time.perf_counter()
+        self._release(finished)
+        if self._arrived < needed or self._inlets or self._membership.leaf.stream.backlog:
+            self._run(lambda: self._arrived >= needed)
+        self.waited += time.perf_counter() - began
+
+    def add(self, total: Total) -> None:
+        """After the last shard, this waits until the worker's part in the round is over."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not self._accumulator.at_last:
+                return self._accumulator.keep(total)
+            self._release(0)
+            self._put_totals(self._membership.leaf, self._accumulator.finish(total))
+        return self._run()
+
+    def _connect(self) -> None:
+        membership, invitation = self._membership, self._invitation
+        try:
+            self._inlets: list[Inlet] = membership.connect()
+        except Broken as error:
+            raise membership.lost(error) from error
+        self._feed = next(each.stream for each in membership.outlets if each.edge.feeds)
+        self._fed: list[Stream] = [each.stream for each in self._inlets if each.edge.feeds]
+        streams = [*(each.stream for each in membership.outlets), *self._fed]
+        self._pump = Pump(streams, invitation.timeout, membership.heartbeat.check, EAGER_SECONDS)
+        self._take(invitation.runs)
+
+    def _take(self, runs: Sequence[range]) -> None:
+        invitation, slots = self._invitation, self._membership.leaf.slots
+        self.shards = runs[self._rank]
+        self._accumulator = Accumulator(slots, invitation.shards, self.shards, self._rank)
+        if self._inlets:
+            self._junction = Junction(invitation, self._inlets, runs)
+
+    def _run(self, enough: Callable[[], bool] | None = None) -> None:
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):  # the loop reports a diverging run
+                self._pump.run(enough)
+        except Broken as error:
+            raise self._membership.lost(error) from error
+
+    def _may_start(self) -> bool:
+        """Work that passes no gate must not hold up the workers below."""
+        if not self._request or self.overlaps:
+            return bool(self._request)
+        return self._arrived == self._size and not any(each.backlog for each in self._fed)
+
+    def _follow(self, stamp: Stamp) -> Reading[None]:
+        """Read all that comes down in one round, and pass it on."""
+        while True:
+            frame = yield from read_frame(self._feed, stamp, Kind.REQUEST, Kind.FINISH, Kind.DEAL)
+            self._pass_on(frame.packed)
+            if frame.kind != Kind.DEAL:
+                break
+            self._take(self._runs_in(frame))
+        if frame.kind == Kind.FINISH:
+            return
+        self.summing, self.overlaps = bool(frame.flags & SUMMING), bool(frame.flags & FINE)
+        if outlet := self._membership.junction:
+            self._pump.start(self._relay(stamp, outlet))
+        flags, compressed = 0 if self.shared else frame.flags, self._invitation.compressed
+        for flag, places in self._others.items():
+            for _, place in places if flags & flag else ():
+                self._pass_on((yield from read_values(self._feed, self.weights[place], False)))
+        self._request, self._arrived = frame, 0 if flags & DENSE else self._size
+        fine = self._slices[True]
+        for each in fine[::-1] * bool(flags & DENSE) + fine * bool(flags & STREAMING):
+            self._pass_on((yield from read_values(self._feed, self.weights[each.copy], compressed)))
+            self._arrived = max(self._arrived, each.gradient.stop)
+
+    def _pass_on(self, data: bytearray | Array) -> None:
+        for stream in self._fed:
+            stream.put(data)
+            stream.flush()
+
+    def _runs_in(self, frame: Frame) -> list[range]:
+        runs = [range(*pair) for pair in pairwise([0, *frame.integers("stops")])]
         to = self._invitation
-        connection = dial(to.host, to.port, to.credentials, to.timeout)
-        self._resources.callback(connection.close)
-        return connection
+        if len(runs) != to.workers or not all(runs) or runs[-1].stop != to.shards:
+            raise bad_frame("a run of shards for each worker", f"{runs!r:.200}", frame.peer)
+        return runs
 
-    def _greet(self, connection: Connection, **note: Any) -> Frame:
-        tell(connection, Kind.HELLO, self._stamp, rank=self._rank, **note)
-        answer = expect(connection, Stamp(0), Kind.ANSWER)  # the driver's launch may be another
-        if refusal := answer.field("refusal", str):
-            if answer.field("taken", bool):
-                raise RankTaken(self._not_joined(refusal))
-            raise Broken(refusal)
-        return answer
+    def _relay(self, stamp: Stamp, outlet: Outlet) -> Reading[None]:
+        """The work of this worker's junction in one round."""
+        junction = self._junction
+        if not self.summing:
+            outlet.stream.put(*[frame.packed for frame in (yield from junction.replies(stamp))])
+            return
+        self._put_head(outlet, (yield from junction.denominators(stamp)))
+        slots = [outlet.slots[number] for number in slots_of(junction.subtrees)]
+        for each in self._slices[self.overlaps]:
+            outs = [slot[each.gradient] for slot in slots]
+            yield from junction.add(each.gradient, outs)
+            outlet.put_slice(outs)
+            outlet.stream.flush()
+        self._put_totals(outlet, (yield from junction.totals(stamp)))
 
-    def _not_joined(self, cause: object) -> str:
-        address = self._invitation.address
-        return f"worker {self._rank} could not join the driver at {address}: {cause}"
+    def _release(self, finished: int) -> None:
+        unsent, leaf = self._unsent, self._membership.leaf
+        while unsent and unsent[-1].gradient.start >= finished:
+            with np.errstate(over="ignore", invalid="ignore"):
+                leaf.put_slice(self._accumulator.finish_slice(unsent.pop().gradient))
 
-    def _tick(self) -> None:
-        self._heartbeat.check()
+    def _put_head(self, outlet: Outlet, denominators: list[float]) -> None:
+        outlet.stream.put(pack(Kind.SUM, self._stamp), np.array(denominators, np.float64))
 
-    def _say(self) -> dict[str, int]:
-        following = self._ring.following
-        return {"sent": self._data.sent, "passed_on": following.sent if following else 0}
-
-    def _hear(self, echo: Frame) -> None:
-        self._data.promised = echo.field("sent", int)
-        if self._ring.previous:
-            self._ring.previous.promised = echo.field("passed_on", int)
-
-    def _lost(self, error: Broken) -> DriverLost:
-        whom = f"the driver at {self._invitation.address}"
-        if error.peer is not None:
-            whom = f"its neighbour, worker {error.peer}"
-        text = f"worker {self._rank} lost {whom}: {error}"
-        self._heartbeat.report(
-            Kind.LOST, rank=self._rank if error.peer is None else error.peer, cause=text
-        )
-        return DriverLost(text)
-
-
-def _shorten(text: str) -> str:
-    """Keep both ends of a long text, since a traceback says most at its end."""
-    if len(text) <= LONGEST_TEXT:
-        return text
-    return f"{text[: LONGEST_TEXT // 2]}\n[...]\n{text[-LONGEST_TEXT // 2 :]}"
+    def _put_totals(self, outlet: Outlet, totals: list[Total]) -> None:
+        outlet.stream.put(pack(Kind.TOTALS, self._stamp))
+        for total in totals:
+            put_total(outlet.stream, total, self._invitation)

@@ -3,17 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkdl import _checks
-from sparkdl.exchange.buffers import Array, Buffers, Segment
-from sparkdl.exchange.connection import Connection
+from sparkdl.exchange.buffers import Array, Table
+from sparkdl.exchange.compression import encoded, read_values
 from sparkdl.exchange.frames import bad_frame
+from sparkdl.exchange.stream import Reading, Stream
 
 Indices = NDArray[np.int64]
-SparseRows = tuple[Indices, Array]  # sorted unique indices, and their (n, row_width) values
-
-
-def no_rows(table: Segment, dtype: str) -> SparseRows:
-    return np.empty(0, np.int64), np.empty((0, table.row_width), dtype)
+SparseRows = tuple[Indices, Array]  # sorted unique indices, and their (n, width) values
 
 
 def union(first: Indices, second: Indices) -> Indices:
@@ -37,47 +33,25 @@ def add_rows(first: SparseRows, second: SparseRows) -> SparseRows:
     return indices, values
 
 
-def checked_rows(given: dict[int, SparseRows], buffers: Buffers) -> list[SparseRows]:
-    """A caller's rows for each table in order, ready to send. A table left out has none."""
-    tables = buffers.tables
-    if not given.keys() <= tables.keys():
-        _checks.refuse("rows", f"keys among the tables {list(tables)}", list(given))
-    result = []
-    for index, table in tables.items():
-        indices, values = given.get(index) or no_rows(table, buffers.dtype)
-        indices = np.ascontiguousarray(indices, np.int64)
-        if indices.ndim != 1 or not _select(indices, table):
-            _checks.refuse(f"rows[{index}]", _selection(table), indices)
-        shape = (len(indices), table.row_width)
-        if values.shape != shape:
-            _checks.refuse(f"rows[{index}]", f"values of shape {shape}", values.shape)
-        result.append((indices, np.ascontiguousarray(values, buffers.dtype)))
-    return result
+def put_rows(stream: Stream, rows: SparseRows, compressed: bool) -> None:
+    indices, values = rows
+    stream.put(len(indices).to_bytes(8, "little"), indices, encoded(values, compressed))
 
 
-def pack_rows(rows: SparseRows) -> list[bytes | Array]:
-    return [len(rows[0]).to_bytes(8, "little"), *rows]
-
-
-def read_rows(connection: Connection, table: Segment, dtype: str) -> SparseRows:
-    count = int.from_bytes(connection.read(8), "little")
-    if count * table.row_width > table.size:
-        raise bad_frame(f"at most {table.size // table.row_width} rows", count, connection.peer)
-    indices, values = np.empty(count, np.int64), np.empty((count, table.row_width), dtype)
-    connection.fill(indices)
-    if not _select(indices, table):
-        raise bad_frame(_selection(table), indices, connection.peer)
-    connection.fill(values)
+def read_rows(stream: Stream, table: Table, dtype: str, compressed: bool) -> Reading[SparseRows]:
+    count = int.from_bytes((yield from stream.read(8)), "little")
+    if count > table.rows:
+        raise bad_frame(f"at most {table.rows} rows", count, stream.peer)
+    indices, values = np.empty(count, np.int64), np.empty((count, table.width), dtype)
+    yield from stream.fill(indices)
+    check_indices(indices, table, stream.peer)
+    yield from read_values(stream, values, compressed)
     return indices, values
 
 
-def _select(indices: Indices, table: Segment) -> bool:
-    """Whether the indices rise strictly and all lie in the table."""
-    if not len(indices):
-        return True
-    inside = indices[0] >= 0 and indices[-1] < table.size // table.row_width
-    return bool(inside and (indices[1:] > indices[:-1]).all())
-
-
-def _selection(table: Segment) -> str:
-    return f"sorted unique indices in [0, {table.size // table.row_width})"
+def check_indices(indices: Array, table: Table, peer: int | None) -> None:
+    if indices.dtype == np.int64 and indices.ndim == 1:
+        inside = not len(indices) or (indices[0] >= 0 and indices[-1] < table.rows)
+        if inside and (indices[1:] > indices[:-1]).all():
+            return
+    raise bad_frame(f"sorted unique indices in [0, {table.rows})", f"{indices!s:.200}", peer)

@@ -70,11 +70,21 @@ class _Pass:
         self._program.run(self._scratch)
 
 
+class _Passes(NamedTuple):
+    """Over some dense parameters. `regularize` leaves each block's sum of squares in `squares`."""
+
+    regularize: _Pass | None
+    squares: Array
+    descend: _Pass
+    accept: _Pass
+
+
 class Updater:
     """Holds an optimizer's state, and applies its steps to the flat buffer `weights`.
 
     `parameters` are the trainable ones in buffer order, each at an aligned offset, with zeros in
     the padding of both buffers. The result does not depend on `threads`.
+    It is `elementwise` if no weight's step depends on another's gradient.
     """
 
     def __init__(
@@ -90,7 +100,8 @@ class Updater:
     ) -> None:
         self._rule = optimizer._rule()
         self._optimizers = {x: optimizer._within(x) for x in (None, *optimizer.groups)}
-        self._parameters, self._weights = parameters, weights
+        self.parameters, self.weights, self.gradient = parameters, weights, gradient
+        self.elementwise = clip_norm is None and not self._rule.layerwise
         self._clip_norm = clip_norm
         self._clip_value = math.inf if clip_value is None else clip_value
         self._instruction_set, self._threads = cpu.instruction_set(), threads
@@ -103,25 +114,16 @@ class Updater:
         self._groups = {
             x.name: group_of(optimizer.groups, (x.name, *x.aliases)) for x in parameters
         }
-        self._state = [self._filled(value) for value in self._rule.state.values()]
+        self.buffers = [self._filled(value) for value in self._rule.state.values()]
 
         # The kernels read and write these at each run.
         self._factor, self._finite = np.ones(1), np.ones(1, np.int64)
         self._steps = {group: np.zeros(4) for group in self._groups.values()}
 
-        def blocks(key: Callable[[Parameter], object]) -> list[tuple[Parameter, _Block]]:
-            return [
-                (first, _Block(weights[span], gradient[span], [each[span] for each in self._state]))
-                for first, span in _dense_spans(parameters, key, ALIGNMENT // weights.itemsize)
-            ]
-
         # With no penalty and no clipping, the optimizer's own pass can take the mean.
         plain = all(_Penalty.of(each) == _Penalty() for each in parameters)
         self._regularizes = not plain or clip_norm is not None or clip_value is not None
-        self._regularize, self._squares = self._bind_regularize(blocks(_Penalty.of))
-        apart = blocks(lambda x: (self._groups[x.name], self._rule.layerwise and x.offset))
-        self._descend = self._bind_descend(lambda optimizer: optimizer._rule(), apart)
-        self._accept = self._bind_accept([block for _, block in blocks(lambda each: None)])
+        self._whole = self.bind(parameters, self.buffers)
 
     def apply(
         self, step: int, lr: float, denominator: float, rows: Mapping[str, tuple[Array, Array]]
@@ -136,45 +138,92 @@ class Updater:
         Returns False if the gradient or a new weight is not finite. The weights are then
         untouched, but the optimizer's state is not, so `restore` it before going on.
         """
-        for name in rows.keys() - self._tables.keys():
-            indices, values = rows[name]
-            self._gradients[name].fill(0)
-            self._gradients[name][indices] = values
-        touched = [
-            (self._tables[name], indices, self._gather(self._tables[name], indices, values))
-            for name, (indices, values) in sorted(rows.items())
-            if name in self._tables and len(indices)
-        ]
-        tables = [(table, block) for table, _, block in touched]
+        self.prepare(step, lr, denominator)
+        return self.take(self._whole, step, rows)
+
+    def prepare(self, step: int, lr: float, denominator: float) -> None:
+        """Set what the kernels read."""
         factor = 1 / denominator if denominator else 0.0
         if self._regularizes:
-            norm = self._regularized_norm(factor, tables)
-            if not math.isfinite(norm):
-                return False
-            factor = 1 if self._clip_norm is None else min(self._clip_norm / (norm + 1e-6), 1)
-
+            self._factor[0], factor = factor, 1.0
         for group, settings in self._steps.items():
             settings[:] = step, lr * (group.lr_scale if group else 1), factor, self._clip_value
         self._finite[0] = 1
-        self._descend.run()
-        if touched:
+
+    def take(self, passes: _Passes, step: int, rows: Mapping[str, tuple[Array, Array]]) -> bool:
+        """The prepared step, for the parameters of `passes` and the tables."""
+        touched, tables = self._touched(rows) if rows else ((), ())
+        if passes.regularize:
+            passes.regularize.run()
+            norm = math.sqrt(sum(passes.squares.tolist()) + self._regularized_squares(tables))
+            if not math.isfinite(norm):
+                return False
+            if self._clip_norm is not None:
+                for settings in self._steps.values():
+                    settings[2] = min(self._clip_norm / (norm + 1e-6), 1)
+        passes.descend.run()
+        if tables:
             self._bind_descend(lambda optimizer: optimizer._sparse_rule(step), tables).run()
         if not self._finite[0]:
             return False
 
-        self._accept.run()
-        for table, indices, block in touched:
+        passes.accept.run()
+        for indices, (table, block) in zip(touched, tables, strict=True) if tables else ():
             updated = zip(self._rows_of(table), [block.gradient, *block.state], strict=True)
             for whole, part in updated:
                 whole[indices] = part
         return True
 
+    def bind(
+        self,
+        parameters: Sequence[Parameter],
+        state: Sequence[Array],
+        share: int = WEIGHTS_PER_THREAD,
+    ) -> _Passes:
+        """The passes over the dense ones. `state` is laid out as `buffers`, and each thread gets a
+        `share` of the weights or more."""
+        weights, gradient = self.weights, self.gradient
+
+        def blocks(key: Callable[[Parameter], object]) -> list[tuple[Parameter, _Block]]:
+            return [
+                (first, _Block(weights[span], gradient[span], [each[span] for each in state]))
+                for first, span in _dense_spans(parameters, key, ALIGNMENT // weights.itemsize)
+            ]
+
+        regularize, squares = self._bind_regularize(blocks(_Penalty.of), share)
+        apart = blocks(lambda x: (self._groups[x.name], self._rule.layerwise and x.offset))
+        return _Passes(
+            regularize if self._regularizes else None,
+            squares,
+            self._bind_descend(lambda optimizer: optimizer._rule(), apart, share),
+            self.copier([(x.gradient, x.weight) for _, x in blocks(lambda each: None)]),
+        )
+
+    def copier(self, pairs: Sequence[tuple[Array, Array]]) -> _Pass:
+        """It copies the first of each pair to the second."""
+        program = self._program((source for source, _ in pairs), WEIGHTS_PER_THREAD)
+        for source, target in pairs:
+            program.add("copy", a=source, out=target)
+        return _Pass(program)
+
+    def _touched(
+        self, rows: Mapping[str, tuple[Array, Array]]
+    ) -> tuple[Sequence[Array], Sequence[tuple[Parameter, _Block]]]:
+        """The sparse tables' indices and rows. The other tables' gradients are made whole."""
+        for name in rows.keys() - self._tables.keys():
+            indices, values = rows[name]
+            self._gradients[name].fill(0)
+            self._gradients[name][indices] = values
+        sparse = [(self._tables[x], *rows[x]) for x in sorted(rows.keys() & self._tables.keys())]
+        sparse = [each for each in sparse if len(each[1])]
+        return [each[1] for each in sparse], [(each[0], self._gather(*each)) for each in sparse]
+
     def state(self) -> dict[str, Array]:
         """Live flat views, named like "0.weight.exp_avg"."""
         return {
             f"{each.name}.{name}": buffer[each.offset : each.offset + each.size]
-            for each in self._parameters
-            for name, buffer in zip(self._rule.state, self._state, strict=True)
+            for each in self.parameters
+            for name, buffer in zip(self._rule.state, self.buffers, strict=True)
         }
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -190,8 +239,8 @@ class Updater:
             np.copyto(view, arrays[name])
 
     def _filled(self, value: float) -> Array:
-        size = max((each.offset + each.size for each in self._parameters), default=0)
-        buffer = aligned_zeros(size, self._weights.dtype)
+        size = max((each.offset + each.size for each in self.parameters), default=0)
+        buffer = aligned_zeros(size, self.weights.dtype)
         if value:  # zero pages of a large table cost no memory until their rows are touched
             buffer.fill(value)
         return buffer
@@ -199,26 +248,28 @@ class Updater:
     def _rows_of(self, table: Parameter) -> list[Array]:
         """The table's weights and each of its states, as (rows, width)."""
         span = slice(table.offset, table.offset + table.size)
-        return [each[span].reshape(table.shape[0], -1) for each in (self._weights, *self._state)]
+        return [each[span].reshape(table.shape[0], -1) for each in (self.weights, *self.buffers)]
 
     def _gather(self, table: Parameter, indices: Array, values: Array) -> _Block:
         """Copies of the touched rows, side by side, so that the dense kernels serve them too."""
         weight, *state = (whole.take(indices, axis=0) for whole in self._rows_of(table))
         return _Block(weight, np.array(values, weight.dtype, order="C"), state)
 
-    def _regularized_norm(self, factor: float, tables: Sequence[tuple[Parameter, _Block]]) -> float:
-        self._factor[0] = factor
-        self._regularize.run()
-        total = sum(self._squares.tolist())
-        if tables:
-            regularize, squares = self._bind_regularize(tables)
-            regularize.run()
-            total += sum(squares.tolist())
-        return math.sqrt(total)
+    def _regularized_squares(self, tables: Sequence[tuple[Parameter, _Block]]) -> float:
+        if not tables:
+            return 0.0
+        regularize, squares = self._bind_regularize(tables, WEIGHTS_PER_THREAD)
+        regularize.run()
+        return float(sum(squares.tolist()))
 
-    def _bind_regularize(self, blocks: Sequence[tuple[Parameter, _Block]]) -> tuple[_Pass, Array]:
+    def _bind_regularize(
+        self, blocks: Sequence[tuple[Parameter, _Block]], share: int
+    ) -> tuple[_Pass, Array]:
         """The pass, and where it leaves each block's sum of squares."""
-        program, squares = self._program(block for _, block in blocks), np.zeros(len(blocks))
+        program, squares = (
+            self._program((x.weight for _, x in blocks), share),
+            np.zeros(len(blocks)),
+        )
         for i, (parameter, block) in enumerate(blocks):
             program.add(
                 "regularize",
@@ -231,9 +282,12 @@ class Updater:
         return _Pass(program), squares
 
     def _bind_descend(
-        self, rule_of: Callable[[Optimizer], Rule], blocks: Sequence[tuple[Parameter, _Block]]
+        self,
+        rule_of: Callable[[Optimizer], Rule],
+        blocks: Sequence[tuple[Parameter, _Block]],
+        share: int = WEIGHTS_PER_THREAD,
     ) -> _Pass:
-        program = self._program(block for _, block in blocks)
+        program = self._program((block.weight for _, block in blocks), share)
         for parameter, block in blocks:
             group = self._groups[parameter.name]
             rule = rule_of(self._optimizers[group])
@@ -248,16 +302,10 @@ class Updater:
             )
         return _Pass(program)
 
-    def _bind_accept(self, blocks: Sequence[_Block]) -> _Pass:
-        program = self._program(blocks)
-        for block in blocks:
-            program.add("copy", a=block.gradient, out=block.weight)
-        return _Pass(program)
-
-    def _program(self, blocks: Iterable[_Block]) -> _kernels.Program:
-        useful = sum(block.weight.size for block in blocks) // WEIGHTS_PER_THREAD
+    def _program(self, arrays: Iterable[Array], share: int) -> _kernels.Program:
+        useful = sum(each.size for each in arrays) // share
         threads = max(min(self._threads, useful), 1)
-        return _kernels.Program(self._instruction_set, self._weights.dtype, threads)
+        return _kernels.Program(self._instruction_set, self.weights.dtype, threads)
 
 
 def _dense_spans(

@@ -46,16 +46,26 @@ class TableLookup(Primitive):
     def bags(self, emit: Emitter, ids: View) -> View:
         return emit.dense(ids).reshape(-1, ids.shape[-1] if self.pooling else 1)
 
-    def lower(self, emit: Emitter, ids: View, table: View) -> Sequence[View | None]:
-        bags, rows = self.bags(emit, ids), table.shape[0]
+    def checked_bags(self, emit: Emitter, ids: View, rows: int) -> View:
+        bags = self.bags(emit, ids)
         emit.call(check_range, indices=bags, start=0, end=rows, noun="ids", layer=emit.layer)
-        y, winner = emit.result(), emit.result(1) if self.pooling == "max" else None
+        return bags
+
+    def lower(self, emit: Emitter, ids: View, table: View) -> Sequence[View | None]:
+        bags = self.checked_bags(emit, ids, table.shape[0])
+        return self.look_up(emit, bags, table, self.padding if self.pooling else None)
+
+    def look_up(
+        self, emit: Emitter, bags: View, table: View, skip: int | None, first_result: int = 0
+    ) -> Sequence[View | None]:
+        y = emit.result(first_result)
+        winner = emit.result(first_result + 1) if self.pooling == "max" else None
         emit.call(
             "embedding",
             ids=bags,
             table=emit.dense(table),
             y=y,
-            padding=self.padding if self.pooling else None,
+            padding=skip,
             mean=self.pooling == "mean",
             winner=winner,
         )
@@ -135,16 +145,16 @@ class TouchedRows(Primitive):
         paddings = (-1 if each.padding is None else each.padding for each in self.lookups)
         real = [each != padding for each, padding in zip(bags, paddings, strict=True)]
         kept = [each[mask] for each, mask in zip(bags, real, strict=True)]
-        distinct, numbers = _distinct(np.concatenate([indices[:0], *kept]), self.shape[0])
+        found, numbers = distinct(np.concatenate([indices[:0], *kept]), self.shape[0])
         for out, mask, own in zip(places, real, kept, strict=True):
             out.fill(-1)
             out[mask], numbers = numbers[: len(own)], numbers[len(own) :]
-        count[0] = len(distinct)
-        indices[: len(distinct)] = distinct
-        rows[: len(distinct)] = 0
+        count[0] = len(found)
+        indices[: len(found)] = found
+        rows[: len(found)] = 0
 
 
-def _distinct(ids: Array, rows: int) -> tuple[Array, Array]:
+def distinct(ids: Array, rows: int) -> tuple[Array, Array]:
     """The ids in order without repeats, and each id's place among those."""
     if 16 * len(ids) < rows:
         return np.unique(ids, return_inverse=True)

@@ -18,13 +18,14 @@ POLL_SECONDS = 0.5
 class Action:
     """Collects `frame` in a thread. Once that has `ended`, it has `rows` or an `error`.
 
-    Within `watch_slots`, `starved` says whether it has tasks and none of them is running.
+    Within `watch_slots`, `running` counts its tasks that have a slot. It is None while it has no
+    tasks, and where Spark does not say.
     """
 
     def __init__(self, frame: DataFrame, description: str) -> None:
         self.rows: list[Any] = []
         self.error: Exception | None = None
-        self.starved = False
+        self.running: int | None = None
         self._spark: Any = frame.sparkSession
         self._tag = f"sparkdl-{uuid.uuid4().hex}"
         self._ended = threading.Event()
@@ -70,11 +71,11 @@ class Action:
                 jobs = [job for job in map(tracker.getJobInfo, numbers) if job]
                 waiting = [each for job in jobs if job.status == "RUNNING" for each in job.stageIds]
                 stages = filter(None, map(tracker.getStageInfo, waiting))
-                self.starved = bool(waiting) and not any(stage.numActiveTasks for stage in stages)
+                self.running = sum(stage.numActiveTasks for stage in stages) if waiting else None
 
     def _hear(self, stages: Any, inflight_tasks: int, **rest: object) -> None:
         if threading.current_thread() is self._thread:  # the session's other queries report too
-            self.starved = not inflight_tasks and any(not stage.done for stage in stages or ())
+            self.running = inflight_tasks if any(not x.done for x in stages or ()) else None
 
     def _scheduling(self) -> dict[str, str | None]:
         names = ("spark.scheduler.pool", "spark.jobGroup.id")

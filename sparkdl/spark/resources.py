@@ -67,7 +67,7 @@ def _address_facing(server: str) -> str:
 
 
 def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
-    """The workers, and the tasks that serve them, which are fewer only for a resumed fit.
+    """The shards, and the workers that serve them at first.
 
     Fixed executors are counted. Elsewhere, a lack of slots shows when the stage is launched.
     """
@@ -75,22 +75,28 @@ def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
         _enabled(spark, "spark.dynamicAllocation.enabled") and not is_local(spark)
     ):
         workers = placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
-        return workers, workers
+        return placement.shards or workers, workers
     promised = _promised_slots(spark)
     wanted = placement.workers or placement.workers_on(promised)
-    needed = placement.workers is not None and wanted <= promised  # and so worth the whole timeout
+    fewest = placement.workers or placement.cluster.min_workers or 1
     deadline = time.monotonic() + (0 if is_local(spark) else placement.cluster.timeout)
-    while (slots := _slots(spark)) < wanted and time.monotonic() < deadline:
-        if slots and not needed:
+    while (found := _slots(spark)) < wanted and time.monotonic() < deadline:
+        if found and not found < fewest <= promised:  # which would be worth the whole timeout
             deadline = min(deadline, time.monotonic() + REGISTRATION_SECONDS)
         time.sleep(0.1)
-    if slots < (placement.workers or 1):
+    if found < fewest:
+        name = "min_workers" if fewest > 1 and not placement.workers else "workers"
         raise ValueError(
-            f"workers: expected at most the application's {slots} task slots, got {wanted}. "
+            f"{name}: expected at most the application's {found} task slots, got {fewest}. "
             "Each worker holds a slot for the whole fit"
         )
-    workers = placement.workers_on(slots)
-    return workers, min(workers, slots)
+    workers = placement.workers_on(found)
+    return placement.shards or workers, workers
+
+
+def slots_now(spark: Any) -> int | None:
+    """Without those of executors that are being decommissioned. Spark Connect does not say."""
+    return None if is_connect(spark) else _slots(spark)
 
 
 def _slots(spark: Any) -> int:

@@ -31,33 +31,53 @@ class Part:
         return cls(part, aliases, [aliases[name] for name in columns])
 
 
-def deal(parts: Sequence[Part], seed: int, workers: int, tasks: int) -> DataFrame:
-    """Rows with their `rank` and `part`, sorted by those. Rank r is in partition r % tasks.
+def deal(parts: Sequence[Part], seed: int, holdings: Sequence[range]) -> DataFrame:
+    """Rows with their `shard` and `part`, sorted by those. Partition i has the shards holdings[i].
 
-    Each rank ends in a row whose part is `len(parts)`, since Arrow takes a stream that was cut
+    Each shard ends in a row whose part is `len(parts)`, since Arrow takes a stream that was cut
     between two batches for a whole one.
     """
+    shards = holdings[-1].stop
     hashed = [
         part.frame.selectExpr("*", f"xxhash64({seed}L, {', '.join(part.values)}) AS content")
         for part in parts
     ]
     frame = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), hashed)
-    # The values break ties, since different rows can hash alike: ([1, 2], [3]) and ([1], [2, 3]).
-    values = [name for part in parts for name in part.values]
-    ends = frame.sparkSession.range(0, workers, 1, 1).selectExpr(
-        "int(id) AS rank", f"{len(parts)} AS part"
+    ends = frame.sparkSession.range(0, shards, 1, 1).selectExpr(
+        "int(id) AS shard", f"{len(parts)} AS part"
     )
-    if workers == 1:
-        frame = frame.withColumn("rank", F.lit(0))
+    if shards == 1:
+        frame = frame.withColumn("shard", F.lit(0))
     else:
-        # Equal rows take the ranks in turn, or they would all land on one.
-        occurrence = F.row_number().over(Window.partitionBy("part", "content").orderBy(*values))
-        rank = (F.pmod(F.xxhash64("content"), F.lit(workers)) + occurrence) % workers
-        frame = frame.repartition(tasks, "content").withColumn("rank", rank.cast("int"))
-    keys = ", ".join(map(str, _partition_keys(tasks)))
-    frame = frame.unionByName(ends, allowMissingColumns=True)
-    frame = frame.repartition(tasks, F.expr(f"array({keys})[rank % {tasks}]"))
-    return frame.sortWithinPartitions("rank", "part", "content", *values).drop("content")
+        # Equal rows take the shards in turn, or they would all land in one.
+        equals = Window.partitionBy("part", "content").orderBy(*_values(parts))
+        shard = (
+            F.pmod(F.xxhash64("content"), F.lit(shards)) + F.row_number().over(equals)
+        ) % shards
+        frame = frame.repartition(len(holdings), "content").withColumn("shard", shard.cast("int"))
+    return _placed(frame.unionByName(ends, allowMissingColumns=True), parts, holdings)
+
+
+def deal_again(dealt: DataFrame, parts: Sequence[Part], holdings: Sequence[range]) -> DataFrame:
+    """The same shards in other partitions."""
+    return _placed(dealt.where("copy = 0").drop("copy"), parts, holdings)
+
+
+def _placed(frame: DataFrame, parts: Sequence[Part], holdings: Sequence[range]) -> DataFrame:
+    """The rows of a shard that is in several partitions are told apart by their `copy`."""
+    holders: list[list[int]] = [[] for _ in range(holdings[-1].stop)]
+    for key, held in zip(_partition_keys(len(holdings)), holdings, strict=True):
+        for shard in held:
+            holders[shard].append(key)
+    keys = ", ".join(f"array({', '.join(map(str, each))})" for each in holders)
+    frame = frame.selectExpr("*", f"posexplode(array({keys})[shard]) AS (copy, key)")
+    frame = frame.repartition(len(holdings), "key").drop("key")
+    return frame.sortWithinPartitions("shard", "part", "content", *_values(parts))
+
+
+def _values(parts: Sequence[Part]) -> list[str]:
+    """They break ties, since different rows can hash alike: ([1, 2], [3]) and ([1], [2, 3])."""
+    return [name for part in parts for name in part.values]
 
 
 def _partition_keys(partitions: int) -> list[int]:

@@ -10,15 +10,17 @@ from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkdl.data import DataError
-from sparkdl.exchange import Hub, Message, SparseRows, WorkerFailed, WorkerLost
-from sparkdl.graph import Array
+from sparkdl.exchange import EarlyUpdate, Hub, Message, Total, WorkerFailed, WorkerLost
 from sparkdl.spark import resources, split, task
 from sparkdl.spark.action import Action
 from sparkdl.spark.session import root_cause
 from sparkdl.spark.shipping import explain_absence, shipped
+from sparkdl.spark.sizing import Sizing
 from sparkdl.spark.turns import is_connect
-from sparkdl.training.workers.channel import Placement
+from sparkdl.training.workers.channel import Placement, Resized
 from sparkdl.training.workers.spec import WorkerSpec
+
+GRACE_SECONDS = 5.0  # that an elastic fit waits for a slot. Spark itself waits 3 for a near one.
 
 _REACHING = "If executors cannot reach that address, set spark.driver.host or Cluster(host, port)"
 
@@ -34,12 +36,13 @@ class Stage:
         placement: Placement,
     ) -> None:
         self._parts, self._spec, self._placement = parts, spec, placement
-        self._workers, self.tasks = resources.choose_workers(spark, placement)
+        self._shards, workers = resources.choose_workers(spark, placement)
+        self._sizing = Sizing(spark, placement, self._shards, workers)
         cluster = placement.cluster
         address = resources.driver_address(spark, cluster)
         self._hub = Hub(
             spec.buffers,
-            self._workers,
+            self._shards,
             host=address.host,
             bind=address.bind,
             ports=cluster._ports(),
@@ -47,90 +50,121 @@ class Stage:
             timeout=cluster.timeout,
             shared_memory=cluster.shared_memory,
             aggregation=placement.aggregation,
+            compressed=cluster.compression is not None,
         )
         self.weights, self.gradient = self._hub.weights, self._hub.gradient
+        self.slices: Sequence[slice] = self._hub.slices
         self._action: Action | None = None
         self._ever_admitted = False
-        self._dealt: DataFrame | None = None  # the rows of the last launch, if it read them all
-        self._kept = False
+        self._served = False  # whether the last launch read all its rows
+        self._kept: tuple[DataFrame, list[range]] | None = None  # rows, and who held which shards
 
     @property
-    def rows(self) -> dict[int, SparseRows]:
-        return self._hub.rows
+    def tasks(self) -> int:
+        return self._sizing.workers
 
     @property
-    def sends_weights(self) -> bool:
-        return self._hub.sends_weights
+    def overlaps(self) -> bool:
+        return self._hub.overlaps
 
-    def send_only(self, rows: dict[int, Array]) -> None:
-        self._hub.send_only(rows)
+    @property
+    def rounding(self) -> str:
+        shape = "in a tree" if self._invitation.tree else "directly"
+        compression = self._placement.cluster.compression
+        return f", {compression} from {self.tasks} workers {shape}" if compression else ""
 
     def launch(self) -> None:
         """With fewer tasks, as often as it takes, while some never get a slot."""
+        if self._action:
+            self._sizing.before_relaunch()
         while (running := self._try_launch()) < self.tasks:
-            if not self._ever_admitted:
-                self._object_to_fewer(running)
-            self.tasks = running
+            self._object_to_fewer(running)
+            self._sizing.workers = running
         self._ever_admitted = True
+        self._sizing.watch(self._invitation)
 
-    def round(self, request: Message, *, weights: bool, summing: bool) -> list[Message]:
+    def gather(self, request: dict[str, Any], weights: bool) -> list[Message]:
         try:
-            replies = self._hub.round(request, weights=weights, summing=summing)
+            replies = self._hub.gather(Message(request), weights=weights)
         except WorkerFailed as failure:
             raise _as_the_callers(failure) from None
-        self._dealt = self._input
+        self._served = True
         return replies
+
+    def sum(self, request: dict[str, Any], update: EarlyUpdate | None) -> Total:
+        try:
+            self._sizing.before_step(self._hub)
+            return self._hub.sum(Message(request), update if self._hub.overlaps else None)
+        except WorkerFailed as failure:
+            raise _as_the_callers(failure) from None
+        except Resized:
+            self._dismiss()
+            raise
 
     def close(self) -> None:
         try:
-            self._hub.finish()
-            if self._action and not self._action.ended(within=2):
-                self._action.cancel()
+            self._dismiss()
         finally:
             self._hub.close()
 
+    def _dismiss(self) -> None:
+        """Tasks that end by themselves leave their Python workers to be used again."""
+        self._hub.finish()
+        self._sizing.stop_watching()
+        if self._action and not self._action.ended(within=2):
+            self._action.cancel()
+
     def _object_to_fewer(self, running: int) -> None:
+        sizing = self._sizing
+        if running >= sizing.fewest and (sizing.elastic or self._ever_admitted):
+            return
         reached = (
-            f"the {running} tasks that reached the driver at {self._address} "
+            f"the {running} tasks that reached the driver at {self._invitation.address} "
             f"in {self._placement.cluster.timeout:g} s"
         )
         reason = f"Each worker holds a task slot for the whole fit. {_REACHING}"
+        if running < sizing.fewest:
+            kind = WorkerLost if self._ever_admitted else ValueError
+            raise kind(f"min_workers: expected at most {reached}, got {sizing.fewest}. {reason}")
         if self._placement.workers:
             raise ValueError(f"workers: expected at most {reached}, got {self.tasks}. {reason}")
-        warnings.warn(f"{self._workers} workers will share {reached}. {reason}", stacklevel=2)
+        warnings.warn(f"{self._shards} shards will share {reached}. {reason}", stacklevel=2)
 
     def _try_launch(self) -> int:
         """Returns how many of the tasks joined."""
-        invitation = self._hub.launch()
+        self._invitation = invitation = self._hub.launch(self.tasks)
+        self._sizing.stop_watching()
         if self._action:
             self._action.cancel()
-        self._address, self._input = invitation.address, self._rows_to_read()
-        aliases = [part.aliases for part in self._parts]
-        body = shipped(task.run, task.TaskSpec(self._spec, invitation, aliases, self.tasks))
-        self._frame: DataFrame = self._input.mapInArrow(body, task.RESULT)
-        description = f"sparkdl: {self._workers} workers, launch {invitation.launch}"
-        action = Action(self._frame, description)
+        holdings, aliases = self._sizing.holdings(invitation), [x.aliases for x in self._parts]
+        body = shipped(task.run, task.TaskSpec(self._spec, invitation, aliases, holdings))
+        self._frame: DataFrame = self._rows_to_read(holdings).mapInArrow(body, task.RESULT)
+        self._holdings: list[range] = holdings
+        action = Action(self._frame, f"sparkdl: {self.tasks} workers, launch {invitation.launch}")
         self._action, self._joined = action, 0
         self._waiting_since: float | None = time.monotonic()
         try:
             with action.watch_slots():
                 self._hub.admit(lambda: self._watch(action), patience=math.inf)
         except _TooFewSlots:
+            self._served = self._kept is not None
             return self._joined
         except WorkerFailed as failure:
             raise _as_the_callers(failure) from None
         self._waiting_since = None
         return self.tasks
 
-    def _rows_to_read(self) -> DataFrame:
-        """From the last shuffle if that served well, and otherwise from the source."""
-        dealt, self._dealt = self._dealt, None
-        if dealt is not None and not self._kept:
-            dealt = _input_of(self._frame)
-        self._kept = dealt is not None
-        if dealt is None:
-            return split.deal(self._parts, self._spec.seed, self._workers, self.tasks)
-        return dealt
+    def _rows_to_read(self, holdings: list[range]) -> DataFrame:
+        """From the first shuffle while that serves well, and otherwise from the source."""
+        served, self._served = self._served, False
+        if not served:
+            self._kept = None
+        elif self._kept is None and (rows := _input_of(self._frame)) is not None:
+            self._kept = rows, self._holdings
+        if self._kept is None:
+            return split.deal(self._parts, self._spec.seed, holdings)
+        rows, held = self._kept
+        return rows if held == holdings else split.deal_again(rows, self._parts, holdings)
 
     def _watch(self, action: Action) -> None:
         """Called throughout every wait on the workers."""
@@ -139,12 +173,14 @@ class Stage:
         if self._waiting_since is None:
             return
         # The source may take any time to compute, so the clock runs only while nothing happens.
-        absent = {rank % self.tasks for rank in set(range(self._workers)) - self._hub.joined()}
-        joined, now = self.tasks - len(absent), time.monotonic()
-        if joined > self._joined or not (joined or action.starved):
+        joined, now = len(self._hub.joined()), time.monotonic()
+        if joined > self._joined or not (joined or action.running == 0):
             self._joined, self._waiting_since = joined, now
-        timeout = self._placement.cluster.timeout
-        if now - self._waiting_since > timeout + 1:  # an unreachable task gives up first
+        timeout, waited = self._placement.cluster.timeout, now - self._waiting_since
+        enough = self._sizing.elastic and self._sizing.fewest <= joined == action.running
+        if enough and waited > GRACE_SECONDS and joined < self.tasks:
+            raise _TooFewSlots
+        if waited > timeout + 1 and joined < self.tasks:  # an unreachable task gives up first
             if joined:
                 raise _TooFewSlots
             kind = WorkerLost if self._ever_admitted else RuntimeError

@@ -1,7 +1,6 @@
 """The body of a resident task: connect, read the shards, and answer until told to leave."""
 
 import os
-import threading
 import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from sparkdl.data import DataError, Shard
-from sparkdl.exchange import DriverLost, Invitation, Link, RankTaken
+from sparkdl.exchange import DriverLost, Invitation, Link, RankTaken, stand_by
 from sparkdl.training.workers.spec import WorkerSpec
 from sparkdl.training.workers.worker import Worker
 
@@ -22,12 +21,13 @@ RESULT = "complaint string"
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """`aliases` gives, for each part, the columns' names in the stage."""
+    """`aliases` gives, for each part, the columns' names in the stage. `holdings` gives, for each
+    task, the shards whose rows it gets."""
 
     worker: WorkerSpec
     invitation: Invitation
     aliases: Sequence[Mapping[str, str]]
-    tasks: int
+    holdings: Sequence[range]
 
 
 class _InputLost(Exception):
@@ -43,33 +43,24 @@ def run(task: TaskSpec, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Record
     """Fails only if Spark's own input does. What cannot reach the driver comes as a row."""
     context = TaskContext.get()
     assert context is not None
-    ranks = range(context.partitionId(), task.invitation.workers, task.tasks)
     try:
-        serve(task, ranks, batches, task_threads())
+        serve(task, context.partitionId(), batches, task_threads())
     except DriverLost as error:
         yield pa.RecordBatch.from_pydict({"complaint": [str(error)]})
 
 
-def serve(task: TaskSpec, ranks: range, batches: Iterable[pa.RecordBatch], threads: int) -> None:
-    """A task serves several ranks when slots were lost. They then compute in turn."""
-    with ExitStack() as stack:
-        links = [stack.enter_context(_join(task.invitation, rank)) for rank in ranks]
-        with _reported(links[0]):
-            shards = _read(task, ranks, batches, stack)
-            workers = [
-                Worker(task.worker, rank, shards[rank], link.weights, link.gradient, threads)
-                for rank, link in zip(ranks, links, strict=True)
-            ]
-            cores = threading.Lock()
-            others = [
-                threading.Thread(target=_answer, args=(link, worker, cores), daemon=True)
-                for link, worker in zip(links[1:], workers[1:], strict=True)
-            ]
-            for thread in others:
-                thread.start()
-            _answer(links[0], workers[0], cores)
-            for thread in others:
-                thread.join()
+def wait(invitation: Invitation, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The body of a task that holds a slot for the next launch."""
+    list(batches)
+    stand_by(invitation)
+    yield from ()
+
+
+def serve(task: TaskSpec, rank: int, batches: Iterable[pa.RecordBatch], threads: int) -> None:
+    with _join(task.invitation, rank) as link, ExitStack() as stack, _reported(link):
+        shards = _read(task, task.holdings[rank], batches, stack)
+        fetch = None if link.shared else link.fetch
+        Worker(task.worker, shards, link.weights, link.gradient, threads, fetch=fetch).serve(link)
 
 
 def _join(invitation: Invitation, rank: int) -> Link:
@@ -81,14 +72,6 @@ def _join(invitation: Invitation, rank: int) -> Link:
             time.sleep(0.5)
 
 
-def _answer(link: Link, worker: Worker, cores: threading.Lock) -> None:
-    with _reported(link):
-        while (request := link.receive()) is not None:
-            with cores:
-                answer = worker.answer(request)
-            link.reply(answer.message, gradient=answer.gradient, rows=answer.rows)
-
-
 @contextmanager
 def _reported(link: Link) -> Iterator[None]:
     try:
@@ -96,7 +79,7 @@ def _reported(link: Link) -> Iterator[None]:
     except DriverLost:
         pass  # the launch is over, and the driver knows why
     except _InputLost:
-        raise  # which closes the links, so the driver launches again
+        raise  # which closes the link, so the driver launches again
     except DataError as error:
         link.fail("data", str(error))
     except Exception as error:
@@ -111,33 +94,33 @@ def _from_spark(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _read(
-    task: TaskSpec, ranks: range, batches: Iterable[pa.RecordBatch], stack: ExitStack
+    task: TaskSpec, held: range, batches: Iterable[pa.RecordBatch], stack: ExitStack
 ) -> dict[int, list[Shard]]:
-    """Rows arrive sorted by rank and part. Training rows have the first claim on memory."""
+    """Rows arrive sorted by shard and part. Training rows have the first claim on memory."""
     spec, parts = task.worker, range(len(task.aliases))
     folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
     spill_dirs = [folder for folder in folders if os.path.isdir(folder)]
     shares = [1.0] if len(parts) == 1 else [0.875, 0.125]
-    memory = [int(spec.shard_memory * share) // len(ranks) for share in shares]
+    memory = [int(spec.shard_memory * share) // len(held) for share in shares]
     builders = {
-        (rank, part): spec.builder(memory[part], spill_dirs, ordered=False)
-        for rank in ranks
+        (shard, part): spec.builder(memory[part], spill_dirs, ordered=False)
+        for shard in held
         for part in parts
     }
-    unfinished, kinds = set(ranks), len(parts) + 1
+    unfinished, kinds = set(held), len(parts) + 1
     for batch in _from_spark(batches):
-        places = batch.column("rank").to_numpy() * kinds + batch.column("part").to_numpy()
+        places = batch.column("shard").to_numpy() * kinds + batch.column("part").to_numpy()
         for place, start, count in zip(*np.unique(places, True, return_counts=True), strict=True):
-            rank, part = divmod(int(place), kinds)
+            shard, part = divmod(int(place), kinds)
             if part not in parts:
-                unfinished.remove(rank)
+                unfinished.remove(shard)
                 continue
             aliases = task.aliases[part]
             columns = [batch.column(alias).slice(start, count) for alias in aliases.values()]
-            builders[rank, part].add(pa.RecordBatch.from_arrays(columns, list(aliases)))
+            builders[shard, part].add(pa.RecordBatch.from_arrays(columns, list(aliases)))
     if unfinished:
-        raise _InputLost(f"the rows of worker {min(unfinished)} were cut short")
+        raise _InputLost(f"the rows of shard {min(unfinished)} were cut short")
     return {
-        rank: [stack.enter_context(builders[rank, part].finish()) for part in parts]
-        for rank in ranks
+        shard: [stack.enter_context(builders[shard, part].finish()) for part in parts]
+        for shard in held
     }

@@ -14,7 +14,9 @@ class Cluster:
     timeout: seconds of silence after which a worker is lost, and of waiting for a slot.
     max_relaunches: how often the stage may be launched again with no progress in between.
     shard_memory: bytes of rows that a worker holds before it spills to disk.
-    shared_memory: whether workers on the driver's machine may bypass TCP.
+    shared_memory: whether processes on one machine may bypass TCP.
+    compression: "bf16" rounds the weights and gradients that travel, which halves their bytes.
+    min_workers, max_workers: the fewest workers to go on with, and the most to take up.
     """
 
     host: str | None = None
@@ -24,6 +26,9 @@ class Cluster:
     max_relaunches: int = 3
     shard_memory: int | str = 2**30
     shared_memory: bool = True
+    compression: str | None = None
+    min_workers: int | None = None
+    max_workers: int | None = None
 
     def __post_init__(self) -> None:
         if self.host is not None and not (isinstance(self.host, str) and self.host):
@@ -33,6 +38,11 @@ class Cluster:
         _checks.number("timeout", self.timeout, above=0, maximum=10**6)
         _checks.integer("max_relaunches", self.max_relaunches, minimum=0)
         _checks.flag("shared_memory", self.shared_memory)
+        if self.compression is not None:
+            _checks.choice("compression", self.compression, ("bf16",))
+        fewest = _checks.optional_integer("min_workers", self.min_workers)
+        if self.max_workers is not None:
+            _checks.integer("max_workers", self.max_workers, fewest or 1)
         self._ports()
         self._shard_bytes()
 

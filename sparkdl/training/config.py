@@ -22,7 +22,7 @@ from sparkdl.training.inputs.labels import label_type
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.objective import Objective, takes_all
 from sparkdl.training.stopping import EarlyStopping
-from sparkdl.training.workers.channel import Placement
+from sparkdl.training.workers.channel import MOST_SHARDS, Placement
 
 ColumnNames = str | Sequence[str | Sequence[str]]
 Losses = str | Loss | Callable[..., Any] | Sequence[str | Loss | Callable[..., Any]]
@@ -80,7 +80,7 @@ class EvalConfig(PassConfig):
                 loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
             ),
             batch_size=_checks.integer("batch_size", batch_size),
-            placement=_placement(workers, None, "direct", cluster),
+            placement=_uncompressed(_placement(workers, None, None, "direct", cluster)),
             columns=columns,
             skip_invalid=_skips(handle_invalid),
         )
@@ -124,6 +124,7 @@ class TrainConfig(PassConfig):
         clip_norm: float | None = None,
         clip_value: float | None = None,
         workers: int | None = None,
+        shards: int | None = None,
         seed: int = 0,
         checkpoint_dir: Location | None = None,
         checkpoint_every: int | None = None,
@@ -161,7 +162,7 @@ class TrainConfig(PassConfig):
             objective=Objective.of(
                 loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
             ),
-            placement=_placement(workers, batch_size, aggregation, cluster),
+            placement=_placement(workers, shards, batch_size, aggregation, cluster),
             columns=columns,
             checkpoint_dir=checkpoint_dir,
             checkpoint_every=_checks.optional_integer("checkpoint_every", checkpoint_every),
@@ -199,7 +200,9 @@ class TrainConfig(PassConfig):
         return known
 
 
-def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: Any) -> Placement:
+def _placement(
+    workers: Any, shards: Any, batch_size: int | None, aggregation: str, cluster: Any
+) -> Placement:
     return Placement(
         _checks.optional_integer("workers", workers),
         batch_size,
@@ -207,7 +210,13 @@ def _placement(workers: Any, batch_size: int | None, aggregation: str, cluster: 
         _checks.instance(
             "cluster", Cluster() if cluster is None else cluster, Cluster, "a Cluster"
         ),
+        None if shards is None else _checks.integer("shards", shards, maximum=MOST_SHARDS),
     )
+
+
+def _uncompressed(placement: Placement) -> Placement:
+    """An evaluation sends the weights once, and is of the model as it is."""
+    return replace(placement, cluster=replace(placement.cluster, compression=None))
 
 
 def _skips(handle_invalid: str) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
@@ -12,10 +11,11 @@ import numpy as np
 
 from sparkdl.engine.cpu import usable_cores
 from sparkdl.engine.statistics import running_statistics, update_statistics
-from sparkdl.exchange import Message
+from sparkdl.exchange import Total
 from sparkdl.graph import Array
 from sparkdl.model.state import State
 from sparkdl.optim.rate import Rate
+from sparkdl.optim.slices import SlicedUpdate
 from sparkdl.optim.update import Updater
 from sparkdl.training.callbacks.callback import Callback
 from sparkdl.training.config import TrainConfig
@@ -26,7 +26,6 @@ from sparkdl.training.signals import Signals
 from sparkdl.training.state import PHASES, TrainState
 from sparkdl.training.stopping import EarlyStopper
 from sparkdl.training.workers.pool import WorkerPool, tally
-from sparkdl.training.workers.spec import foreseen_lookups, tables_of
 from sparkdl.training.workers.worker import ROWS_AT_ONCE
 
 
@@ -49,9 +48,6 @@ class Loop:
         self._callbacks, self._signals = callbacks, signals
         self._objective, self._rows = config.objective, pool.parts[0].rows
         layout = state.layout
-        graph = config.objective.graph_of(state)
-        self._tables = tables_of(graph, layout)
-        self._foresees = foreseen_lookups(graph) is not None
         self._statistics = running_statistics(state.graph)
 
         placed: list[Any] = [
@@ -67,6 +63,8 @@ class Loop:
             clip_value=config.clip_value,
             threads=usable_cores(),
         )
+        sliced = updater.elementwise and len(pool.channel.slices) > 1
+        self._early = SlicedUpdate(updater, pool.channel.slices) if sliced else None
         rule, directions = config.early_stopping, config.directions()
         steps_per_epoch = config.steps_per_epoch(self._rows)
         self.train_state = TrainState(
@@ -122,25 +120,25 @@ class Loop:
         batch: dict[str, Any] = {"epoch": epoch + 1, "start": start, "stop": stop}
 
         # One loss is divided here, after the sum. Several each need their own divisor before it.
-        factors = [1.0]
+        factors, lr, early = [1.0], at.rate.at(step), self._early
+        if early:
+            early.expect(step, lr, terms[0].weight if count == 1 else None)
         with self._signals.between_steps():
             if count > 1:
                 weighed = tally(pool.ask(do="weigh", **batch)).tolist()
                 factors = [x.weight / n if n else 0 for x, n in zip(terms, weighed, strict=True)]
-            if self._foresees and pool.channel.sends_weights:
-                self._send_only_rows_of(batch)
-            replies = pool.ask(
-                do="step", step=step, factors=factors, **batch, weights=True, summing=True
-            )
+            total = pool.take_step({"step": step, "factors": factors, **batch}, early)
         answered = time.perf_counter()
 
-        totals = tally(replies)
-        sums, moments = totals[: 2 * count].reshape(count, 2), totals[2 * count :]
-        loss, lr = self._objective.loss_figures(sums)["loss"], at.rate.at(step)
-        rows = {name: pool.channel.rows[segment] for name, segment in self._tables.items()}
+        sums, moments = total.tally[: 2 * count].reshape(count, 2), total.tally[2 * count :]
+        loss = self._objective.loss_figures(sums)["loss"]
         divisor = float(sums[0, 1]) / terms[0].weight if count == 1 else 1.0
         at.whole = False
-        if not (np.isfinite(totals).all() and at.updater.apply(step, lr, divisor, rows)):
+        if not np.isfinite(total.tally).all() or not (
+            early.finish(total.rows)
+            if early and pool.channel.overlaps
+            else at.updater.apply(step, lr, divisor, total.rows)
+        ):
             raise Diverged(
                 f"training diverged at step {step}: the loss ({loss:g}) or the update is not "
                 f"finite at a learning rate of {lr:g}. The model keeps its last finite weights"
@@ -148,25 +146,16 @@ class Loop:
         update_statistics(self._state.weights, self._state.layout, self._statistics, moments)
 
         ended = time.perf_counter()
-        self._count(sums, replies, answered - began, ended - answered)
+        self._count(sums, total, answered - began, ended - answered)
         figures = {"step": step, "epoch": epoch + 1, "rows": stop - start, "loss": loss, "lr": lr}
         at.history.steps.append(Record(figures | {"seconds": ended - began}))
         at.step, at.whole = step, True
         return at.history.steps[-1]
 
-    def _send_only_rows_of(self, batch: dict[str, Any]) -> None:
-        """All of a large table changes at each step, but a step reads little of it."""
-        wanted: dict[int, list[Array]] = defaultdict(list)
-        for reply in self._pool.ask(do="foresee", **batch):
-            for name, rows in reply.arrays.items():
-                wanted[self._tables[name]].append(rows)
-        self._pool.channel.send_only({i: np.concatenate(rows) for i, rows in wanted.items()})
-
-    def _count(self, sums: Array, replies: list[Message], waited: float, updating: float) -> None:
-        times = [reply.note["seconds"] for reply in replies]
-        data, compute = max(times, key=sum)
+    def _count(self, sums: Array, total: Total, waited: float, updating: float) -> None:
+        data, compute = total.seconds
         self.train_state.sums += sums
-        self.train_state.busy += [sum(pair) for pair in times]
+        self.train_state.busy[total.worker] += data + compute
         self.train_state.seconds += data, compute, waited - data - compute, updating
 
     def _end_epoch(self) -> Record:

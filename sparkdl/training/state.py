@@ -22,8 +22,8 @@ PHASES = ("data", "compute", "exchange", "update")
 class TrainState:
     """`epoch` counts those of the `epochs` that have ended. `whole` is False during a change.
 
-    The epoch so far is in `sums` (each loss's sum and denominator), `busy` (each worker's seconds)
-    and `seconds` (of each of `PHASES`).
+    The epoch so far is in `sums` (each loss's sum and denominator), `busy` (each worker's seconds
+    in the steps in which it was the slowest) and `seconds` (of each of `PHASES`).
     """
 
     model: State

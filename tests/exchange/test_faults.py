@@ -13,17 +13,26 @@ import numpy as np
 import pytest
 
 from sparkdl.exchange import (
-    Buffers,
     DriverLost,
     Link,
     Message,
     RankTaken,
-    Segment,
+    Total,
     WorkerFailed,
     WorkerLost,
+    stand_by,
 )
-from sparkdl.exchange.connection import Connection
-from tests.exchange.workers import TRANSPORTS, answer, assert_sum, launched, open_hub, serve, step
+from sparkdl.exchange.frames import Kind, pack
+from tests.exchange.workers import (
+    TRANSPORTS,
+    answer,
+    check_step,
+    dense_buffers,
+    launched,
+    open_hub,
+    serve,
+    step,
+)
 
 TIMEOUT = 0.6  # for the tests that wait it out
 
@@ -35,32 +44,29 @@ def on(*names):
 def at_second_request(act):
     def worker(invitation, rank):
         with Link(invitation, rank) as link:
-            answer(link, link.receive(), rank)
+            answer(link, link.receive())
             link.receive()
             act(link)
 
     return worker
 
 
-def cut(monkeypatch, connection):
-    """Let a connection's bytes vanish on the way, as behind a firewall that has forgotten it."""
-    send = Connection.send
+def cut(stream):
+    """Let a stream's bytes vanish on the way, as behind a firewall that has forgotten it."""
 
-    def lossy(self, *parts):
-        if self is connection:
-            self.sent += sum(memoryview(part).nbytes for part in parts)
-        else:
-            send(self, *parts)
+    def lose():
+        while stream.backlog:
+            stream.sent += len(stream.backlog.pop())
 
-    monkeypatch.setattr(Connection, "send", lossy)
+    stream.flush = lose
 
 
 @on(*TRANSPORTS)
-@pytest.mark.parametrize("rank", [0, 2])
+@pytest.mark.parametrize("rank", [0, 2, 4])  # in a tree: a leaf, an inner node, and one below it
 def test_a_worker_that_leaves_is_named_and_the_next_launch_is_whole(options, rank):
-    with open_hub(3, **options) as hub:
+    with open_hub(7, **options) as hub:
         hub.weights[:] = 1
-        with launched(hub, {rank: at_second_request(Link.close)}):
+        with launched(hub, 5, {rank: at_second_request(Link.close)}):
             step(hub)
             with pytest.raises(WorkerLost, match="closed") as lost:
                 step(hub)
@@ -68,12 +74,24 @@ def test_a_worker_that_leaves_is_named_and_the_next_launch_is_whole(options, ran
             with pytest.raises(WorkerLost, match="closed"):
                 step(hub)
         assert (hub.weights == 1).all()
-        with launched(hub):
-            step(hub, 5)
-            assert_sum(hub, range(3), 5)
+        with launched(hub, 4):
+            check_step(hub, 5)
 
 
-@on("tcp", "shared", "sharded-tls")
+def test_a_standby_is_counted_while_it_lasts_and_is_no_fault():
+    with open_hub(2) as hub, launched(hub, 2) as (invitation, _):
+        standby = threading.Thread(target=stand_by, args=(invitation,))
+        standby.start()
+        while not hub.standbys:
+            check_step(hub)
+        next(iter(hub._rendezvous.standbys)).interrupt()
+        standby.join()
+        while hub.standbys:
+            check_step(hub)
+        check_step(hub)
+
+
+@on("tcp", "shared", "tree-tls")
 def test_a_failure_reaches_the_driver_while_it_waits_for_another(options):
     text = "start" + "\U0001f600" * 10**6 + "end"
     over = threading.Event()
@@ -81,7 +99,7 @@ def test_a_failure_reaches_the_driver_while_it_waits_for_another(options):
         0: at_second_request(lambda link: over.wait(20)),
         1: at_second_request(lambda link: link.fail("ValueError", text)),
     }
-    with open_hub(3, **options) as hub, launched(hub, special):
+    with open_hub(3, **options) as hub, launched(hub, 3, special):
         step(hub)
         with pytest.raises(WorkerFailed) as failed:
             step(hub)
@@ -93,7 +111,7 @@ def test_a_failure_reaches_the_driver_while_it_waits_for_another(options):
 
 def test_a_failure_before_all_have_joined():
     with open_hub(2) as hub:
-        with Link(hub.launch(), 1) as link:
+        with Link(hub.launch(2), 1) as link:
             link.fail("ImportError", "no such layer")
         with pytest.raises(WorkerFailed, match="worker 1 failed with ImportError: no such layer"):
             hub.admit(lambda: None, 20)
@@ -101,7 +119,7 @@ def test_a_failure_before_all_have_joined():
 
 def test_a_worker_that_never_comes():
     with open_hub(2) as hub:
-        invitation = hub.launch()
+        invitation = hub.launch(2)
         with Link(invitation, 0):
             assert hub.joined() == {0}
             with pytest.raises(
@@ -114,7 +132,7 @@ def test_a_worker_that_never_comes():
 def test_a_driver_that_has_gone_is_named():
     with open_hub(1) as hub, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        invitation = dataclasses.replace(hub.launch(), port=deaf.getsockname()[1], timeout=0.2)
+        invitation = dataclasses.replace(hub.launch(1), port=deaf.getsockname()[1], timeout=0.2)
         with pytest.raises(DriverLost, match=f"{invitation.address}.*refused"):
             Link(invitation, 0)
         deaf.listen()
@@ -122,7 +140,7 @@ def test_a_driver_that_has_gone_is_named():
             Link(invitation, 0)
 
 
-@on("tls", "sharded")
+@on("tls", "tree")
 def test_the_slow_are_not_taken_for_dead(options):
     size = 3_000_000  # more than the sockets hold, so that senders wait too
 
@@ -133,19 +151,20 @@ def test_the_slow_are_not_taken_for_dead(options):
             while link.receive():
                 time.sleep(pause)
                 pause = 0
+                link.begin(1.0)
+                link.gate(size, size)
                 link.gradient[:] = link.weights + rank
-                link.reply(Message({}), gradient=True)
+                link.add(Total(np.ones(1), {}, (0, 0)))
 
-    buffers = Buffers("float32", size, (Segment(0, size),), size)
     with (
-        open_hub(2, buffers, timeout=TIMEOUT, **options) as hub,
-        launched(hub, {0: worker, 1: worker}),
+        open_hub(3, dense_buffers(size), timeout=TIMEOUT, **options) as hub,
+        launched(hub, 3, dict.fromkeys(range(3), worker)),
     ):
         hub.weights[:] = np.arange(size)
         step(hub)
-        assert (hub.gradient == 2 * hub.weights + 1).all()
+        assert (hub.gradient == 3 * hub.weights + 3).all()
         time.sleep(1.3 * TIMEOUT)
-        assert len(step(hub)) == 2
+        assert step(hub).tally == 3
 
 
 def test_ctrl_c_interrupts_a_round():
@@ -155,7 +174,10 @@ def test_ctrl_c_interrupts_a_round():
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with open_hub(1) as hub, launched(hub, {0: at_second_request(interrupt)}) as (_, futures):
+        with (
+            open_hub(1) as hub,
+            launched(hub, 1, {0: at_second_request(interrupt)}) as (_, futures),
+        ):
             step(hub)
             with pytest.raises(KeyboardInterrupt):
                 step(hub)
@@ -169,13 +191,14 @@ def test_ctrl_c_interrupts_a_round():
 )
 def test_a_killed_or_frozen_process(number, cause):
     with open_hub(1, timeout=TIMEOUT, shared_memory=True) as hub:
-        process = multiprocessing.get_context("spawn").Process(target=serve, args=(hub.launch(), 0))
+        process = multiprocessing.get_context("spawn").Process(
+            target=serve, args=(hub.launch(1), 0)
+        )
         process.start()
         try:
             hub.admit(lambda: None, 60)
-            step(hub)
-            assert_sum(hub, [0], 0)
-            assert hub.bytes_sent < 1000  # the weights were shared
+            check_step(hub)
+            assert hub.traffic()[0] < 1000  # the weights were shared
             os.kill(process.pid, number)
             with pytest.raises(WorkerLost, match=cause):
                 step(hub)
@@ -186,42 +209,49 @@ def test_a_killed_or_frozen_process(number, cause):
 
 def test_a_worker_leaves_a_silent_driver(monkeypatch):
     with open_hub(1, timeout=20) as hub:
-        invitation = dataclasses.replace(hub.launch(), timeout=TIMEOUT)
+        invitation = dataclasses.replace(hub.launch(1), timeout=TIMEOUT)
         with Link(invitation, 0) as link:
             hub.admit(lambda: None, 20)
-            cut(monkeypatch, hub._rendezvous._heartbeats[0])
+            monkeypatch.setattr(hub._rendezvous._controls[0], "send", lambda data: None)
             with pytest.raises(DriverLost, match=f"{invitation.address}.*silent"):
                 link.receive()
 
 
-@pytest.mark.parametrize("where", ["to the driver", "from the driver", "between workers"])
-def test_data_that_is_cut_off_while_the_heart_beats(monkeypatch, where):
-    links = []
+@pytest.mark.parametrize(
+    ("where", "blamed"),
+    [("to the driver", 1), ("from the driver", 1), ("to a junction", 0), ("from a junction", 1)],
+)
+def test_data_that_is_cut_off_while_the_heart_beats(where, blamed):
+    links = {}
 
     def watched(invitation, rank):
-        with Link(invitation, rank) as link:
-            links.append(link)
-            while request := link.receive():
-                answer(link, request, rank)
+        with Link(invitation, rank) as links[rank]:
+            while request := links[rank].receive():
+                answer(links[rank], request)
 
-    with open_hub(2, timeout=TIMEOUT, aggregation="sharded") as hub, launched(hub, {0: watched}):
+    with (
+        open_hub(3, timeout=TIMEOUT, aggregation="sharded") as hub,
+        launched(hub, 3, {0: watched, 1: watched}),
+    ):
         step(hub)
-        connections = {
-            "to the driver": links[0]._data,
-            "from the driver": hub._members[0].data,
-            "between workers": links[0]._ring.following,
+        streams = {
+            "to the driver": links[1]._feed,
+            "from the driver": hub._fed[0],
+            "to a junction": links[0]._feed,
+            "from a junction": links[1]._fed[0],
         }
-        cut(monkeypatch, connections[where])
+        cut(streams[where])
         with pytest.raises(WorkerLost, match="cut off") as lost:
             step(hub)
-    assert lost.value.rank == 0
+    # The driver also waits for the junction, but that has promised it nothing.
+    assert lost.value.rank == blamed
 
 
-@on("tcp", "shared", "sharded")
+@on("tcp", "shared", "tree")
 def test_duplicates_and_survivors_are_refused(options):
     with open_hub(2, **options) as hub:
-        earlier = hub.launch()
-        with Link(earlier, 0) as survivor, launched(hub) as (invitation, _):
+        earlier = hub.launch(2)
+        with Link(earlier, 0) as survivor, launched(hub, 2) as (invitation, _):
             with pytest.raises(RankTaken, match="rank 1 is taken"):
                 Link(invitation, 1)
             with pytest.raises(DriverLost, match="launch is over") as late:
@@ -231,20 +261,18 @@ def test_duplicates_and_survivors_are_refused(options):
             survivor.fail("RuntimeError", "too late")
             with pytest.raises(DriverLost):
                 survivor.receive()
-            step(hub)
-            assert_sum(hub, range(2), 0)
+            check_step(hub)
 
 
 def test_a_second_reply_does_not_count_for_the_next_round():
     def stutter(invitation, rank):
         with Link(invitation, rank) as link:
-            request = link.receive()
-            answer(link, request, rank)
-            answer(link, request, rank)
+            answer(link, link.receive())
+            link._feed.put(pack(Kind.SUM, link._stamp))
             link.receive()
             link.receive()
 
-    with open_hub(1, shared_memory=True) as hub, launched(hub, {0: stutter}):
+    with open_hub(1, shared_memory=True) as hub, launched(hub, 1, {0: stutter}):
         step(hub)
         with pytest.raises(WorkerLost, match=r"bad frame.*round=2.*round=1"):
             step(hub)
@@ -262,18 +290,18 @@ def test_what_check_raises_ends_the_wait_unchanged():
         waiting.set()
         link.receive()
 
-    with open_hub(1) as hub, launched(hub, {0: at_second_request(mute)}, check) as (_, futures):
+    with open_hub(1) as hub, launched(hub, 1, {0: at_second_request(mute)}, check) as (_, futures):
         step(hub)
         with pytest.raises(TimeoutError) as raised:
             step(hub)
         with pytest.raises(RuntimeError, match="never interrupted"):
-            hub.round(Message({}), weights=False, summing=False)
+            hub.gather(Message({}), weights=False)
     assert raised.value is error
     assert raised.value.__context__ is None
     assert isinstance(futures[0].exception(), DriverLost)
 
 
-@on("shared", "sharded-tls")
+@on("shared", "tree-tls", "tree-shared")
 def test_no_thread_or_file_is_left(options):
     def held():
         gc.collect()
@@ -282,7 +310,7 @@ def test_no_thread_or_file_is_left(options):
     before = held()
     with open_hub(3, **options) as hub:
         for _ in range(3):
-            with launched(hub):
+            with launched(hub, 3):
                 step(hub)
     del hub
     for thread in threading.enumerate():
@@ -294,8 +322,8 @@ def test_no_thread_or_file_is_left(options):
 
 def test_ports_are_tried_in_order():
     with open_hub(1) as first:
-        taken = first.launch().port
+        taken = first.launch(1).port
         with pytest.raises(ValueError, match=f"port: expected a free port.*{taken}"):
             open_hub(1, ports=[taken])
         with open_hub(1, ports=[taken, 0]) as second:
-            assert second.launch().port != taken
+            assert second.launch(1).port != taken

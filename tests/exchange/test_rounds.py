@@ -2,26 +2,62 @@
 
 import dataclasses
 import pickle
+import threading
 
 import numpy as np
 import pytest
+import torch
 
-from sparkdl.exchange import Buffers, Link, Message, Segment, memory
-from tests.exchange.workers import BUFFERS, TRANSPORTS, assert_sum, launched, open_hub, serve, step
+from sparkdl.exchange import Buffers, Link, Message, Table, Total, compression, memory
+from tests.exchange.workers import (
+    BUFFERS,
+    TRANSPORTS,
+    answer,
+    assert_sum,
+    check_step,
+    copy_of,
+    dense_buffers,
+    dense_of,
+    draw,
+    launched,
+    open_hub,
+    serve,
+    step,
+    weights_seen,
+)
 
 every_transport = pytest.mark.parametrize("options", TRANSPORTS.values(), ids=TRANSPORTS)
+both_shapes = pytest.mark.parametrize("aggregation", ["direct", "sharded"])
+
+
+def rounded(values):
+    return torch.tensor(values).to(torch.bfloat16).float().numpy()
 
 
 @every_transport
-@pytest.mark.parametrize(("workers", "dtype"), [(1, "float32"), (2, "float64"), (4, "float32")])
-def test_the_sum_has_the_bits_of_rank_order(options, workers, dtype):
+@pytest.mark.parametrize(("shards", "dtype"), [(1, "float32"), (5, "float64"), (12, "float32")])
+def test_the_sum_has_the_bits_of_the_tree_on_any_number_of_workers(options, shards, dtype):
     buffers = dataclasses.replace(BUFFERS, dtype=dtype)
-    with open_hub(workers, buffers, **options) as hub, launched(hub) as (_, futures):
-        for seed, idle in enumerate([[], [0], [1, 2], [3], [0, 1, 2, 3], []]):
-            replies = step(hub, seed, idle=idle)
-            assert [reply.note["rank"] for reply in replies] == list(range(workers))
-            assert_sum(hub, [rank for rank in range(workers) if rank not in idle], seed, buffers)
-    assert [future.result() for future in futures] == [None] * workers
+    with open_hub(shards, buffers, **options) as hub:
+        for workers in sorted({1, 2, 3, 5, 7} & {*range(shards + 1)}):
+            with launched(hub, workers) as (_, futures):
+                for seed, idle in enumerate([[], [1, 2, 4, 5, 11], [0][: shards - 1]]):
+                    assert_sum(hub, step(hub, seed, idle=idle), seed, idle, buffers)
+                replies = hub.gather(Message({}), weights=False)
+                assert [reply.note["shard"] for reply in replies] == list(range(shards))
+            assert [future.result() for future in futures] == [None] * workers
+
+
+@every_transport
+def test_shards_are_dealt_again_between_rounds(options):
+    with open_hub(9, **options) as hub, launched(hub, 4):
+        for seed, stops in enumerate([(1, 2, 3, 9), (1, 7, 8, 9), (3, 5, 7, 9)]):
+            runs = [range(*each) for each in zip((0, *stops), stops, strict=False)]
+            hub.deal(runs)
+            total = step(hub, seed)
+            assert_sum(hub, total, seed)
+            slowest = max(runs, key=lambda run: sum(run) + len(run))
+            assert total[2:] == ((sum(slowest), len(slowest)), runs.index(slowest))
 
 
 def test_shared_and_remote_workers_mix():
@@ -29,14 +65,13 @@ def test_shared_and_remote_workers_mix():
         elsewhere = invitation.shared_weights._replace(name="sparkdl-of-another-machine")
         serve(dataclasses.replace(invitation, shared_weights=elsewhere), rank)
 
-    with open_hub(4, shared_memory=True) as hub, launched(hub, {1: remote, 3: remote}):
+    with open_hub(4, shared_memory=True) as hub, launched(hub, 4, {1: remote, 3: remote}):
         for seed, idle in enumerate([[], [0], [1], [0, 1]]):
             hub.weights[:100] = seed
-            replies = step(hub, seed, idle=idle)
-            assert_sum(hub, [rank for rank in range(4) if rank not in idle], seed)
-            assert all(np.array_equal(each.arrays["weights"], hub.weights) for each in replies)
+            assert_sum(hub, step(hub, seed, idle=idle), seed, idle)
             if seed == 0:
-                assert hub.bytes_sent // hub.weights.nbytes == 2
+                assert hub.traffic()[0] // copy_of(hub.weights).nbytes == 2
+            np.testing.assert_equal(weights_seen(hub), [hub.weights, copy_of(hub.weights)] * 2)
 
 
 def test_memory_that_only_the_worker_can_map_is_not_used(monkeypatch):
@@ -46,84 +81,183 @@ def test_memory_that_only_the_worker_can_map_is_not_used(monkeypatch):
         "attach",
         lambda at, size, dtype: attach(at, size, dtype) if size == 80_000 else None,
     )
-    with open_hub(2, shared_memory=True) as hub, launched(hub):
-        step(hub)
-        assert_sum(hub, [0, 1], 0)
-        assert hub.bytes_sent > 2 * hub.weights.nbytes
+    with open_hub(2, shared_memory=True) as hub, launched(hub, 2):
+        check_step(hub)
+        assert hub.traffic()[0] > 2 * copy_of(hub.weights).nbytes
 
 
-@every_transport
-def test_workers_see_the_weights_of_each_round(options):
+@pytest.mark.parametrize("name", ["tcp", "tls", "tree", "tree-shared"])
+def test_workers_see_the_weights_of_each_round(name):
     random = np.random.default_rng(0)
-    with open_hub(3, **options) as hub:
+    with open_hub(5, **TRANSPORTS[name]) as hub:
         for _launch in range(2):
             hub.weights[:] = random.normal(size=BUFFERS.size)
-            with launched(hub):
-                for seed in range(5):
-                    # Rows that were summed wait for the next weights, over any number of rounds.
-                    sends = seed != 2
-                    replies = hub.round(Message({"seed": seed}), weights=sends, summing=True)
-                    for reply in replies if sends else ():
-                        np.testing.assert_array_equal(reply.arrays["weights"], hub.weights)
-                    for start, stop in BUFFERS.dense_weights(BUFFERS.tables.values()):
-                        hub.weights[start:stop] += 1
-                    for index, table in BUFFERS.tables.items():
-                        matrix = hub.weights[table.offset : table.stop].reshape(-1, table.row_width)
-                        matrix[hub.rows[index][0]] += 1
+            with launched(hub, 5):
+                for _ in range(3):
+                    np.testing.assert_equal(weights_seen(hub), [sent := copy_of(hub.weights)] * 5)
+                    hub.weights[: BUFFERS.changing] += 1
+                    np.testing.assert_equal(weights_seen(hub, weights=False), [sent] * 5)
 
 
-@pytest.mark.parametrize(("aggregation", "copies"), [("direct", 3), ("sharded", 1)])
-def test_only_what_changed_travels(aggregation, copies):
-    buffers = Buffers("float32", 70_000, (Segment(0, 10_000), Segment(10_000, 40_000, 2)), 50_000)
-    with open_hub(3, buffers, aggregation=aggregation) as hub, launched(hub):
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(("aggregation", "copies"), [("direct", 6), ("sharded", 2)])
+def test_only_what_changed_travels(aggregation, copies, compressed):
+    table = {"table": Table((10_000, 50_000), 20_000, 2)}
+    buffers = Buffers("float32", 70_000, 50_000, ((0, 10_000),), table, table)
+    dense = 5000 if compressed else 10_000
+    options = {"aggregation": aggregation, "compressed": compressed}
+    with open_hub(6, buffers, **options) as hub, launched(hub, 6):
 
-        def sent():
-            before = hub.bytes_sent
+        def moved():
+            before = hub.traffic()
             step(hub)
-            return round((hub.bytes_sent - before) / copies / 4, -3)
+            return (np.subtract(hub.traffic(), before)[:2] / copies / 4).round(-3).tolist()
 
-        assert [sent(), sent()] == [70_000, 10_000]
+        assert [moved(), moved()] == [[20_000 + dense, dense], [dense, dense]]
 
 
-@pytest.mark.parametrize("aggregation", ["direct", "sharded"])
-def test_a_table_that_is_updated_whole_is_sent_whole_unless_rows_are_chosen(aggregation):
-    buffers = Buffers("float32", 12, (Segment(0, 2), Segment(2, 10, 2, updated_whole=True)), 12)
+@both_shapes
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_worker_fetches_rows_of_the_tables_that_it_does_not_hold(aggregation, compressed):
+    wanted = {"fetched": np.array([0, 7, 999]), "frozen": np.array([499])}
 
-    def show(invitation, rank):
+    def fetching(invitation, rank):
         with Link(invitation, rank) as link:
             while link.receive():
-                link.reply(Message({}, {"weights": link.weights}))
+                tables = BUFFERS.fetched
+                rows = {x: np.empty((len(y), tables[x].width), "f") for x, y in wanted.items()}
+                link.fetch([(name, wanted[name], out) for name, out in rows.items()])
+                link.reply([Message({}, rows)])
 
-    with open_hub(2, buffers, aggregation=aggregation) as hub, launched(hub, {0: show, 1: show}):
+    options = {"aggregation": aggregation, "compressed": compressed}
+    with open_hub(4, **options) as hub, launched(hub, 4, dict.fromkeys(range(4), fetching)):
+        for seed in range(2):
+            hub.weights[:] = np.random.default_rng(seed).normal(size=BUFFERS.size)
+            weights = rounded(hub.weights) if compressed else hub.weights
+            expected = {x: BUFFERS.fetched[x].within(weights)[y] for x, y in wanted.items()}
+            replies = hub.gather(Message({}), weights=True)
+            np.testing.assert_equal([reply.arrays for reply in replies], [expected] * 4)
 
-        def seen(value, rows=None):
-            hub.weights[:] = value
-            if rows:
-                hub.send_only({1: np.array(rows)})
-            return step(hub)[1].arrays["weights"][::2].tolist()
 
-        assert seen(1, [0]) == [1] * 6  # a new worker has nothing yet
-        assert seen(2, [3, 0, 3, -1, 5]) == [2, 2, 1, 1, 2, 1]
-        assert seen(3) == [3] * 6
+class Halving:
+    """An early update whose next weights are half of the sum."""
+
+    def __init__(self, hub, on_advance=lambda: None):
+        self.hub, self.on_advance = hub, on_advance
+
+    def begin(self, denominator):
+        self.denominator = denominator
+
+    def advance(self, index):
+        self.hub.gradient[self.hub.slices[index]] *= 0.5
+        self.on_advance()
+
+
+@pytest.mark.parametrize("name", ["tcp", "tls", "tree", "tree-shared"])
+def test_an_early_update_reaches_the_workers_in_the_same_round(name):
+    with open_hub(7, **TRANSPORTS[name]) as hub, launched(hub, 5):
+        for seed in range(2):
+            total = step(hub, seed, update := Halving(hub))
+            assert update.denominator == total.tally[0]
+            assert not hub.weights.any()
+            new, sent = np.zeros_like(hub.weights), hub.traffic()[0]
+            for each in hub.slices:
+                new[each] = hub.gradient[each]
+            np.testing.assert_equal(weights_seen(hub), [copy_of(new)] * 7)
+            assert hub.traffic()[0] - sent < 5000
+            hub.gradient *= 2
+            assert_sum(hub, total, seed)
+
+
+@both_shapes
+def test_a_slice_is_summed_and_updated_while_the_workers_still_compute(aggregation):
+    buffers, advanced = dense_buffers(200_000), threading.Event()
+
+    def worker(invitation, rank):
+        with Link(invitation, rank) as link:
+            while link.receive():
+                link.begin(1.0)
+                link.gate(200_000, 200_000)
+                link.gradient[100_000:] = link.weights[100_000:]
+                for _ in range(2000):
+                    link.gate(200_000, 100_000)
+                    if advanced.wait(0.01):
+                        break
+                link.gradient[:100_000] = link.weights[:100_000] * advanced.is_set()
+                link.add(Total(np.ones(1), {}, (0, 0)))
+
+    with (
+        open_hub(4, buffers, aggregation=aggregation) as hub,
+        launched(hub, 4, dict.fromkeys(range(4), worker)),
+    ):
+        hub.weights[:] = np.arange(200_000)
+        step(hub, update=Halving(hub, advanced.set))
+        np.testing.assert_array_equal(hub.gradient, 2 * hub.weights)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_compression_rounds_as_pytorch_does(dtype):
+    bits = np.random.default_rng(0).integers(2**32, size=100_000, dtype=np.uint32)
+    bits[:6] = 0x3F808000, 0x3F818000, 0x7F800000, 0x7F7FFFFF, 0x7FFFFFFF, 0x7F800001
+    values, out = bits.view(np.float32), np.empty(len(bits), dtype)
+    with np.errstate(invalid="ignore"):
+        compression.decode(compression.encoded(values.astype(dtype), True), out)
+    np.testing.assert_array_equal(out, rounded(values))
+
+
+def test_compression_rounds_the_dense_weights_and_gradients_and_nothing_else():
+    with open_hub(2, compressed=True, shared_memory=True) as hub, launched(hub, 2):
+        hub.weights[:] = weights = np.random.default_rng(0).normal(size=BUFFERS.size).astype("f")
+        total, drawn = step(hub), [draw(BUFFERS, shard, 0) for shard in range(2)]
+        np.testing.assert_array_equal(dense_of(hub.gradient), sum(rounded(x) for x, _ in drawn))
+        np.testing.assert_array_equal(total.tally, sum(x.tally for _, x in drawn))
+        np.testing.assert_array_equal(hub.weights, weights)
+        for start, stop in BUFFERS.dense:
+            weights[start:stop] = rounded(weights[start:stop])
+        np.testing.assert_equal(weights_seen(hub), [copy_of(weights)] * 2)
 
 
 @every_transport
 def test_a_round_that_does_not_sum_leaves_the_sum(options):
-    with open_hub(2, **options) as hub, launched(hub):
-        step(hub, 1)
-        hub.round(Message({"seed": 2}), weights=True, summing=False)
-        assert_sum(hub, [0, 1], 1)
+    with open_hub(2, **options) as hub, launched(hub, 2):
+        total = step(hub, 1)
+        weights_seen(hub)
+        assert_sum(hub, total, 1)
 
 
 @every_transport
 def test_a_model_without_weights(options):
-    with open_hub(2, Buffers("float32", 0, (), 0), **options) as hub, launched(hub):
-        assert [reply.arrays["weights"].shape for reply in step(hub)] == [(0,), (0,)]
+    with open_hub(3, Buffers("float32", 0, 0, ()), **options) as hub, launched(hub, 3):
+        assert [each.shape for each in weights_seen(hub)] == [(0,)] * 3
+
+
+def test_the_drivers_traffic_in_a_tree_does_not_grow_with_the_workers():
+    def traffic(workers):
+        buffers = dense_buffers(1000)
+        with open_hub(workers, buffers, aggregation="sharded") as hub, launched(hub, workers):
+            step(hub)
+            return hub.traffic()
+
+    assert traffic(4) == traffic(19)
+
+
+def test_a_worker_that_is_late_to_read_its_rows_holds_up_no_join():
+    others_wait = threading.Event()
+
+    def late(invitation, rank):
+        with Link(invitation, rank) as link:
+            others_wait.wait(20)
+            while request := link.receive():
+                answer(link, request)
+
+    with open_hub(4, aggregation="sharded") as hub, launched(hub, 4, {1: late}):
+        others_wait.set()
+        check_step(hub)
 
 
 @pytest.mark.parametrize("shared_memory", [False, True])
 def test_the_arrays_are_aligned_and_outlive_the_channel(shared_memory):
-    with open_hub(1, shared_memory=shared_memory) as hub, Link(hub.launch(), 0) as link:
+    with open_hub(1, shared_memory=shared_memory) as hub, Link(hub.launch(1), 0) as link:
         hub.weights[:] = 3
         assert link.weights.flags.writeable != shared_memory
     for array in (hub.weights, hub.gradient, link.weights, link.gradient):
@@ -134,50 +268,33 @@ def test_the_arrays_are_aligned_and_outlive_the_channel(shared_memory):
 
 def test_an_invitation_pickles_and_hides_its_secrets():
     with open_hub(1, tls=True, shared_memory=True) as hub:
-        invitation = hub.launch()
+        invitation = hub.launch(1)
     assert pickle.loads(pickle.dumps(invitation)) == invitation
     assert invitation.credentials.secret.decode() not in repr(invitation)
     assert "KEY" not in repr(invitation)
 
 
 @pytest.mark.parametrize(
-    ("workers", "size", "options", "chosen"),
+    ("workers", "size", "options", "tree"),
     [
-        (32, 10**7, {}, "sharded"),
-        (64, 10**5, {}, "sharded"),
-        (4, 10**5, {}, "direct"),
-        (2, 10**7, {}, "direct"),
-        (32, 10**4, {}, "direct"),
-        (32, 10**7, {"host": "localhost"}, "direct"),
+        (32, 10**7, {}, True),
+        (64, 10**5, {}, True),
+        (4, 10**5, {}, False),
+        (2, 10**7, {}, False),
+        (32, 10**4, {}, False),
+        (32, 10**7, {"host": "localhost"}, False),
     ],
 )
-def test_auto_shards_large_models_on_many_machines(workers, size, options, chosen):
-    buffers = Buffers("float32", size, (Segment(0, size),), size)
+def test_auto_takes_a_tree_for_large_models_on_many_machines(workers, size, options, tree):
     options = {"host": "driver.invalid", "aggregation": "auto"} | options  # nobody calls the host
-    with open_hub(workers, buffers, **options) as hub:
-        assert hub.aggregation == chosen
+    with open_hub(64, dense_buffers(size), **options) as hub:
+        assert hub.launch(workers).tree == tree
 
 
 @pytest.mark.parametrize(
-    "segments", [(Segment(0, 6), Segment(5, 2)), (Segment(4, 5),), (Segment(0, 7, row_width=2),)]
+    ("dense", "table"),
+    [(((0, 6), (5, 7)), None), (((4, 11),), None), (((0, 4),), (3, 9)), ((), (0, 5))],
 )
-def test_a_wrong_layout_is_refused(segments):
-    with pytest.raises(ValueError, match=r"segments\[\d\]: expected"):
-        Buffers("float32", 10, segments, changing=8)
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        {0: (np.array([1]), np.ones((1, 4)))},
-        {2: (np.array([2, 1]), np.ones((2, 4)))},
-        {2: (np.array([1, 1]), np.ones((2, 4)))},
-        {2: (np.array([-1]), np.ones((1, 4)))},
-        {2: (np.array([1000]), np.ones((1, 4)))},
-        {2: (np.array([1]), np.ones((1, 3)))},
-    ],
-)
-def test_wrong_rows_are_refused(rows):
-    with open_hub(1) as hub, Link(hub.launch(), 0) as link:  # noqa: SIM117
-        with pytest.raises(ValueError, match=r"rows.*expected"):
-            link.reply(Message({}), gradient=True, rows=rows)
+def test_a_wrong_layout_is_refused(dense, table):
+    with pytest.raises(ValueError, match=r"(spans|tables): expected"):
+        Buffers("float32", 10, 8, dense, {"table": Table(table, 3, 2)} if table else {})

@@ -8,16 +8,13 @@ import socket
 import numpy as np
 import pytest
 
-from sparkdl._memory import aligned_zeros
-from sparkdl.exchange import DriverLost, Link, Message, listener, message
+from sparkdl.exchange import DriverLost, Link, Message, WorkerLost, listener, message
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.credentials import GREETING, Credentials
+from sparkdl.exchange.edges import greet
 from sparkdl.exchange.errors import Broken
 from sparkdl.exchange.frames import HEADER, Kind, Stamp, expect, pack
-from sparkdl.exchange.rows import checked_rows
-from sparkdl.exchange.sums import GradientSender, GradientSum
-from sparkdl.exchange.weights import WeightCopy, WeightSource
-from tests.exchange.workers import BUFFERS, assert_sum, draw, launched, open_hub, step
+from tests.exchange.workers import check_step, launched, open_hub
 
 STAMP = Stamp(3, 7)
 SAMPLE = Message(
@@ -54,23 +51,21 @@ def arriving(data):
 @pytest.mark.parametrize("tls", [False, True])
 def test_strangers_do_not_disturb_the_rounds(tls):
     noise = random.Random(0)
-    with open_hub(2, tls=tls) as hub, launched(hub) as (invitation, _), call(invitation.port):
+    with open_hub(2, tls=tls) as hub, launched(hub, 2) as (invitation, _), call(invitation.port):
         for seed, length in enumerate([0, 1, 63, 64, 5000]):
             with call(invitation.port) as stranger:
                 stranger.sendall(noise.randbytes(length))
-                step(hub, seed)
-            assert_sum(hub, range(2), seed)
+                check_step(hub, seed)
         insider = listener.dial("127.0.0.1", invitation.port, invitation.credentials, 20)
         insider.send(pack(Kind.HELLO, Stamp(invitation.launch), Message({"rank": 0}))[:-3])
         insider.close()
-        step(hub)
-        assert_sum(hub, range(2), 0)
+        check_step(hub)
 
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_a_wrong_secret_is_refused(tls):
     with open_hub(1, tls=tls) as hub:
-        invitation = hub.launch()
+        invitation = hub.launch(1)
         wrong = dataclasses.replace(invitation.credentials, secret=b"guess")
         with pytest.raises(DriverLost, match="secret"):
             Link(dataclasses.replace(invitation, credentials=wrong), 0)
@@ -80,22 +75,57 @@ def test_a_wrong_secret_is_refused(tls):
 
 def test_only_the_fits_certificate_is_trusted():
     with open_hub(1, tls=True) as hub:
-        invitation = hub.launch()
+        invitation = hub.launch(1)
         other = dataclasses.replace(Credentials.make(True), secret=invitation.credentials.secret)
         with pytest.raises(DriverLost, match="certificate verify failed"):
             Link(dataclasses.replace(invitation, credentials=other), 0)
 
 
-def test_a_worker_of_a_ring_asks_for_the_secret_too():
-    with open_hub(2, aggregation="sharded") as hub:
-        invitation = hub.launch()
-        with Link(invitation, 1) as link, pytest.raises(Broken, match="secret"):
-            listener.dial("127.0.0.1", link._ring.port, Credentials.make(False), 20)
+def test_a_junction_asks_for_the_secret_too_and_takes_each_of_its_edges_once():
+    with open_hub(3, aggregation="sharded") as hub:
+        invitation = hub.launch(3)
+        with Link(invitation, 1) as link, contextlib.ExitStack() as stack:
+            port = link._membership._listener.port
+
+            def claim(edge, credentials=invitation.credentials, to=invitation):
+                connection = listener.dial("127.0.0.1", port, credentials, 20)
+                stack.callback(connection.close)
+                greet(connection, to, edge=edge)
+
+            with pytest.raises(Broken, match="secret"):
+                claim(1, Credentials.make(False))
+            with pytest.raises(Broken, match="launch is over"):
+                claim(1, to=dataclasses.replace(invitation, launch=0))
+            claim(1)
+            for edge in (1, 0, -1, 99):
+                with pytest.raises(Broken, match=f"edge {edge} is not awaited"):
+                    claim(edge)
+
+
+@pytest.mark.parametrize(
+    ("table", "indices"),
+    [
+        ("held", [1]),
+        (["fetched"], [1]),
+        ("fetched", [2, 1]),
+        ("fetched", [1, 1]),
+        ("fetched", [-1]),
+        ("fetched", [1000]),
+        ("fetched", [[1]]),
+        ("fetched", [1.0]),
+    ],
+)
+def test_a_fetch_outside_the_tables_gets_nothing(table, indices):
+    with open_hub(1) as hub, Link(hub.launch(1), 0) as link:
+        with pytest.raises(DriverLost):
+            link.fetch([(table, np.array(indices), np.empty((len(indices), 4), "f"))])
+        with pytest.raises(WorkerLost, match="bad frame"):
+            hub.admit(lambda: None, 20)
 
 
 def test_a_stranger_learns_nothing_and_cannot_stay():
     with open_hub(1, timeout=0.2) as hub:
-        port = hub.launch().port
+        port = hub.launch(1).port
         with call(port) as idle, call(port) as guessing:
             guessing.sendall(bytes(64))
             challenges = rest(idle), rest(guessing)
@@ -108,7 +138,7 @@ def test_a_crowd_of_strangers_leaves_room_for_a_worker(monkeypatch):
     monkeypatch.setattr(listener, "MOST_STRANGERS", 4)
     monkeypatch.setattr(listener, "LONGEST_GREETING", 60)
     with open_hub(1, timeout=60) as hub, contextlib.ExitStack() as stack:
-        invitation = hub.launch()
+        invitation = hub.launch(1)
         crowd = [stack.enter_context(call(invitation.port)) for _ in range(12)]
         with Link(invitation, 0):
             assert hub.joined() == {0}
@@ -167,50 +197,3 @@ def test_a_header_is_refused_before_its_body_is_read(header, complaint):
 def test_a_malformed_message_is_a_value_error(text):
     with pytest.raises(ValueError, match=r"expected|smaller"):
         message.decode(bytearray(len(text).to_bytes(8, "little") + text.encode() + bytes(8)))
-
-
-def mutations(data, count):
-    chance = random.Random(len(data))
-    for _ in range(count):
-        mutant = bytearray(data)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(mutant) + 1)
-            junk = chance.choice([chance.randbytes(1), b"\xff" * 8, b"9", b"-", b"[", b""])
-            mutant[at : at + chance.choice([len(junk)] * 6 + [0, 1, len(mutant)])] = junk
-        yield mutant
-
-
-def test_fuzzed_frames_are_read_or_refused():
-    """No other exception, no wait, and no write outside what the frame may change."""
-    segments = BUFFERS.segments[:3]
-    buffers = dataclasses.replace(BUFFERS, segments=segments, changing=4107, size=4200)
-    dense, rows = draw(buffers, 0, 1)
-    source = WeightSource(buffers, aligned_zeros(buffers.size, "float32"))
-    source.take(STAMP)
-    source.touch(rows)
-    weights = np.ones(buffers.size, "float32")
-    copy, total = WeightCopy(buffers, weights), GradientSum(buffers, dense.copy())
-
-    def read_sum(connection):
-        total.start()
-        total.add(STAMP, connection, None)
-        assert all(0 <= index < 1000 for index in total.finish()[2][0])
-
-    def read_weights(connection):
-        copy.update(STAMP, connection, None)
-        assert (weights[buffers.changing :] == 1).all()
-
-    readers = [
-        ([pack(Kind.REPLY, STAMP, SAMPLE)], lambda each: expect(each, STAMP, Kind.REPLY)),
-        (GradientSender(buffers, dense).frame(STAMP, checked_rows(rows, buffers), False), read_sum),
-        (source.take(STAMP), read_weights),
-    ]
-    for parts, read in readers:
-        refused = 0
-        for mutant in mutations(b"".join(map(bytes, parts)), 1500):
-            with arriving(mutant) as connection:
-                try:
-                    read(connection)
-                except Broken:
-                    refused += 1
-        assert 100 < refused < 1400

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 import sparkdl
 from sparkdl import nn, optim
+from sparkdl.exchange import even_runs
 from sparkdl.spark import split
 from tests.ingestion.fits import assert_same_weights, assert_trains_like, linear, train
 from tests.ml.connect import classic_only
@@ -60,8 +61,8 @@ def test_a_step_is_the_mean_over_its_true_rows(spark, batch, sizes):
 def test_shards_are_even_and_mixed(spark, features):
     frame = spark.range(3000).selectExpr(f"{features} AS features", "int(id >= 1500) AS label")
     part = split.Part.of(frame, 0, ["features", "label"])
-    dealt = split.deal([part], seed=0, workers=3, tasks=3).where("part = 0")
-    shards = dealt.groupBy("rank").agg(F.count("*"), F.avg(part.aliases["label"])).collect()
+    dealt = split.deal([part], seed=0, holdings=even_runs(3, 3)).where("part = 0")
+    shards = dealt.groupBy("shard").agg(F.count("*"), F.avg(part.aliases["label"])).collect()
     assert len(shards) == 3
     for _, rows, share in shards:
         assert 900 < rows < 1100

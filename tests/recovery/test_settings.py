@@ -31,19 +31,19 @@ def unbroken(tmp_path_factory):
 
 
 def train_until_a_copy_is_refused(spark, aggregation):
-    is_taken, refused = Rendezvous._is_taken, threading.Event()
+    claim, refused = Rendezvous._claim, threading.Event()
 
     def watched(*arguments):
-        if taken := is_taken(*arguments):
+        if (rank := claim(*arguments)) is None:
             refused.set()
-        return taken
+        return rank
 
     def wait_for_a_copy():
         if aggregation == AGGREGATIONS[0]:
             faults.add_executor("127.0.0.2")  # Spark never puts a copy on the original's host
         assert refused.wait(180), "no speculative copy called"
 
-    with mock.patch.object(Rendezvous, "_is_taken", watched):
+    with mock.patch.object(Rendezvous, "_claim", watched):
         return train(spark, wait_for_a_copy, aggregation=aggregation)
 
 
@@ -93,7 +93,7 @@ def test_a_task_computes_on_as_many_threads_as_it_has_cpus(cpus, tmp_path):
 
 def train_and_tell_the_secret(spark):
     launch, seen = Hub.launch, []
-    Hub.launch = lambda hub: seen.append(launch(hub)) or seen[-1]
+    Hub.launch = lambda hub, workers: seen.append(launch(hub, workers)) or seen[-1]
     spark.sparkContext.setLogLevel("DEBUG")
     result = train(spark, faults.kill_worker, aggregation="sharded")
     spark.stop()

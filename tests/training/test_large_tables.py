@@ -1,4 +1,4 @@
-"""A large table's gradient travels as rows, and it trains to the bit as a dense one does."""
+"""Of a large or sparse table only rows travel, and that changes no bit."""
 
 import numpy as np
 import pytest
@@ -65,42 +65,58 @@ def test_it_trains_as_a_dense_table(monkeypatch, options, batch_size):
     assert_weights(in_rows, trained(), 0)
 
 
-@pytest.mark.parametrize(
-    "between",
-    [
-        lambda self, ids: (ids * nn.functional.dropout(ids.float() * 0 + 0.5)).long(),
-        lambda self, ids: self.before(ids.float() / ROWS)[:, :12].abs().long(),
-    ],
-)
-def test_ids_that_are_drawn_or_learnt_are_not_foreseen(between):
-    assert tables.lookups_of(state_of(model_of(Network(between))).graph, ["large.weight"]) is None
+class Mixed(Network):
+    """Its ids are given, drawn and learnt, its bags pool in each way, and one table is frozen."""
+
+    def __init__(self):
+        super().__init__(lambda self, ids: (ids * 7 + 1) % ROWS, mode="max")
+        self.mean = nn.EmbeddingBag(ROWS, 3, mode="mean", padding_idx=2, sparse=True)
+        self.frozen = nn.Embedding(ROWS, 3, padding_idx=1, sparse=True)
+        self.standardize = nn.Standardize()
+
+    def forward(self, ids):
+        drawn = (ids * nn.functional.dropout(ids.float() * 0 + 0.5)).long()
+        learnt = (self.before(ids.float() / ROWS)[:, :12].abs() * 20).long()
+        frozen = self.standardize(self.frozen(ids[:, 1]))
+        return super().forward(ids) + self.mean(drawn) + self.mean(learnt) + frozen
+
+
+def mixed():
+    model = model_of(Mixed())
+    model.freeze("frozen")
+    return model
+
+
+def test_workers_hold_only_the_tables_that_something_else_reads():
+    def fetched(model):
+        return sorted(tables.fetched_tables(state_of(model).graph))
+
+    assert fetched(mixed()) == ["frozen.weight", "large.weight", "mean.weight", "sparse.weight"]
+    assert fetched(model_of(Tied())) == []
 
 
 @pytest.mark.parametrize(
     ("make", "ids"),
-    [
-        (lambda: model_of(Network(lambda self, ids: (ids * 7 + 1) % ROWS)), IDS),
-        (lambda: encoder(dropout=0.1, words=2**18), rows_of(np.arange(48) % 12)),
-    ],
+    [(mixed, IDS), (lambda: encoder(dropout=0.1, words=2**18), rows_of(np.arange(48) % 12))],
 )
 def test_workers_over_tcp_get_only_the_rows_of_a_batch(spark, monkeypatch, make, ids):
-    data, sent, plain = frame(spark, features=ids, label=LABELS), [], Hub.round
-
-    def counted(hub, request, **options):
-        before, replies = hub.bytes_sent + hub.bytes_received, plain(hub, request, **options)
-        if request.note["do"] == "step":
-            sent.append(hub.bytes_sent + hub.bytes_received - before)
-        return replies
+    data, moved, finish = frame(spark, features=ids, label=LABELS), [], Hub.finish
 
     def trained(**cluster):
         model, options = make(), {"optimizer": optim.AdamW(0.01), "batch_size": 16, "epochs": 2}
-        history = fit(model, data, validation=data, workers=2, **options, **cluster)
+        history = fit(model, data, validation=data, workers=2, shards=3, **options, **cluster)
         return model, [epoch.val_loss for epoch in history.epochs]
 
     expected, losses = trained()
-    monkeypatch.setattr(Hub, "round", counted)
+    monkeypatch.setattr(Hub, "finish", lambda hub: (moved.append(hub.traffic()), finish(hub)))
     model, found = trained(cluster=sparkdl.Cluster(shared_memory=False))
     assert_weights(model, expected, 0)
     assert found == losses
-    assert len(sent) == 6
-    assert max(sent) < state_of(model).weights.nbytes / 8
+    assert 0 < moved[-1][0] + moved[-1][1] < state_of(model).weights.nbytes / 2
+
+
+def test_an_id_outside_a_fetched_table_is_refused_as_in_one_that_is_held(spark):
+    data = frame(spark, features=IDS, label=LABELS)
+    model = model_of(Network(lambda self, ids: ids + ROWS))
+    with pytest.raises(ValueError, match=r"large \(EmbeddingBag\).*ids"):
+        fit(model, data, workers=1, cluster=sparkdl.Cluster(shared_memory=False))

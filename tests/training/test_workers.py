@@ -136,7 +136,7 @@ def test_shards_share_each_batch_exactly_and_use_each_row_once():
     for _ in range(50):
         sizes = random.choice([0, 1, 3, 20, 100], random.integers(1, 7)).tolist()
         positions = range(sum(sizes) + 1)
-        taken = np.array([[rows_taken(sizes, r, p) for r in range(len(sizes))] for p in positions])
+        taken = np.array([rows_taken(sizes, position) for position in positions])
         assert taken.sum(axis=1).tolist() == list(positions)
         assert (np.diff(taken, axis=0) >= 0).all()
         assert taken[-1].tolist() == sizes

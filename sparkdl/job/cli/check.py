@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import sparkdl
@@ -27,6 +28,7 @@ SAMPLE = 1000  # rows of each source
 _TRIAL: dict[str, Any] = {
     "epochs": 1,
     "workers": 1,
+    "shards": None,
     "optimizer": optim.SGD(lr=1e-12),
     "progress": False,
     "checkpoint_dir": None,
@@ -47,7 +49,7 @@ def run(config: Config) -> None:
             count += (size := found.frame.count())
             print(f"{key}: {size:,} rows, of which {min(size, SAMPLE):,} were tried", flush=True)
         settings = _settings(config, model, found)
-        workers = settings.placement.workers or choose_workers(spark, settings.placement)[0]
+        workers = settings.placement.workers or choose_workers(spark, settings.placement)[1]
     print(f"\n{memory(settings, model, count, workers)}\n\nThe configuration is ready to train.")
 
 
@@ -63,6 +65,9 @@ def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> None:
     """The sample is its own validation, since another could hold classes that it lacks."""
     sample = found.frame.limit(SAMPLE)
     validates = config.data.validation or config.data.validation_fraction
+    arguments = training_arguments(config) | _TRIAL
+    if cluster := arguments.get("cluster"):
+        arguments["cluster"] = replace(cluster, min_workers=None, max_workers=None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkippedValidationRows)
         sparkdl.fit(
@@ -70,14 +75,14 @@ def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> None:
             sample,
             validation=sample if validates else None,
             **found.column_arguments(model),
-            **training_arguments(config) | _TRIAL,
+            **arguments,
         )
 
 
 def memory(settings: TrainConfig, model: sparkdl.Model, count: int, workers: int) -> str:
     """For `count` rows. Rows are taken as dense, texts as full, and gradients as sent whole."""
     state, placement = state_of(model), settings.placement
-    share = math.ceil(min(settings.batch_size, count) / workers)
+    share = math.ceil(min(settings.batch_size, count) / (placement.shards or workers))
     bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
     runner = Runner(bound, 1, settings.objective)
     full = state.graph.sizes([(share, *each.shape) for each in state.graph.inputs])["tokens"]

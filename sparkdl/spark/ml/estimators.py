@@ -84,6 +84,8 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
                 "workers": self._value("numWorkers"),
                 "seed": self._value("seed"),
             }
+            if shards := self._value("numShards"):
+                arguments["shards"] = shards
             training, validation = stats.parts()
             settings = TrainConfig.of(model, validation is not None, progress=False, **arguments)
             source = SparkSource([training] if validation is None else [training, validation])
@@ -227,6 +229,7 @@ def _identity(model: Model, arguments: dict[str, Any], stats: DatasetStats) -> s
         "loss": losses.to_config(arguments["loss"]),
         "optimizer": config.to_config(arguments["optimizer"]),
         "data": stats.fingerprint(),
+        "workers": None if "shards" in arguments else arguments["workers"],
     }
     described = saving.identity(state_of(model)) + json.dumps(settings).encode()
     return hashlib.sha256(described).hexdigest()[:16]

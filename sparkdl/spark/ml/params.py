@@ -147,6 +147,9 @@ class NeuralParams(
         "epochs", "passes over the data; by default 10, or enough for 500 steps", _checks.integer
     )
     numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
+    numShards = _param(
+        "numShards", "parts of the rows, for the same bits on any workers", _checks.integer
+    )
     seed = _param(
         "seed", "for the first weights and the shuffle", lambda _, seed: _checks.random_seed(seed)
     )

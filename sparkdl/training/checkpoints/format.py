@@ -23,7 +23,8 @@ class Manifest:
     """`epoch` counts the epochs that have ended, validation included, of the `epochs` asked for.
 
     settings, data: what a fit must share with this one to resume it.
-    arithmetic: each worker's instruction set, the version, and the driver's set.
+    workers: the number of shards. Unless the fit was `sharded` by name, each worker began with one.
+    arithmetic: each shard's instruction set and compression, the version, and the driver's set.
     rate, stopping: the states of the schedule and of early stopping.
     best: the step and the figure of the run's best checkpoint so far, if it has one.
     history: the newest page of the journal.
@@ -42,6 +43,7 @@ class Manifest:
     best: dict[str, Any]
     history: dict[str, Any]
     version: int = VERSION
+    sharded: bool = False
 
     def __post_init__(self) -> None:
         _checks.integer("step", self.step, maximum=2**62)
@@ -96,5 +98,5 @@ def read_manifest(data: bytes) -> tuple[Manifest, str]:
     if not isinstance(body, dict) or checksum(to_json(body)) != header.get("sha256"):
         raise ValueError("its checksum does not match")
     given: dict[str, Any] = {field.name: body.get(field.name) for field in fields(Manifest)}
-    given["version"] = version
+    given |= {"version": version, "sharded": body.get("sharded") is True}
     return Manifest(**given), str(body.get("arrays"))

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sparkdl._storage import Location
@@ -42,16 +42,6 @@ class CheckpointMismatch(ValueError):
         return f"checkpoint_dir: {self.reason} Repeat that run's call, or choose another folder"
 
 
-@dataclass(frozen=True)
-class ResumedPlacement(Placement):
-    """A checkpoint fixes the shards, however many slots there are to serve them."""
-
-    shards: int
-
-    def workers_on(self, slots: int) -> int:
-        return self.shards
-
-
 class CheckpointManager(Callback):
     """Before the loop, a fit resumes by `find`, `load_weights`, `accept` and `restore`, in that
     order. From then on this is a callback, which leaves the last whole step written."""
@@ -61,6 +51,7 @@ class CheckpointManager(Callback):
         self._found: Checkpoint | None = None
         self._best: dict[str, Any] = {}
         self._saved = (0, 0)
+        self._sharded = config.placement.shards is not None
         self._writing: Future[None] | None = None
         try:
             self._directory = CheckpointDirectory(location)
@@ -74,15 +65,18 @@ class CheckpointManager(Callback):
         self._settings = identity.settings_of(spec, self._config)
 
         def objection(saved: Manifest) -> CheckpointMismatch | None:
+            count = f"number of {'shards' if placement.shards or saved.sharded else 'workers'}"
+            given = placement.shards or (None if saved.sharded else placement.workers)
             return self._refusal(
-                identity.saved_settings(saved, spec)[0] | {"number of workers": saved.workers},
-                self._settings | {"number of workers": placement.workers or saved.workers},
+                identity.saved_settings(saved, spec)[0] | {count: saved.workers},
+                self._settings | {count: given or saved.workers},
             )
 
         self._found = self._directory.resume(objection) if self._config.resume else None
         if self._found is None:
             return placement
-        return ResumedPlacement(**vars(placement), shards=self._found.manifest.workers)
+        self._sharded |= self._found.manifest.sharded
+        return replace(placement, shards=self._found.manifest.workers)
 
     def load_weights(self, state: State, weights: Array) -> None:
         """Puts a checkpoint's in `weights`. The model keeps its own until the data is accepted."""
@@ -104,10 +98,7 @@ class CheckpointManager(Callback):
         if self._found is None:
             return
         saved, epochs = self._found.manifest, self._config.epochs
-        if refusal := self._refusal(
-            saved.data | {"number of workers": saved.workers},
-            {"number of workers": len(pool.arithmetic)} | self._data,
-        ):
+        if refusal := self._refusal(saved.data, self._data):
             raise refusal
         per_epoch = self._config.steps_per_epoch(pool.parts[0].rows)
         if saved.step > per_epoch * epochs:
@@ -118,7 +109,10 @@ class CheckpointManager(Callback):
         if identity.saved_settings(saved, spec)[1]:
             self._warn("is the first release's: only its arrays show that it has this network")
         if saved.step < per_epoch * epochs and saved.arithmetic != self._arithmetic():
-            self._warn("had another version or instruction set: last bits may differ")
+            self._warn(
+                "had another version or instruction set, or compression on other workers: "
+                "last bits may differ"
+            )
         before, now = (
             Rate(self._config.optimizer.lr, per_epoch, n) for n in (saved.epochs, epochs)
         )
@@ -200,6 +194,7 @@ class CheckpointManager(Callback):
             stopping=train_state.stopper.state() if train_state.stopper else {},
             best=self._best,
             history={},
+            sharded=self._sharded,
         )
         arrays = {name: array.copy() for name, array in train_state.arrays().items()}
         self._writing = self._writer.submit(self._write, manifest, arrays, self._journal.news())

@@ -59,13 +59,13 @@ class LocalSource:
         if placement.workers not in (None, 1):
             _checks.refuse("workers", "1 for data that is not a Spark DataFrame", placement.workers)
         with ExitStack() as stack:
-            shards = []
+            parts = []
             for table in self._tables:
                 builder = spec.builder(spec.shard_memory, [], ordered=True)
                 for batch in _batches(table, spec.columns):
                     builder.add(batch)
-                shards.append(stack.enter_context(builder.finish()))
-            yield LocalChannel(spec, shards)
+                parts.append(stack.enter_context(builder.finish()))
+            yield LocalChannel(spec, parts, placement.shards or 1)
 
     def close(self) -> None:
         pass

@@ -4,14 +4,16 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sparkdl.data import DataError
-from sparkdl.exchange import Message, WorkerLost
+from sparkdl.exchange import EarlyUpdate, Message, Total, WorkerLost
 from sparkdl.graph import Array
 from sparkdl.training.history import Record
-from sparkdl.training.workers.channel import Channel
+from sparkdl.training.workers.channel import Channel, Resized
 from sparkdl.training.workers.spec import PARTS
+
+T = TypeVar("T")
 
 
 class SkippedValidationRows(UserWarning):
@@ -74,21 +76,29 @@ class WorkerPool:
                 kind = SkippedValidationRows if name == PARTS[1] else UserWarning
                 warnings.warn(skipped, kind, stacklevel=6)
 
-    def ask(self, *, weights: bool = False, summing: bool = False, **note: Any) -> list[Message]:
-        request, began = Message(note), time.monotonic()
-        causes: list[str] = []
-        recorded = 0
+    def ask(self, *, weights: bool = False, **request: Any) -> list[Message]:
+        """Each shard's reply, in order. `weights` says that the answer depends on them."""
+        return self._repeated(self.channel.gather, request, weights)
+
+    def take_step(self, request: dict[str, Any], update: EarlyUpdate | None) -> Total:
+        """`update` is used if the channel `overlaps` when this returns."""
+        return self._repeated(self.channel.sum, request, update)
+
+    def _repeated(self, ask: Callable[..., T], *arguments: object) -> T:
+        began, causes = time.monotonic(), []
+        unrecorded: list[str] = []
         while True:
             try:
                 if not self._launched:
                     self._launch()
-                    if causes:
-                        self._record(causes[recorded:], time.monotonic() - began)
-                        began, recorded = time.monotonic(), len(causes)
-                return self.channel.round(request, weights=weights, summing=summing)
-            except WorkerLost as loss:
+                    if unrecorded:
+                        self._record(unrecorded, time.monotonic() - began)
+                        began, unrecorded = time.monotonic(), []
+                return ask(*arguments)
+            except (WorkerLost, Resized) as loss:
                 self._launched = False
-                causes.append(str(loss))
+                unrecorded.append(str(loss))
+                causes += unrecorded[-1:] * isinstance(loss, WorkerLost)
             if len(causes) > self._max_relaunches:
                 raise RuntimeError(
                     f"gave up at step {self.step} after {self._max_relaunches} relaunches with no "
@@ -98,9 +108,9 @@ class WorkerPool:
 
     def _launch(self) -> None:
         self.channel.launch()
-        greetings = self.channel.round(Message({"do": "greet"}), weights=True, summing=False)
-        by_worker = [greeting.note["shards"] for greeting in greetings]
-        parts = [PartSummary.of(shards) for shards in zip(*by_worker, strict=True)]
+        greetings = self.channel.gather({"do": "greet"}, True)
+        by_shard = [greeting.note["parts"] for greeting in greetings]
+        parts = [PartSummary.of(shards) for shards in zip(*by_shard, strict=True)]
         for name, before, now in zip(PARTS, self.parts, parts, strict=False):
             if (before.sizes, before.digests) != (now.sizes, now.digests):
                 raise DataError(
@@ -108,17 +118,17 @@ class WorkerPool:
                     f"now has {now.rows:,} with another digest. Write a source that is not "
                     "repeatable to a file first"
                 )
-        arithmetic = [greeting.note["arithmetic"] for greeting in greetings]
+        arithmetic = [greeting.note["arithmetic"] + self.channel.rounding for greeting in greetings]
         self._exact &= self.arithmetic in ([], arithmetic)
         self.parts, self.arithmetic = parts, arithmetic
-        meeting = Message({"do": "meet", "sizes": parts[0].sizes})
-        self.channel.round(meeting, weights=False, summing=False)
+        self.channel.gather({"do": "meet", "sizes": parts[0].sizes}, False)
         self._launched = True
 
     def _record(self, causes: list[str], seconds: float) -> None:
         cause = "; then ".join(causes)
         if not self._exact:
-            cause += "; the instruction set changed, so the last bits may differ"
+            changed = "what is rounded" if self.channel.rounding else "the instruction set"
+            cause += f"; {changed} changed, so the last bits may differ"
         figures = {"step": self.step, "cause": cause, "seconds": seconds}
         self.recoveries.append(
             Record(figures | {"tasks": self.channel.tasks, "exact": self._exact})
@@ -134,6 +144,6 @@ def without_weight(column: str | None, part: str, rows: int, remark: str = "") -
 
 
 def tally(replies: Sequence[Message]) -> Array:
-    """The sum, in rank order, over the workers that had rows."""
+    """The sum, in order, over the shards that had rows."""
     first, *rest = (reply.arrays["tally"] for reply in replies if "tally" in reply.arrays)
     return sum(rest, first)

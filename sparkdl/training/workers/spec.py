@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,8 @@ from sparkdl import losses
 from sparkdl._losses.traced import TracedLoss
 from sparkdl.data import Field, ShardBuilder
 from sparkdl.engine.layout import Layout
-from sparkdl.engine.tables import lookups_of, row_tables
-from sparkdl.exchange import Buffers, Segment
+from sparkdl.engine.tables import fetched_tables, row_tables
+from sparkdl.exchange import Buffers, Table
 from sparkdl.graph import Graph
 from sparkdl.graph.codec import decode, encode
 from sparkdl.metrics import resolve
@@ -31,36 +31,24 @@ def modules_of(graph: Graph, used: Sequence[losses.Loss] = ()) -> tuple[str, ...
     return tuple(sorted({kind.__module__ for kind in kinds}))
 
 
-def _segments(graph: Graph, layout: Layout) -> list[tuple[str | None, Segment]]:
-    """With the name of each that is a table. Neighbouring dense parameters travel as one segment,
-    with the zeros between them."""
-    tables = row_tables(graph)
-    segments: list[tuple[str | None, Segment]] = [(None, Segment(0, 0))]
-    for each in layout.trainable:
-        offset = layout.offsets[each.name]
-        if each.name in tables:
-            width = each.size // each.shape[0]
-            segments.append((each.name, Segment(offset, each.size, width, not each.sparse)))
-        else:
-            start = offset if segments[-1][0] else segments.pop()[1].offset
-            segments.append((None, Segment(start, offset + each.size - start)))
-    return segments
-
-
 def buffers_of(graph: Graph, layout: Layout) -> Buffers:
-    segments = tuple(segment for _, segment in _segments(graph, layout))
-    return Buffers(layout.dtype.name, layout.size, segments, layout.changing)
+    """Neighbouring dense parameters travel as one span, with the zeros that pad them."""
+    ends = [*(layout.offsets[each.name] for each in layout.parameters[1:]), layout.size]
+    spans = {
+        x.name: (layout.offsets[x.name], end)
+        for x, end in zip(layout.parameters, ends, strict=False)
+    }
 
+    def tables(names: Collection[str]) -> dict[str, Table]:
+        named = [each for each in layout.parameters if each.name in names]
+        return {x.name: Table(spans[x.name], x.shape[0], x.size // x.shape[0]) for x in named}
 
-def tables_of(graph: Graph, layout: Layout) -> dict[str, int]:
-    """Each table's segment in `buffers_of`."""
-    return {name: i for i, (name, _) in enumerate(_segments(graph, layout)) if name}
-
-
-def foreseen_lookups(graph: Graph) -> tuple[list[str], Graph] | None:
-    """The `lookups_of` the tables that are updated whole."""
-    sparse = {each.name for each in graph.parameters if each.sparse}
-    return lookups_of(graph, set(row_tables(graph)) - sparse)
+    in_rows = tables(row_tables(graph))
+    dense: list[tuple[int, int]] = []
+    for start, stop in (spans[x.name] for x in layout.trainable if x.name not in in_rows):
+        dense.append((dense.pop()[0] if dense and dense[-1][1] == start else start, stop))
+    fetched = tables(fetched_tables(graph))
+    return Buffers(layout.dtype.name, layout.size, layout.changing, tuple(dense), in_rows, fetched)
 
 
 @dataclass(frozen=True)

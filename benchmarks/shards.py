@@ -1,0 +1,87 @@
+"""What shards and large tables cost, on two workers through Spark. Linux only.
+
+shards  twelve shards beside two, at a global batch of 768
+table   a sparse table of 4 GB beside one of 40 MB, over TCP. The driver needs about 12 GB.
+
+The sides alternate, and a ratio is the median of its rounds' ratios.
+"""
+
+import argparse
+import os
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import sparkdl
+from benchmarks import text, training
+from benchmarks.workload import WORKERS, Measurement, Workload, peak_megabytes
+from sparkdl import nn, optim
+
+WORKLOADS = [
+    Workload("mlp", 25, 10, 768),
+    Workload("cnn", 10, 2, 768),
+    Workload("resnet20", 7, 1, 768),
+]
+WIDTH, BATCH_SIZE, STEPS = 64, 1024, 500
+
+
+def shards(spark, options):
+    for workload in WORKLOADS:
+        with training.rows_of(spark, workload) as frame:
+            sides = {n: partial(training.measure, workload, frame, shards=n) for n in (12, 2)}
+            results = text.alternated(sides, options.rounds)
+        training.report(f"{workload.network}: 12 shards, 2", *results.values())
+
+
+def with_table(spark, megabytes):
+    """Each row looks up two ids, which are drawn evenly from the whole table."""
+    count, random, times, peaks = megabytes * 10**6 // (4 * WIDTH), np.random.default_rng(0), [], []
+    rows = pd.DataFrame(random.integers(count, size=(STEPS * BATCH_SIZE, 2)), columns=["a", "b"])
+    lookup = nn.Embedding(count, WIDTH, sparse=True), nn.Flatten()
+    network = nn.Sequential(*lookup, nn.Linear(2 * WIDTH, 64), nn.ReLU(), nn.Linear(64, 1))
+
+    def on_step(record):
+        times.append(time.perf_counter())
+        if record.step == STEPS:
+            peaks.extend(map(peak_megabytes, training.spark_python_processes()))
+
+    sparkdl.fit(
+        sparkdl.Model(network, (2,)),
+        spark.createDataFrame(rows).selectExpr("array(a, b) features", "a % 2 label"),
+        "bce_with_logits",
+        optim.Adagrad(),
+        BATCH_SIZE,
+        epochs=1,
+        workers=WORKERS,
+        cluster=sparkdl.Cluster(shared_memory=False),
+        on_step=on_step,
+        progress=False,
+    )
+    timed = times[STEPS // 5 :]
+    return Measurement((len(timed) - 1) * BATCH_SIZE / (timed[-1] - timed[0]), max(peaks))
+
+
+def table(spark, options):
+    sides = {size: partial(with_table, spark, size) for size in (options.megabytes, 40)}
+    results = text.alternated(sides, options.rounds)
+    training.report(f"a table of {options.megabytes:,} MB, 40 MB", *results.values())
+
+
+def main():
+    parts = {part.__name__: part for part in (shards, table)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--megabytes", type=int, default=4000, help="of the larger table")
+    options = parser.parse_args()
+    os.environ.update(training.ENVIRONMENT)
+    with training.start_spark() as spark:
+        spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", "true")
+        print("| sides | rows/s | the second's | ratio | range | worker MB | the second's |")
+        parts[options.part](spark, options)
+
+
+if __name__ == "__main__":
+    main()
