@@ -124,7 +124,7 @@ class NetworkCompiler(Compiler):
         assert self._bound.gradient is not None
         for parameter, value in gradients.items():
             slot = self.emit.given(self._gradient_layout.part(self._bound.gradient, parameter))
-            view = value and self.view(value)
+            view = None if value is None else self.view(value)
             if view is None:
                 self.emit.zeroed(slot)
             elif _is_lent_whole(view):

@@ -26,5 +26,5 @@ def stages_of(calls: Sequence[Call], spans: Mapping[Buffer, Span]) -> Iterator[S
         needed[i] = max(needed[i], needed[i - 1])
         finished[-i - 1] = max(finished[-i - 1], finished[-i])
     steps = zip(needed, finished, calls, strict=True)
-    for places, group in groupby(steps, lambda step: step[:2]):
-        yield Stage(*places, [call for _, _, call in group])
+    for (before, beyond), group in groupby(steps, lambda step: step[:2]):
+        yield Stage(before, beyond, [call for _, _, call in group])

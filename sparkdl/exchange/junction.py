@@ -34,7 +34,7 @@ class Junction:
         self.subtrees = subtrees(root, shards_of(inlets[0], inlets[-1]))
         self._invitation = invitation
         self._carried = [(each, subtrees(root, shards_of(each, each))) for each in inlets]
-        self._sources = {
+        self._sources: dict[range, tuple[Inlet, int, Array | None]] = {
             node: (inlet, index, None if inlet.slots is None else inlet.slots[slot])
             for inlet, nodes in self._carried
             for index, (node, slot) in enumerate(zip(nodes, slots_of(nodes), strict=True))
@@ -81,7 +81,8 @@ class Junction:
             first = yield from self._sum(left, place, out, depth)
             spare = self._scratch[depth][: len(out)]
             second = yield from self._sum(right, place, spare, depth + 1)
-            return np.add(first, second, out=out)
+            np.add(first, second, out=out)
+            return out
         inlet, index, shared = self._sources[node]
         if shared is None:
             yield from read_values(inlet.stream, out, self._invitation.compressed)

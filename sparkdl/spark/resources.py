@@ -74,7 +74,10 @@ def choose_workers(spark: Any, placement: Placement) -> tuple[int, int]:
     if is_connect(spark) or (
         _enabled(spark, "spark.dynamicAllocation.enabled") and not is_local(spark)
     ):
-        workers = placement.workers or placement.workers_on(_probed_slots(spark, placement.cluster))
+        free = slots_now(spark) if placement.shards else None  # the others can come later
+        if free is None and not placement.workers:
+            free = _probed_slots(spark, placement.cluster)
+        workers = placement.workers_on(free or 1)
         return placement.shards or workers, workers
     promised = _promised_slots(spark)
     wanted = placement.workers or placement.workers_on(promised)

@@ -52,6 +52,11 @@ def kill_executor():
             time.sleep(0.05)
 
 
+def decommission_executor():
+    """It needs spark.decommission.enabled. The executor leaves once its tasks have ended."""
+    executor_of(a_worker()).send_signal(signal.SIGPWR)
+
+
 def add_executor(host):
     """A twin of one that is running, which tells the driver that it is on `host`."""
     original = executor_of(a_worker())
@@ -74,6 +79,7 @@ def cut_connection():
 
 @contextmanager
 def no_free_slots(spark):
+    """Takes two. It yields the function that frees them early."""
     context = spark.sparkContext
 
     def occupy():
@@ -85,11 +91,15 @@ def no_free_slots(spark):
     occupier.start()
     while not context.statusTracker().getActiveStageIds():
         time.sleep(0.1)
-    try:
-        yield
-    finally:
+
+    def free():
         context.cancelJobsWithTag("occupier")
         occupier.join()
+
+    try:
+        yield free
+    finally:
+        free()
 
 
 def kill_driver():

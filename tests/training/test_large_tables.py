@@ -71,19 +71,19 @@ class Mixed(Network):
     def __init__(self):
         super().__init__(lambda self, ids: (ids * 7 + 1) % ROWS, mode="max")
         self.mean = nn.EmbeddingBag(ROWS, 3, mode="mean", padding_idx=2, sparse=True)
-        self.frozen = nn.Embedding(ROWS, 3, padding_idx=1, sparse=True)
+        self.fixed = nn.Embedding(ROWS, 3, padding_idx=1, sparse=True)
         self.standardize = nn.Standardize()
 
     def forward(self, ids):
         drawn = (ids * nn.functional.dropout(ids.float() * 0 + 0.5)).long()
         learnt = (self.before(ids.float() / ROWS)[:, :12].abs() * 20).long()
-        frozen = self.standardize(self.frozen(ids[:, 1]))
+        frozen = self.standardize(self.fixed(ids[:, 1]))
         return super().forward(ids) + self.mean(drawn) + self.mean(learnt) + frozen
 
 
 def mixed():
     model = model_of(Mixed())
-    model.freeze("frozen")
+    model.freeze("fixed")
     return model
 
 
@@ -91,7 +91,7 @@ def test_workers_hold_only_the_tables_that_something_else_reads():
     def fetched(model):
         return sorted(tables.fetched_tables(state_of(model).graph))
 
-    assert fetched(mixed()) == ["frozen.weight", "large.weight", "mean.weight", "sparse.weight"]
+    assert fetched(mixed()) == ["fixed.weight", "large.weight", "mean.weight", "sparse.weight"]
     assert fetched(model_of(Tied())) == []
 
 
