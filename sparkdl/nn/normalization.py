@@ -130,7 +130,7 @@ class _BatchNorm(_Norm):
 class BatchNorm2d(_BatchNorm):
     """y = (x - mean) / sqrt(variance + eps) * weight + bias, for each channel of images.
 
-    Training normalises over each worker's own rows, and pools the workers' statistics.
+    Training normalises over each shard's own rows, and pools the shards' statistics.
     """
 
     def forward(self, x: Tensor) -> Tensor:

@@ -51,8 +51,8 @@ class History:
     epochs: epoch, step, rows, loss, `val_loss` and each `val_` metric, seconds, and how the steps'
         time was spent: `data_seconds`, `compute_seconds`, `exchange_seconds`, `update_seconds` and
         `slowest_worker`.
-    recoveries: step, cause, seconds, tasks, and `exact`, which is False if the last bits may
-        differ from those of an unbroken run.
+    recoveries: one for each relaunch, with step, cause, seconds, tasks, and `exact`, which is
+        False if the last bits may differ from those of an unbroken run.
     skipped: the invalid rows that were left out, of training and validation together.
     """
 
