@@ -89,7 +89,7 @@ class Buffers:
         return slices
 
     def others(self, frozen: bool) -> list[tuple[slice, slice]]:
-        """What else a worker holds, frozen or changing: its places on the driver and in the copy."""
+        """What else a worker holds, frozen or changing: its places on the driver and in a copy."""
         low, high = (self.changing, self.size) if frozen else (0, self.changing)
         taken = sorted([*self.dense, *(table.span for table in self.fetched.values())])
         gaps = pairwise([(low, low), *(x for x in taken if low <= x[0] < high), (high, high)])
