@@ -97,7 +97,7 @@ def lora(options, folder):
     print("The target is 0.89.")
 
 
-def train_here(spark, work):
+def train_here(spark, work, **cluster):
     times, peaks = [], []
 
     def on_step(record):
@@ -112,6 +112,7 @@ def train_here(spark, work):
         optimizer=optim.AdamW(RATE),
         batch_size=work.batch_size,
         workers=work.workers,
+        cluster=sparkdl.Cluster(**cluster),
         on_step=on_step,
         progress=False,
     )

@@ -58,11 +58,11 @@ class PairShard(Shard):
         if start == stop:
             return
         if order is None:
-            rows = self._shuffle_for(_MIXED).rows(start, stop)
+            rows = self._stored(self._shuffle_for(_MIXED).rows(start, stop))
             self._write(others, rows)
         else:
             super().fill(others, start, stop, order)
-            rows = self._shuffle_for(order).rows(start, stop)
+            rows = self._stored(self._shuffle_for(order).rows(start, stop))
         pair[:, :COUNT] = self._hashes.take(rows)
         pair[:, COUNT] = self._counts[self._items.searchsorted(pair[:, ITEM])]
 
@@ -73,7 +73,8 @@ class PairShard(Shard):
 
     def _all_hashes(self) -> Iterator[Array]:
         for start in range(0, self.rows, _VALUES_AT_ONCE):
-            yield self._hashes.take(np.arange(start, min(start + _VALUES_AT_ONCE, self.rows)))
+            rows = np.arange(start, min(start + _VALUES_AT_ONCE, self.rows))
+            yield self._hashes.take(self._stored(rows))
 
 
 class PairBuilder(ShardBuilder):

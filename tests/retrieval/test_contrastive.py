@@ -93,12 +93,13 @@ def plain_figures(model, held_out, known, k):
     return np.mean(figures, axis=0).tolist()
 
 
-@pytest.mark.parametrize("k", [3, 50])
-def test_ranking_metrics_equal_a_plain_ranking(k):
+@pytest.mark.parametrize(("k", "shards"), [(3, 1), (3, 3), (50, 1)])
+def test_ranking_metrics_equal_a_plain_ranking(k, shards):
     model, rows, held_out = towers(), clicks(200), clicks(80, seed=1)
     names = [f"recall_at_{k}", f"ndcg_at_{k}", f"mrr_at_{k}"]
     asked = [f"Recall@{k}", metrics.NDCG(k), names[2]]
-    last = sparkdl.fit(model, rows, validation=held_out, metrics=asked, **PAIRS).epochs[-1]
+    history = sparkdl.fit(model, rows, validation=held_out, metrics=asked, shards=shards, **PAIRS)
+    last = history.epochs[-1]
     expected = plain_figures(model, held_out, rows, k)
     assert [last[f"val_{name}"] for name in names] == pytest.approx(expected)
     alone = sparkdl.evaluate(model, held_out, metrics=asked, batch_size=7, **PAIRS)
