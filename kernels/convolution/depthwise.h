@@ -12,13 +12,15 @@ class DepthwiseGradient : public WeightGradient<T> {
  protected:
   using WeightGradient<T>::p_;
 
-  // A method adds the scratch that it needs to `own_bytes`.
-  explicit DepthwiseGradient(const Problem<T>& problem) : WeightGradient<T>(problem) {
+  using WeightGradient<T>::WeightGradient;
+
+  // `scratch` is how many elements `add_images` needs.
+  void divide(Index scratch) {
     const Index pixels = p_.window.height.output * p_.window.width.output;
     this->share_batch(p_.window.images, ceil_div(share_pixels, pixels), 1);
     Index slabs = 1;
     while (slabs < vectors() && this->wants_more(slabs)) ++slabs;
-    this->use_slabs(slabs, size(), 0);
+    this->use_slabs(slabs, size(), scratch);
   }
 
   virtual void add_images(Range images, Range channels, T* sums, RunningSums<T>& running,

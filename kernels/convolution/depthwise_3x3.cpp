@@ -158,7 +158,7 @@ template <int Stride>
 class SlideGradient final : public DepthwiseGradient<float> {
  public:
   explicit SlideGradient(const Problem<float>& problem) : DepthwiseGradient(problem) {
-    own_bytes += p_.window.width.input * p_.groups * sizeof(float);
+    divide(p_.window.width.input * p_.groups);
   }
 
  private:

@@ -75,7 +75,7 @@ class SweptGradient final : public DepthwiseGradient<T> {
  public:
   explicit SweptGradient(const Problem<T>& problem)
       : DepthwiseGradient<T>(problem), sweep_(p_.window, false) {
-    this->own_bytes += sweep_.halo_size * sizeof(T);
+    this->divide(sweep_.halo_size);
   }
 
  private:

@@ -119,6 +119,17 @@ def test_a_convolutions_parameters_over_many_pixels(
     check(f"{kernel}_weight_gradient", arguments, weight=pixels * TENTH**2, bias=pixels * TENTH)
 
 
+@pytest.mark.parametrize("size", [3, 5])
+def test_a_depthwise_convolutions_padding_stays_zero_over_many_pixels(check, size):
+    height, width, reach = 2000, 8, size // 2
+    arguments = {"x": tenths(2, height, width, 2), "y": tenths(2, height, width, 2)}
+    arguments |= {"weight": zeros(2, 1, size, size), "size": (size, size), "groups": 2}
+    arguments |= {"stride": (1, 1), "dilation": (1, 1), "padding": (reach, reach)}
+    outside = np.abs(np.arange(size) - reach)
+    terms = 2 * np.tile(np.outer(height - outside, width - outside), (2, 1, 1, 1))
+    check("depthwise_weight_gradient", arguments, weight=terms * TENTH**2)
+
+
 def test_a_recurrent_layers_parameters_over_many_steps(check):
     steps, rows, outputs = 10_000, 100, 20
     arguments = {"gates": tenths(steps, rows, outputs), "x": tenths(steps, rows, 3)}
