@@ -7,7 +7,10 @@ namespace {
 template <class T, int Rows, int Vectors>
 SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
   // `tiles` leaves no tile of five or six rows short.
-  const Index count = Rows == 5 || Rows == 6 ? Rows : min(Rows, p.rows - first);
+  const auto height = [&]() SPARKDL_LAMBDA {
+    return Rows == 5 || Rows == 6 ? Rows : min(Rows, p.rows - first);
+  };
+  Index count = height();
   if (p.ahead) p.ahead->advance(count);
   const T* a[Rows];
   Vec<T> sums[Rows][Vectors];
@@ -35,6 +38,8 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
     }
   }
 
+  // The rows' numbers are worked out again. Kept, they would push addresses out of the registers.
+  first = opaque(first), count = height();
   T* c[Rows];
   SPARKDL_UNROLL
   for (int r = 0; r < Rows; ++r) c[r] = p.c + p.c_rows[first + min(r, count - 1)];
@@ -45,7 +50,7 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
 }
 
 template <class T, int Vectors>
-SPARKDL_INLINE void tiles(const Product<T>& p) {
+__attribute__((noinline)) void tiles(const Product<T>& p) {
   if constexpr (Vectors > 1) {
     if (p.columns <= (Vectors - 1) * lanes<T>) return tiles<T, Vectors - 1>(p);
   }
