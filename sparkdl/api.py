@@ -1,19 +1,23 @@
-"""`fit` and `evaluate`, which pick Spark or this process by the data that they are given."""
+"""`fit`, `evaluate` and `quantize`, which pick Spark or this process by their data."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from sparkdl import optim
 from sparkdl._storage import Location
 from sparkdl.data import Augment
-from sparkdl.model import Model, state_of
+from sparkdl.model import Model, from_state, quantization, state_of
+from sparkdl.model.adapters import merged
 from sparkdl.training import driver
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import ColumnNames, EvalConfig, Hook, Losses, Metrics, TrainConfig
 from sparkdl.training.history import History
-from sparkdl.training.inputs.arrays import as_table, named_columns
+from sparkdl.training.inputs.arrays import as_table, named_columns, named_features, without_labels
 from sparkdl.training.inputs.fields import Columns
 from sparkdl.training.inputs.local import LocalSource
+from sparkdl.training.inputs.sample import sampled_inputs
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.stopping import EarlyStopping
 from sparkdl.training.workers.worker import ROWS_AT_ONCE
@@ -39,6 +43,7 @@ def fit(
     clip_norm: float | None = None,
     clip_value: float | None = None,
     workers: int | None = None,
+    shards: int | None = None,
     seed: int = 0,
     checkpoint_dir: Location | None = None,
     checkpoint_every: int | None = None,
@@ -54,7 +59,7 @@ def fit(
     arrays, trains in this process. `batch_size` is global, and an epoch uses every row once.
     The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
     """
-    features, label = named_columns(data, features, label, state_of(model).graph, loss)
+    features, label = named_columns(data, features, label, state_of(model).description, loss)
     config = TrainConfig.of(
         model,
         validating=validation is not None,
@@ -73,6 +78,7 @@ def fit(
         clip_norm=clip_norm,
         clip_value=clip_value,
         workers=workers,
+        shards=shards,
         seed=seed,
         checkpoint_dir=checkpoint_dir,
         checkpoint_every=checkpoint_every,
@@ -102,7 +108,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
     but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
-    features, label = named_columns(data, features, label, state_of(model).graph, loss)
+    features, label = named_columns(data, features, label, state_of(model).description, loss)
     config = EvalConfig.of(
         model,
         loss=loss,
@@ -117,6 +123,28 @@ def evaluate(
         cluster=cluster,
     )
     return driver.evaluate(model, source_of(data, None, config.columns), config)
+
+
+def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> Model:
+    """A new model for scoring, whose Linear layers hold and multiply int8.
+
+    `data` is as for `fit` and needs no labels, so it may also be one array or a list of texts.
+    A few hundred of its rows show how to round each layer's inputs. A layer stays in float if int8
+    would be slower, or too far off on those rows.
+    """
+    state, data = state_of(model), without_labels(data)
+    features = named_features(data, features, state.description)
+    columns = Columns.of(state, features, None, None, any_labels=False)
+    with closing(source_of(data, None, columns)) as source:
+        inputs = sampled_inputs(state.description, source, columns, quantization.ROWS)
+    result = quantization.quantized(merged(state), inputs)
+    if not result.graph.quantized:
+        warnings.warn(
+            "quantize left the whole model in float: it has no Linear layer that int8 would make "
+            "faster and compute closely on this data",
+            stacklevel=2,
+        )
+    return from_state(result)
 
 
 def source_of(data: Any, validation: Any, columns: Columns) -> Source:

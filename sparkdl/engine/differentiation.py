@@ -15,9 +15,14 @@ WORTH_BINDING = 2**19  # bytes: a smaller array is copied sooner than its calls 
 
 class Differentiation(Plan):
     def __init__(
-        self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape], track_inputs: bool
+        self,
+        bound: BoundGraph,
+        workspace: Workspace,
+        shapes: Sequence[Shape],
+        track_inputs: bool,
+        tokens: int | None = None,
     ) -> None:
-        compiler = NetworkCompiler(bound, shapes, training=True, track_inputs=track_inputs)
+        compiler = NetworkCompiler(bound, shapes, True, track_inputs, tokens)
         builder, emit, outputs = compiler.builder, compiler.emit, compiler.outputs
         seeds, turn = [compiler.input("float", y.shape) for y in outputs], len(builder.nodes)
         gradients = Gradients(builder, zip(outputs, seeds, strict=True))
@@ -34,6 +39,7 @@ class Differentiation(Plan):
         self._inputs, self._seeds = ([*map(compiler.view, x)] for x in (compiler.inputs, seeds))
         self.forward_calls, self.backward_calls = emit.calls[:turn], emit.calls[turn:]
         self.given = [*self._inputs, *self._seeds]
+        self.packed = compiler.graph.packed_inputs()
         self.output_shapes = [output.shape for output in self._outputs]
 
         # What backward needs of forward must be ours, since the caller may change its arrays.

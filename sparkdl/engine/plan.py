@@ -1,6 +1,7 @@
 """A graph made ready to run at fixed shapes: fill its inputs, run it, read its results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import mul
 from typing import Protocol
@@ -8,13 +9,14 @@ from typing import Protocol
 import numpy as np
 
 from sparkdl.engine.backward import Gradients
-from sparkdl.engine.binding import Binding, Workspace
+from sparkdl.engine.binding import Binding, Run, Workspace
 from sparkdl.engine.compiler import BoundGraph, NetworkCompiler
+from sparkdl.engine.stages import stages_of
 from sparkdl.engine.statistics import running_statistics
-from sparkdl.graph import Array, Buffer, Graph, Input, Shape, Value, View
+from sparkdl.engine.tables import require_lookups_alone, row_tables
+from sparkdl.graph import Array, Buffer, Input, Shape, Value, View
 from sparkdl.language import Tensor
 from sparkdl.language.making import ones_like
-from sparkdl.primitives.embedding import TableLookup
 
 
 class Criterion(Protocol):
@@ -52,12 +54,19 @@ class Plan:
 
 
 class Inference(Plan):
-    def __init__(self, bound: BoundGraph, workspace: Workspace, shapes: Sequence[Shape]) -> None:
-        compiler = NetworkCompiler(bound, shapes, training=False)
+    def __init__(
+        self,
+        bound: BoundGraph,
+        workspace: Workspace,
+        shapes: Sequence[Shape],
+        tokens: int | None = None,
+    ) -> None:
+        compiler = NetworkCompiler(bound, shapes, training=False, tokens=tokens)
         compiler.lower(*compiler.schedule(compiler.outputs))
         outputs = [compiler.dense(output) for output in compiler.outputs]
         binding = self._bind(compiler, workspace, outputs)
         self.inputs = [binding.array(compiler.view(value)) for value in compiler.inputs]
+        self.filled = [*self.inputs, self.key]
         self.outputs = [binding.array(view) for view in outputs]
         self.calls = compiler.emit.calls
         self.run = binding.compile(self.calls)
@@ -78,8 +87,10 @@ class Step(Plan):
         weighted: bool,
         training: bool,
         criterion: Criterion,
+        tokens: int | None = None,
     ) -> None:
-        compiler = NetworkCompiler(bound, [(rows, *x.shape) for x in bound.graph.inputs], training)
+        shapes = [(rows, *x.shape) for x in bound.graph.inputs]
+        compiler = NetworkCompiler(bound, shapes, training, tokens=tokens)
         builder, outputs = compiler.builder, compiler.outputs
         labels = criterion.labels([output.shape[1:] for output in outputs])
         targets = [compiler.input(each.dtype, (rows, *each.shape)) for each in labels]
@@ -95,7 +106,8 @@ class Step(Plan):
 
         dense, touched = {}, {}
         if training:
-            outputs, tables = [], _sparse_tables(compiler.graph)
+            require_lookups_alone(compiler.graph)
+            outputs, tables = [], row_tables(compiler.graph)
             gradients = Gradients(builder, seeds, tables)
             dense = compiler.parameter_gradients(gradients, left_out=tables)
             touched = {name: gradients.touched_rows(builder.values[name]) for name in tables}
@@ -113,9 +125,21 @@ class Step(Plan):
         self.batch = [*self.inputs, *self.targets, *arrays(weight)]
         self.weight = self.batch[-1] if weighted else None
         self.outputs, self._losses, (self.factors,) = map(arrays, (outputs, losses, [factors]))
+        self.filled = [*self.batch, self.factors, self.key]
         self._touched = {name: arrays(values) for name, values in touched.items()}
-        self.calls = compiler.emit.calls
+        self.calls, self._spans = compiler.emit.calls, compiler.spans
         self.run = binding.compile(self.calls)
+
+    def run_in_stages(self, gate: Callable[[int, int], None]) -> None:
+        """The same as `run`. Before each `Stage`, `gate` is told what is needed and finished."""
+        for needed, finished, run in self._stages:
+            gate(needed, finished)
+            run()
+
+    @cached_property
+    def _stages(self) -> list[tuple[int, int, Run]]:
+        stages = stages_of(self.calls, self._spans)
+        return [(x.needed, x.finished, self.binding.compile(x.calls)) for x in stages]
 
     def loss_sums(self) -> list[float]:
         """Each loss of the last run, weighted and summed over the rows in float64."""
@@ -124,21 +148,9 @@ class Step(Plan):
         return [sum(map(mul, rows.tolist(), self.weight.tolist())) for rows in self._losses]
 
     def rows(self) -> dict[str, tuple[Array, Array]]:
-        """Each trainable sparse table's gradient in the last run: the sorted, distinct indices of
+        """The gradient in the last run of each of the `row_tables`: the sorted, distinct indices of
         the rows that it touched, and their summed (count, width) values."""
         return {
             name: (indices[: count[0]], values[: count[0]])
             for name, (count, indices, values) in self._touched.items()
         }
-
-
-def _sparse_tables(graph: Graph) -> list[str]:
-    tables = [each.name for each in graph.parameters if each.sparse and each.trainable]
-    for node in graph.nodes if tables else ():
-        for name in set(tables).intersection(node.reads):
-            if not isinstance(node.primitive, TableLookup):
-                raise ValueError(
-                    f"{node.layer}: expected the sparse table {name} to be used by "
-                    "embeddings alone; make it with sparse=False"
-                )
-    return tables

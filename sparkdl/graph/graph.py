@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sparkdl import _checks
 from sparkdl.graph.builder import Builder, Value
 from sparkdl.graph.primitive import Node, needed
-from sparkdl.graph.types import BATCH, DType, Size
+from sparkdl.graph.types import BATCH, DType, Size, Sizes
 from sparkdl.graph.view import Shape
 
 
@@ -55,6 +55,7 @@ class Parameter:
     sparse: bool = False
     aliases: tuple[str, ...] = ()  # a shared layer's other names
     other_shape: Shape | None = None  # also accepted on load
+    dtype: Literal["float", "int8"] = field(default="float", metadata={"omit_default": True})
 
     @property
     def size(self) -> int:
@@ -62,7 +63,7 @@ class Parameter:
 
     @property
     def trainable(self) -> bool:
-        return not (self.statistic or self.frozen)
+        return not (self.statistic or self.frozen or self.dtype == "int8")
 
     def lies_under(self, path: str) -> bool:
         names = (self.name, *self.aliases)
@@ -81,6 +82,10 @@ class Graph:
     returns_tuple: bool = False
     training_outputs: tuple[str, ...] | None = None
 
+    @property
+    def quantized(self) -> bool:
+        return any(each.dtype == "int8" for each in self.parameters)
+
     def validate(self) -> None:
         """Check what tracing gives by itself, for a graph that came from a file."""
         names = [each.name for each in self.inputs] + [each.name for each in self.parameters]
@@ -97,6 +102,8 @@ class Graph:
         for node in self.nodes:
             if not (node.outputs and read.isdisjoint(node.outputs[node.primitive.visible :])):
                 raise ValueError(f"{node.layer}: expected results, and no use of its inner ones")
+        if not self._packed() <= {each.name for each in self.inputs}:
+            raise ValueError("expected a graph that packs nothing but its inputs")
         values = self.values()
         types = [
             [(values[name].dtype, values[name].shape) for name in outputs]
@@ -138,11 +145,24 @@ class Graph:
                 found.update(node.reads)
         return found
 
+    def _packed(self) -> set[str | None]:
+        return {x for n in self.nodes for i, x in enumerate(n.inputs) if i in n.primitive.packs}
+
+    def packed_inputs(self) -> list[int]:
+        packed = self._packed()
+        return [i for i, each in enumerate(self.inputs) if each.name in packed]
+
+    def sizes(self, shapes: Sequence[Shape], tokens: int | None = None) -> dict[str, int]:
+        """The named sizes for inputs of these shapes. Without `tokens`, packed rows are full."""
+        full = max((math.prod(shapes[i]) for i in self.packed_inputs()), default=1)
+        return {"batch": max((shape[0] for shape in shapes), default=1), "tokens": tokens or full}
+
     def values(self, rows: int | Size = BATCH) -> dict[str, Value]:
         """Every value with its type, under this graph's names."""
-        builder = Builder() if isinstance(rows, Size) else Builder({"batch": rows})
+        shapes: list[Sizes] = [(rows, *x.shape) for x in self.inputs]
+        builder = Builder(None if isinstance(rows, Size) else self.sizes(shapes))
         values = {x.name: builder.given(x.name, x.dtype, (rows, *x.shape)) for x in self.inputs}
-        values |= {p.name: builder.given(p.name, "float", p.shape) for p in self.parameters}
+        values |= {p.name: builder.given(p.name, p.dtype, p.shape) for p in self.parameters}
         builder.replay(self.nodes, values)
         return values
 

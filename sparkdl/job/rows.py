@@ -52,6 +52,7 @@ def describe(
         width=math.prod(sizes) if sizes else None,
         categories=not model or any(each.integer for each in state_of(model).graph.inputs),
         text=partial(_trained_as_text, model) if model else None,
+        sentences=model is not None and state_of(model).description.tokenizer is not None,
         csv=data.csv,
         skip_invalid=config.training.get("handle_invalid") == "skip",
     )

@@ -13,12 +13,13 @@ from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.graph import Array, Shape
-from sparkdl.model import centres, reports, saving
+from sparkdl.model import centres, reports, saving, tokenizer
 from sparkdl.model.extraction import extracted
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
 from sparkdl.nn import Module
 from sparkdl.nn.tracing import trace
+from sparkdl.primitives.int8 import SCORES_ONLY
 
 _alive: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
@@ -94,12 +95,17 @@ class Model:
         return {(each.input, each.column): list(each.values) for each in known}
 
     def predict(self, *inputs: ArrayLike) -> Any:
-        """The outputs in inference mode, for a batch or for one row."""
+        """The outputs in inference mode, for a batch or for one row.
+
+        A model with a tokenizer takes strings, or two lists of them for pairs.
+        """
+        inputs = self._tokenized(inputs)
         with self._lock:
             return self._returned(self._running().predict(inputs, self._random))
 
     def forward(self, *inputs: ArrayLike) -> Any:
         """The outputs in training mode: dropout drops, and batch norm measures this batch."""
+        inputs = self._tokenized(inputs)
         with self._lock:
             key = int(self._random.integers(2**63))
             return self._returned(self._running().forward(inputs, key))
@@ -246,6 +252,14 @@ class Model:
         if self._in_fit:
             raise ValueError(f"{action}: the model is being trained; do this between two fits")
 
+    def _tokenized(self, inputs: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
+        own = self._state.description.tokenizer
+        if own is None or not any(map(tokenizer.is_text, inputs)):
+            return inputs
+        if len(inputs) > 2:
+            raise ValueError(f"expected texts, or two lists for pairs, got {len(inputs)} inputs")
+        return (own.padded(*inputs),)
+
     def _running(self) -> Passes:
         self._passes = self._passes or Passes(self._state)
         return self._passes
@@ -295,6 +309,8 @@ def state_to_fit(model: Model) -> State:
     """As `state_of`, but it refuses a model that another fit is training."""
     state = state_of(model)
     model._require_idle("fit")
+    if state.graph.quantized:
+        raise ValueError(f"model: {SCORES_ONLY}")
     return state
 
 

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 from sparkdl._memory import aligned_zeros
 from sparkdl.engine.layout import Layout
 from sparkdl.graph import Array, Distribution, Graph, Parameter, Shape
+from sparkdl.model.tokenizer import Tokenizer
+from sparkdl.primitives.int8 import checked_weights
 
 DTYPES = ("float32", "float64")
 
@@ -39,6 +41,33 @@ class Centre:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    """`weight` acts as `weight + scale * up @ down`, or with that product transposed."""
+
+    weight: str
+    scale: float
+    transposed: bool = False
+
+    @property
+    def down(self) -> str:
+        return f"{self.weight.removesuffix('.weight')}.lora_A.weight"
+
+    @property
+    def up(self) -> str:
+        return f"{self.weight.removesuffix('.weight')}.lora_B.weight"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model keeps of a Hugging Face checkpoint: its JSON `files` by name, the paths of the
+    `head`'s layers, and by path the folder of each Linear that has one of its own."""
+
+    files: tuple[tuple[str, str], ...]
+    head: tuple[str, ...]
+    homes: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Description:
     """All of a model but its arrays. This is what is saved as JSON."""
 
@@ -48,6 +77,9 @@ class Description:
     vocabularies: tuple[Vocabulary, ...] = ()
     centres: tuple[Centre, ...] = ()
     probabilities: bool = False  # it was imported with a last softmax or sigmoid: see `logits`
+    tokenizer: Tokenizer | None = None
+    origin: Origin | None = None
+    adapters: tuple[Adapter, ...] = ()
 
 
 class State:
@@ -57,6 +89,16 @@ class State:
                 raise ValueError(
                     f"{centre.mean}: expected a finite centre for some of its channels"
                 )
+        if tokenizer := description.tokenizer:
+            found = [(each.integer, each.shape) for each in description.graph.inputs]
+            if found != [(True, (tokenizer.max_length,))]:
+                raise ValueError(
+                    f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
+                )
+        known = {each.name for each in description.graph.parameters}
+        for adapter in description.adapters:
+            if not known >= {adapter.weight, adapter.down, adapter.up}:
+                raise ValueError(f"{adapter.weight}: expected a weight and its adapter's matrices")
         self.description = description
         self.layout = Layout(description.graph.parameters, description.dtype)
         self.weights = aligned_zeros(self.layout.size, self.layout.dtype)
@@ -129,6 +171,8 @@ def _converted(given: object, parameter: Parameter, dtype: DTypeLike) -> Array:
         raise ValueError(f"expected numbers, got {array.dtype}")
     if array.shape not in (parameter.shape, parameter.other_shape):
         raise ValueError(f"expected shape {parameter.shape}, got {array.shape}")
+    if parameter.dtype == "int8":
+        return checked_weights(array)
     try:
         with np.errstate(over="raise"):
             return array.reshape(parameter.shape).astype(dtype, copy=False)

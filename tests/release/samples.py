@@ -5,6 +5,7 @@ Those of a released format are never written again.
 """
 
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,11 @@ import pyarrow as pa
 
 import sparkdl
 from sparkdl import nn, ops, optim
+from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
 
-ROWS = 12
+ROWS, WIDE = 12, 64
+PAIRS = ["My card", ""], ["где?", "the end"]
 
 
 def wave(*shape):
@@ -76,6 +79,11 @@ class EveryLaterPrimitive(nn.Module):
         values += [x.sum(1), x.amax(1), x.amin(1), x.mean(1, keepdim=True).expand(-1, 2, -1)]
         values += [self.offset[words], nn.functional.one_hot(words, 4), words == 3, words != 1]
         values += [(words & 1) | (words ^ 2), x[ops.arange(x.shape[0]), words[:, 0]]]
+        rows = pack(words)
+        heads = (self.offset[rows.ids] + self.offset[rows.positions])[:, None] * self.offset
+        heads = heads.unflatten(1, (2, 2))
+        seen = rows.attention(heads, heads * 2, heads + 1, 0.1).flatten(1)
+        values += [rows.first(seen), rows.mean(seen), rows.max(seen), rows.padded(seen)]
         return ops.cat([each.float().flatten(1) for each in values], 1)
 
 
@@ -95,6 +103,20 @@ def untrained():
 
 def later():
     return sparkdl.Model(EveryLaterPrimitive(), [(1, 4, 4), (3,)], dtype="float64")
+
+
+def for_text():
+    """It has a tokenizer, a checkpoint's files and adapters."""
+    from tests.zoo import checkpoints
+
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoints.write(Path(folder), "bert")
+        return sparkdl.lora(sparkdl.zoo.pretrained(folder, dtype="float64"), rank=2)
+
+
+def in_int8():
+    model = sparkdl.Model(nn.Linear(WIDE, 256), (WIDE,), dtype="float64")
+    return sparkdl.quantize(model, np.random.default_rng(0).normal(size=(100, WIDE)))
 
 
 def train(model, epochs, **arguments):
@@ -150,6 +172,10 @@ def write(folder):
         scored = probabilities(fitted, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
     expected["later-model"] = later().predict(*inputs()).tolist()
+    (text := for_text()).save(folder / "text-model")
+    expected["text-model"] = text.predict(*PAIRS).tolist()
+    (small := in_int8()).save(folder / "int8-model")
+    expected["int8-model"] = small.predict(wave(WIDE)).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()

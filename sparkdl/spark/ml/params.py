@@ -14,10 +14,10 @@ from sparkdl.model import Model
 from sparkdl.nn import Module
 from sparkdl.optim import Optimizer, config
 
-P = TypeVar("P", bound="NeuralParams")
+P = TypeVar("P", bound="BaseParams")
 
 _FOR_SCORING = {
-    *("featuresCol", "featuresCols", "handleInvalid"),
+    *("featuresCol", "featuresCols", "handleInvalid", "inputCol", "outputCol"),
     *("predictionCol", "probabilityCol", "rawPredictionCol"),
 }
 
@@ -88,7 +88,40 @@ def with_accessors(kind: type[P]) -> type[P]:
     return kind
 
 
+class BaseParams(Params):
+    """What every stage has."""
+
+    handleInvalid = _param(
+        "handleInvalid",
+        "'error', or 'skip' to leave invalid rows out of a fit and to predict null for them",
+        partial(_checks.choice, options=("error", "skip")),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(handleInvalid="error")
+
+    def setParams(self: P, **params: Any) -> P:
+        """None clears a Param."""
+        known = [param.name for param in self.params]
+        for name, value in params.items():
+            if name not in known:
+                hint = _checks.nearest(name.replace("_", ""), known)
+                raise ValueError(f"{type(self).__name__} has no Param {name!r}{hint}")
+            if value is None:
+                self.clear(self.getParam(name))
+            elif name.endswith("Col") and not isinstance(value, str):
+                _checks.refuse(name, "a column's name", value)
+            else:
+                self._set(**{name: value})
+        return self
+
+    def _value(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.isDefined(name) else None
+
+
 class NeuralParams(
+    BaseParams,
     shared.HasFeaturesCol,
     shared.HasLabelCol,
     shared.HasPredictionCol,
@@ -114,16 +147,14 @@ class NeuralParams(
         "epochs", "passes over the data; by default 10, or enough for 500 steps", _checks.integer
     )
     numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
+    numShards = _param(
+        "numShards", "parts of the rows, for the same bits on any workers", _checks.integer
+    )
     seed = _param(
         "seed", "for the first weights and the shuffle", lambda _, seed: _checks.random_seed(seed)
     )
     featuresCols = _param(
         "featuresCols", "replaces featuresCol: columns to join, or one for each input", _names
-    )
-    handleInvalid = _param(
-        "handleInvalid",
-        "'error', or 'skip' to leave invalid rows out of a fit and to predict null for them",
-        partial(_checks.choice, options=("error", "skip")),
     )
     checkpointDir = _param(
         "checkpointDir", "holds a folder of checkpoints for each distinct fit", _location
@@ -131,25 +162,7 @@ class NeuralParams(
 
     def __init__(self) -> None:
         super().__init__()
-        self._setDefault(optimizer="adam", batchSize=128, seed=0, handleInvalid="error")
-
-    def setParams(self: P, **params: Any) -> P:
-        """None clears a Param."""
-        known = [param.name for param in self.params]
-        for name, value in params.items():
-            if name not in known:
-                hint = _checks.nearest(name.replace("_", ""), known)
-                raise ValueError(f"{type(self).__name__} has no Param {name!r}{hint}")
-            if value is None:
-                self.clear(self.getParam(name))
-            elif name.endswith("Col") and not isinstance(value, str):
-                _checks.refuse(name, "a column's name", value)
-            else:
-                self._set(**{name: value})
-        return self
-
-    def _value(self, name: str) -> Any:
-        return self.getOrDefault(name) if self.isDefined(name) else None
+        self._setDefault(optimizer="adam", batchSize=128, seed=0)
 
     def _features(self) -> list[Any]:
         return self._value("featuresCols") or [self._value("featuresCol")]

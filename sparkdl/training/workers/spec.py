@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from sparkdl import losses
 from sparkdl._losses.traced import TracedLoss
 from sparkdl.data import Field, ShardBuilder
 from sparkdl.engine.layout import Layout
-from sparkdl.exchange import Buffers, Segment
+from sparkdl.engine.tables import fetched_tables, row_tables
+from sparkdl.exchange import Buffers, Table
 from sparkdl.graph import Graph
 from sparkdl.graph.codec import decode, encode
 from sparkdl.metrics import resolve
@@ -30,23 +31,24 @@ def modules_of(graph: Graph, used: Sequence[losses.Loss] = ()) -> tuple[str, ...
     return tuple(sorted({kind.__module__ for kind in kinds}))
 
 
-def buffers_of(layout: Layout) -> Buffers:
-    """Dense parameters travel as one segment, with the zeros between them."""
-    offsets = [
-        layout.offsets[each.name] + each.size for each in layout.trainable if not each.sparse
-    ]
-    tables = [
-        Segment(layout.offsets[each.name], each.size, each.size // each.shape[0])
-        for each in layout.trainable
-        if each.sparse
-    ]
-    segments = (Segment(0, max(offsets, default=0)), *tables)
-    return Buffers(layout.dtype.name, layout.size, segments, layout.changing)
+def buffers_of(graph: Graph, layout: Layout) -> Buffers:
+    """Neighbouring dense parameters travel as one span, with the zeros that pad them."""
+    ends = [*(layout.offsets[each.name] for each in layout.parameters[1:]), layout.size]
+    spans = {
+        x.name: (layout.offsets[x.name], end)
+        for x, end in zip(layout.parameters, ends, strict=False)
+    }
 
+    def tables(names: Collection[str]) -> dict[str, Table]:
+        named = [each for each in layout.parameters if each.name in names]
+        return {x.name: Table(spans[x.name], x.shape[0], x.size // x.shape[0]) for x in named}
 
-def tables_of(layout: Layout) -> dict[str, int]:
-    """Each sparse table's segment in `buffers_of`."""
-    return {each.name: i for i, each in enumerate((p for p in layout.trainable if p.sparse), 1)}
+    in_rows = tables(row_tables(graph))
+    dense: list[tuple[int, int]] = []
+    for start, stop in (spans[x.name] for x in layout.trainable if x.name not in in_rows):
+        dense.append((dense.pop()[0] if dense and dense[-1][1] == start else start, stop))
+    fetched = tables(fetched_tables(graph))
+    return Buffers(layout.dtype.name, layout.size, layout.changing, tuple(dense), in_rows, fetched)
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,12 @@ class WorkerSpec:
     def of(
         cls, state: State, objective: Objective, fields: Sequence[Field], **rest: Any
     ) -> "WorkerSpec":
+        graph = objective.graph_of(state)
         configs = tuple(map(losses.to_config, objective.losses))
         return cls(
-            network=json.dumps(encode(objective.graph_of(state))),
+            network=json.dumps(encode(graph)),
             dtype=state.description.dtype,
-            buffers=buffers_of(state.layout),
+            buffers=buffers_of(graph, state.layout),
             losses=configs,
             terms=tuple(term[1:] for term in objective.terms),
             metrics=tuple((x.metric.name, x.output, x.task) for x in objective.metrics),
