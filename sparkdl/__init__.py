@@ -6,12 +6,13 @@ from sparkdl._lazy import on_first_use
 from sparkdl._version import VERSION
 
 if TYPE_CHECKING:
-    from sparkdl import losses, metrics, nn, ops, optim, spark, zoo
+    from sparkdl import losses, metrics, mlflow, nn, ops, optim, spark, zoo
     from sparkdl.api import evaluate, fit, quantize
     from sparkdl.data import Augment
     from sparkdl.interop import from_onnx, from_torch, to_huggingface, to_onnx, to_torch
     from sparkdl.model import Model, load
     from sparkdl.model.adapters import lora
+    from sparkdl.tables import fit_table, importance, predict
     from sparkdl.training.cluster import Cluster
     from sparkdl.training.history import History
     from sparkdl.training.stopping import EarlyStopping
@@ -25,15 +26,19 @@ __all__ = [
     "Model",
     "evaluate",
     "fit",
+    "fit_table",
     "from_onnx",
     "from_torch",
+    "importance",
     "load",
     "lora",
     "losses",
     "metrics",
+    "mlflow",
     "nn",
     "ops",
     "optim",
+    "predict",
     "quantize",
     "spark",
     "to_huggingface",
@@ -51,11 +56,14 @@ _HOMES = {
     "Model": "model",
     "evaluate": "api",
     "fit": "api",
+    "fit_table": "tables",
     "from_onnx": "interop",
     "from_torch": "interop",
+    "importance": "tables",
     "load": "model",
     "lora": "model.adapters",
     "to_huggingface": "interop",
+    "predict": "tables",
     "quantize": "api",
     "to_onnx": "interop",
     "to_torch": "interop",

@@ -10,11 +10,12 @@ from sparkdl._storage import Location
 from sparkdl.data import Augment
 from sparkdl.model import Model, from_state, quantization, state_of
 from sparkdl.model.adapters import merged
+from sparkdl.tabular.growing import grow_vocabularies
 from sparkdl.training import driver
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import ColumnNames, EvalConfig, Hook, Losses, Metrics, TrainConfig
 from sparkdl.training.history import History
-from sparkdl.training.inputs.arrays import as_table, named_columns, named_features
+from sparkdl.training.inputs.arrays import as_table, named_columns, named_features, named_loss
 from sparkdl.training.inputs.fields import Columns
 from sparkdl.training.inputs.local import LocalSource
 from sparkdl.training.inputs.sample import sampled_inputs
@@ -59,6 +60,7 @@ def fit(
     The default optimizer is `optim.SGD(lr=0.01, momentum=0.9)`.
     """
     features, label = named_columns(data, features, label, state_of(model).description, loss)
+    loss = named_loss(loss, state_of(model).description)
     config = TrainConfig.of(
         model,
         validating=validation is not None,
@@ -86,7 +88,9 @@ def fit(
         aggregation=aggregation,
         cluster=cluster,
     )
-    return driver.train(model, source_of(data, validation, config.columns), config)
+    source = source_of(data, validation, config.columns)
+    grow_vocabularies(model, source, config.columns)
+    return driver.train(model, source, config)
 
 
 def evaluate(
@@ -107,6 +111,7 @@ def evaluate(
     """The mean loss and each metric over all rows, in inference mode. Arguments are as in `fit`,
     but `batch_size` is each worker's own. With `handle_invalid="skip"`, "skipped" is a count."""
     features, label = named_columns(data, features, label, state_of(model).description, loss)
+    loss = named_loss(loss, state_of(model).description)
     config = EvalConfig.of(
         model,
         loss=loss,
@@ -145,10 +150,9 @@ def quantize(model: Model, data: Any, *, features: ColumnNames = "features") -> 
     return from_state(result)
 
 
-def source_of(data: Any, validation: Any, columns: Columns) -> Source:
+def source_of(data: Any, validation: Any, columns: Columns | None) -> Source:
     parts = {"data": data} | ({} if validation is None else {"validation": validation})
-    # By module, so that training in this process never imports pyspark.
-    on_spark = {type(data).__module__.startswith("pyspark.sql") for data in parts.values()}
+    on_spark = set(map(is_on_spark, parts.values()))
     if on_spark == {False}:
         return LocalSource([as_table(name, data, columns) for name, data in parts.items()])
     if on_spark != {True}:
@@ -156,3 +160,8 @@ def source_of(data: Any, validation: Any, columns: Columns) -> Source:
     from sparkdl.spark.frames import SparkSource
 
     return SparkSource(list(parts.values()))
+
+
+def is_on_spark(data: Any) -> bool:
+    """By its module, so that work in this process never imports pyspark."""
+    return type(data).__module__.startswith("pyspark.sql")

@@ -26,6 +26,19 @@ def arrays_to_batches(columns: Mapping[str, NDArray[Any]]) -> Iterator[pa.Record
     return _batches(columns, counts.pop())
 
 
+def nested(batch: NDArray[Any]) -> pa.Array:
+    """A list for each axis of a row."""
+    return in_lists(pa.array(batch.ravel()), batch.shape[1:])
+
+
+def in_lists(values: pa.Array, shape: tuple[int, ...]) -> pa.Array:
+    """Rows of this shape, from all of their values in order."""
+    for size in reversed(shape):
+        offsets = np.arange(0, len(values) + 1, size)
+        values = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
+    return values
+
+
 def _batches(columns: Mapping[str, NDArray[Any]], rows: int) -> Iterator[pa.RecordBatch]:
     step = max(1, _BATCH_BYTES // max(1, sum(array[:1].nbytes for array in columns.values())))
     for start in range(0, max(rows, 1), step):

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparkdl import _checks
+from sparkdl.data.encoder import Encoder
 from sparkdl.data.vocabulary import Lookup
+from sparkdl.model.encoding import Encoding
 from sparkdl.model.tokenizer import Tokenizer
 
 LARGEST_ROW = 2**26  # values in one row of one field
@@ -52,6 +55,8 @@ class Field:
     channels_last: the shape is an image's (H, W, C).
     omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
     tokenizer: makes the values from a column of strings, or from two that are a pair.
+    encoding: makes the values from a table's columns, one for each of its names.
+    one_hot: the columns mark one of `limits[0]` classes with a 1 among zeros.
     """
 
     columns: tuple[str, ...]
@@ -69,6 +74,8 @@ class Field:
     omits_zeros: bool = False
     channels_last: bool = False
     tokenizer: Tokenizer | None = None
+    encoding: Encoding | None = field(default=None, hash=False, repr=False)
+    one_hot: bool = False
     # One for each vocabulary. They outlast the reading of a batch, and end with the field.
     lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)
 
@@ -86,6 +93,15 @@ class Field:
         shared = {id(words): Lookup(words) for words in self.vocabularies.values()}
         lookups = {position: shared[id(words)] for position, words in self.vocabularies.items()}
         object.__setattr__(self, "lookups", lookups)
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        return self.encoding and Encoder(self.encoding, self.columns)
+
+    @property
+    def marks(self) -> "Field":
+        """The zeros and ones of a field that is `one_hot`."""
+        return replace(self, shape=self.limits, dtype="float32", limits=(), one_hot=False)
 
     def centre_row(self) -> NDArray[Any]:
         row = np.zeros(self.size)

@@ -14,6 +14,7 @@ from sparkdl.data.columns import FieldReader
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
 from sparkdl.data.schema import check_schema, column_type, reads_text
+from sparkdl.data.table_readers import EncodedReader, OneHotReader
 from sparkdl.data.texts import TextReader
 
 # A batch is read in slices of about this size, which bounds the temporary arrays.
@@ -51,12 +52,7 @@ class Reader:
         firsts = [i for i, key in enumerate(keys) if keys.index(key) == i]
         self.source_of = [firsts.index(keys.index(key)) for key in keys]
         wanted = {keys.index(keys[i]) for i in range_fields}
-        self._sources = [
-            TextReader(fields[i])
-            if reads_text(schema, fields[i])
-            else FieldReader(fields[i], schema, i in wanted)
-            for i in firsts
-        ]
+        self._sources = [_reader_of(fields[i], schema, i in wanted) for i in firsts]
         found = {i: self._sources[self.source_of[i]].ranges for i in range_fields}
         self.ranges = {i: each for i, each in found.items() if each is not None}
         pairs = zip(fields, self.source_of, strict=True)
@@ -65,7 +61,8 @@ class Reader:
             _SLICE_BYTES + _SLICE_BYTES_A_COLUMN * len(self._types), _LARGEST_SLICE_BYTES
         )
         self._growth = _BOOKKEEPING_BYTES * len(self._types) + sum(
-            field.size for field in fields if kinds.is_image(self._types[field.columns[0]])
+            field.size * (8 if field.encoding else kinds.is_image(self._types[field.columns[0]]))
+            for field in fields
         )
 
     @property
@@ -144,6 +141,16 @@ class Reader:
         )
 
 
+def _reader_of(
+    field: Field, schema: pa.Schema, surveyed: bool
+) -> EncodedReader | OneHotReader | TextReader | FieldReader:
+    if field.encoding:
+        return EncodedReader(field)
+    if field.one_hot:
+        return OneHotReader(field, schema)
+    return TextReader(field) if reads_text(schema, field) else FieldReader(field, schema, surveyed)
+
+
 def convert(
     batch: pa.RecordBatch | pa.Table,
     fields: Sequence[Field],
@@ -157,6 +164,15 @@ def convert(
     `on_cut` is told how many rows had their text cut.
     """
     reader = Reader(batch.schema, fields, skip_invalid=skip_invalid, ordered=False)
+    result = tensors_of(reader, batch, fields)
+    on_cut(reader.cut)
+    return result
+
+
+def tensors_of(
+    reader: Reader, batch: pa.RecordBatch | pa.Table, fields: Sequence[Field]
+) -> tuple[list[NDArray[Any]], NDArray[np.bool_]]:
+    """As `convert`, with a reader of `fields` that may have read other rows before."""
     tensors = [np.empty((batch.num_rows, *field.shape), dtype=field.dtype) for field in fields]
     masks, start = [np.empty(0, dtype=np.bool_)], 0
     for valid, sources in reader.read(batch):
@@ -166,7 +182,6 @@ def convert(
             for tensor, source in zip(tensors, reader.source_of, strict=True):
                 blocks.write(sources[source], tensor[start:stop])
             start = stop
-    on_cut(reader.cut)
     return [
         tensor[:start] + field.centre_row().reshape(field.shape) if field.centre else tensor[:start]
         for tensor, field in zip(tensors, fields, strict=True)

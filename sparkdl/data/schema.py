@@ -19,6 +19,12 @@ _NAMES_SHOWN = 20
 def check_schema(schema: pa.Schema, fields: Sequence[Field]) -> None:
     """Refuses a missing column, a type that cannot serve, and a width that no row can match."""
     for field in fields:
+        if field.encoder:
+            for name in field.columns:
+                column_type(schema, name)
+            field.encoder.check(schema)
+            continue
+        field = field.marks if field.one_hot else field
         if reads_text(schema, field):
             _check_texts(schema, field)
             continue

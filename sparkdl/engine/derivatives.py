@@ -18,6 +18,7 @@ from sparkdl.language.movement import sliced
 from sparkdl.primitives import convolution, embedding, indexing, movement, normalization, pooling
 from sparkdl.primitives.attention import Attend, AttendGradient
 from sparkdl.primitives.elementwise import CEILINGS, Elementwise
+from sparkdl.primitives.ensemble import Ensemble
 from sparkdl.primitives.int8 import SCORES_ONLY, Int8MatMul
 from sparkdl.primitives.packing import PoolTokens, PoolTokensGradient, Unpack, UnpackGradient
 from sparkdl.primitives.product import MatMul
@@ -107,6 +108,11 @@ def _reduce(p: Reduce, dy: Tensors, y: Tensors, x: Tensor) -> Gradients:
         return [(g * p.scale(x.shape)).expand(x.shape)]
     chosen = (x == y[0].reshape(kept)).float()
     return [chosen * (g / chosen.sum(p.axes, keepdim=True))]
+
+
+@_derives(Ensemble)
+def _ensemble(_: Ensemble, dy: Tensors, y: Tensors, result: Tensor, members: Tensor) -> Gradients:
+    return [None, (dy[0] / members.shape[1]).unsqueeze(1).expand(members.shape)]
 
 
 @_derives(CumulativeSum)

@@ -27,6 +27,7 @@ def extracted(state: State, path: str) -> State:
             description,
             graph=graph,
             class_names=description.class_names if outputs == whole.outputs else None,
+            target=description.target if outputs == whole.outputs else None,
             centres=tuple(each for each in description.centres if each.mean in read),
             origin=None,
             adapters=tuple(each for each in description.adapters if each.weight in read),

@@ -84,6 +84,7 @@ def texts(description: Description, arrays: str) -> tuple[bytes, bytes]:
 
 def identity(description: Description, arrays: str) -> bytes:
     """Version 1's manifest. Folders of checkpoints are named after it, so it must never change."""
+    description = dataclasses.replace(description, features=(), target=None)
     model: dict[str, Any] = dict.fromkeys(_NETWORK) | {"class_names": None, "vocabularies": []}
     model |= _given_fields(description) | {"graph": format1_spelling.spelled(description.graph)}
     return _json({"format": FORMAT, "version": 1, "sha256": arrays, "model": model})

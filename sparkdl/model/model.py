@@ -177,8 +177,7 @@ class Model:
         graph = state.graph.with_frozen(paths or [""], _checks.flag("frozen", frozen))
         changed = State(replace(state.description, graph=graph))
         changed.load(state.arrays(), strict=True)
-        with self._lock:
-            self._state, self._passes, self._gradient = changed, None, None
+        replace_state(self, changed)
 
     def extract(self, path: str) -> "Model":
         """A model of the same inputs that ends at this layer, with a copy of the weights. It
@@ -312,6 +311,12 @@ def state_to_fit(model: Model) -> State:
     if state.graph.quantized:
         raise ValueError(f"model: {SCORES_ONLY}")
     return state
+
+
+def replace_state(model: Model, state: State) -> None:
+    """For a change of the network itself, between two fits."""
+    with model._lock:
+        model._state, model._passes, model._gradient = state, None, None
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from sparkdl._memory import aligned_zeros
 from sparkdl.engine.layout import Layout
 from sparkdl.graph import Array, Distribution, Graph, Parameter, Shape
+from sparkdl.model.encoding import Encoding, Target
 from sparkdl.model.tokenizer import Tokenizer
 from sparkdl.primitives.int8 import checked_weights
 
@@ -80,6 +81,9 @@ class Description:
     tokenizer: Tokenizer | None = None
     origin: Origin | None = None
     adapters: tuple[Adapter, ...] = ()
+    encodings: tuple[Encoding | None, ...] = ()  # for each input, if any has one
+    features: tuple[tuple[str, ...], ...] = ()  # each input's columns in the last fit
+    target: Target | None = None
 
 
 class State:
@@ -95,6 +99,9 @@ class State:
                 raise ValueError(
                     f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
                 )
+        for encoding, x in zip(description.encodings, description.graph.inputs, strict=False):
+            if encoding and (x.integer or x.shape != (encoding.width,)):
+                raise ValueError(f"an encoding needs an input of {encoding.width} numbers")
         known = {each.name for each in description.graph.parameters}
         for adapter in description.adapters:
             if not known >= {adapter.weight, adapter.down, adapter.up}:

@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from sparkdl.spark.ml.embedder import TextEmbedder
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
     from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
+    from sparkdl.spark.ml.tabular import (
+        TabularClassificationModel,
+        TabularClassifier,
+        TabularRegressionModel,
+        TabularRegressor,
+    )
     from sparkdl.spark.scoring import register_function, score
 
 __all__ = [
@@ -15,6 +21,10 @@ __all__ = [
     "NeuralClassifier",
     "NeuralRegressionModel",
     "NeuralRegressor",
+    "TabularClassificationModel",
+    "TabularClassifier",
+    "TabularRegressionModel",
+    "TabularRegressor",
     "TextEmbedder",
     "register_function",
     "score",
@@ -26,6 +36,10 @@ _HOMES = {
     "NeuralClassifier": "ml.estimators",
     "NeuralRegressionModel": "ml.models",
     "NeuralRegressor": "ml.estimators",
+    "TabularClassificationModel": "ml.tabular",
+    "TabularClassifier": "ml.tabular",
+    "TabularRegressionModel": "ml.tabular",
+    "TabularRegressor": "ml.tabular",
     "TextEmbedder": "ml.embedder",
     "register_function": "scoring",
     "score": "scoring",

@@ -11,10 +11,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, UserDefinedType
 
 from sparkdl import _checks
+from sparkdl.data.survey import Survey
 from sparkdl.spark import batches, split
 from sparkdl.spark.sampling import sampled_rows, sampled_shapes
 from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.stage import Stage
+from sparkdl.spark.surveying import surveyed
 from sparkdl.spark.turns import turn
 from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.spec import WorkerSpec
@@ -79,6 +81,10 @@ class SparkSource:
         text = values.select(F.col("value").cast("string")).dropna().distinct()
         with turn(text.sparkSession):
             return [row[0] for row in text.limit(most + 1).collect()]
+
+    def survey(self, survey: Survey) -> Survey:
+        with turn(self._frames[0].sparkSession):
+            return surveyed(self._frames[0], survey)
 
     @contextmanager
     def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator[Stage]:

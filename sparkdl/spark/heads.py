@@ -6,22 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from sparkdl.data.arrays import nested
 from sparkdl.graph import Array
+from sparkdl.tabular.predictions import best_names
 
 Head = Callable[[Sequence[Array]], list[pa.Array]]
-
-
-def nested(batch: Array) -> pa.Array:
-    """A list for each axis of a row."""
-    result = pa.array(batch.ravel())
-    for axis in range(batch.ndim - 1, 0, -1):
-        offsets = np.arange(0, len(result) + 1, batch.shape[axis])
-        result = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), result)
-    return result
-
-
-def best_names(scores: Array, names: Sequence[str]) -> pa.Array:
-    return pa.array(names, pa.string()).take(scores[:, : len(names)].argmax(axis=1))
 
 
 def classified(names: Sequence[str] | None, outputs: Sequence[Array]) -> list[pa.Array]:
@@ -42,8 +31,3 @@ def regressed(outputs: Sequence[Array]) -> list[pa.Array]:
 
 def vectors(outputs: Sequence[Array]) -> list[pa.Array]:
     return [nested(outputs[0].astype(np.float64))]
-
-
-def named_outputs(names: Sequence[str], named: int | None, ys: Sequence[Array]) -> list[pa.Array]:
-    """Each output as it is, but for number `named`."""
-    return [best_names(y, names) if i == named else nested(y) for i, y in enumerate(ys)]

@@ -29,6 +29,14 @@ def picked(
     return frame, list(columns.values())
 
 
+def narrowed(frame: DataFrame, used: Sequence[str]) -> tuple[DataFrame, list[str]]:
+    """Only these columns, and their names in the frame's order. It needs no expression for each."""
+    names, wanted = frame.columns, set(used)
+    renamed = frame.toDF(*(f"_{i}" for i in range(len(names))))
+    unused = [f"_{i}" for i, name in enumerate(names) if name not in wanted]
+    return renamed.drop(*unused) if unused else renamed, [x for x in names if x in wanted]
+
+
 def key_columns(frame: DataFrame, used: Sequence[str]) -> list[str]:
     """A column or two beside those `used`, for an error to say which row it means."""
     simple = [f.name for f in frame.schema if isinstance(f.dataType, IntegralType | StringType)]

@@ -1,8 +1,7 @@
 """The executor's side of scoring: Arrow columns in, and a prediction out for each row."""
 
-import math
 import warnings
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,14 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from sparkdl.data import DataError, Field, convert
+from sparkdl.data.encoder import unseen_message
+from sparkdl.data.table_readers import unseen_in
 from sparkdl.graph import Array
-from sparkdl.model.passes import ROWS_AT_ONCE, Passes
+from sparkdl.model.passes import Passes
 from sparkdl.spark.delivery import ShippedModel
 from sparkdl.spark.heads import Head
 from sparkdl.spark.task import task_threads
+from sparkdl.tabular.predictions import rows_at_once, with_nulls
 from sparkdl.training.inputs.fields import input_fields
 
-_VALUES_AT_ONCE = 2**21  # Spark's 10,000 rows of images would be gigabytes as floats
 _MODELS_KEPT = 4
 
 _loaded: OrderedDict[object, tuple[Passes, list[Field]]] = OrderedDict()
@@ -40,31 +41,28 @@ class Scorer:
 
     def __call__(self, batches: Iterator[Sequence[pa.Array]]) -> Iterator[list[pa.Array]]:
         passes, fields = self._open()
-        step = math.ceil(_VALUES_AT_ONCE / self.values_a_row / ROWS_AT_ONCE) * ROWS_AT_ONCE
+        step = rows_at_once(self.values_a_row)
         cuts: list[int] = []
-        rows = 0
+        rows, unseen = 0, Counter[str]()
         for arguments in batches:
             if len(arguments) != len(self.columns):
                 raise DataError(f"expected {len(self.columns)} arguments, got {len(arguments)}")
             table = pa.Table.from_arrays(list(arguments), list(self.columns))
             for start in range(0, len(table), step):
-                yield self._score(passes, *self._convert(fields, table.slice(start, step), cuts))
+                tensors, valid = self._convert(fields, table.slice(start, step), cuts)
+                yield with_nulls(self.head(passes.predict(tensors)), valid)
             rows += len(table)
+            unseen += unseen_in(table, fields)
+        if unseen:
+            warnings.warn(unseen_message(unseen), stacklevel=1)
         if any(cuts) and (tokenizer := fields[0].tokenizer):
             warnings.warn(tokenizer.cut_message(sum(cuts), rows), stacklevel=1)
-
-    def _score(self, passes: Passes, tensors: Sequence[Array], valid: Array) -> list[pa.Array]:
-        results = self.head(passes.predict(tensors))
-        if valid.all():
-            return results
-        places = pa.array(np.cumsum(valid) - 1, mask=~valid)
-        return [result.take(places) for result in results]
 
     def _convert(
         self, fields: Sequence[Field], rows: pa.Table, cuts: list[int]
     ) -> tuple[list[Array], Array]:
         """A column of nothing but nulls may have lost its type, and so would seem too narrow."""
-        for name in (name for field in fields for name in field.columns):
+        for name in (name for field in fields if not field.encoding for name in field.columns):
             if pa.types.is_null(rows[name].type):
                 alone = [Field((name,), (), "float32")]
                 _, valid = convert(rows, alone, skip_invalid=self.skip_invalid)

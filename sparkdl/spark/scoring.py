@@ -16,11 +16,12 @@ from sparkdl.model.state import State
 from sparkdl.spark.batches import bound, row_bytes
 from sparkdl.spark.delivery import deliver
 from sparkdl.spark.frames import check_frame
-from sparkdl.spark.heads import Head, named_outputs
+from sparkdl.spark.heads import Head
 from sparkdl.spark.naming import key_columns, picked
 from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.scorer import Scorer
 from sparkdl.spark.udf import vectorized
+from sparkdl.tabular.predictions import named_output, named_outputs
 from sparkdl.training.inputs.categories import check_categories
 from sparkdl.training.inputs.fields import grouped, input_fields
 
@@ -125,7 +126,7 @@ def _scorer(
 
 
 def _outputs(state: State) -> tuple[Head, T.StructType]:
-    names, named = state.description.class_names or (), _named_output(state)
+    names, named = state.description.class_names or (), named_output(state)
     number = T.FloatType() if state.description.dtype == "float32" else T.DoubleType()
     kinds = {"float": number, "int64": T.LongType(), "bool": T.BooleanType()}
     results = T.StructType()
@@ -133,13 +134,3 @@ def _outputs(state: State) -> tuple[Head, T.StructType]:
         kind = arrays_of(kinds[state.output_dtypes[i]], shape)
         results.add(f"output_{i}", T.StringType() if i == named else kind)
     return partial(named_outputs, names, named), results
-
-
-def _named_output(state: State) -> int | None:
-    """The one flat output with a score for each name. A network may have spare classes."""
-    count = len(state.description.class_names or ())
-    types = enumerate(zip(state.output_shapes, state.output_dtypes, strict=True))
-    flat = {i: shape[0] for i, (shape, dtype) in types if len(shape) == 1 and dtype == "float"}
-    exact = [i for i, size in flat.items() if size == count]
-    fitting = exact or [i for i, size in flat.items() if size > count > 0]
-    return fitting[0] if len(fitting) == 1 else None

@@ -12,10 +12,12 @@ from sparkdl._losses.traced import FunctionLoss, TracedLoss
 from sparkdl.engine.plan import Step
 from sparkdl.graph import Array, Graph, Input, Shape
 from sparkdl.language import Tensor
+from sparkdl.language.joining import stack
 from sparkdl.losses import Loss
 from sparkdl.metrics import Metric, resolve
 from sparkdl.model.logits import on_logits
 from sparkdl.model.state import State
+from sparkdl.primitives.ensemble import Ensemble
 
 _OF_LOGITS = losses.CrossEntropyLoss | losses.NLLLoss | losses.BCEWithLogitsLoss
 
@@ -104,7 +106,16 @@ class Objective:
         return [each for term in self.terms for each in term.loss._labels(outputs[term.outputs])]
 
     def row_losses(self, outputs: Sequence[Tensor], labels: Sequence[Tensor]) -> list[Tensor]:
-        return [x.loss._row_losses(outputs[x.outputs], labels[x.labels]) for x in self.terms]
+        def of(outputs: Sequence[Tensor]) -> list[Tensor]:
+            return [x.loss._row_losses(outputs[x.outputs], labels[x.labels]) for x in self.terms]
+
+        value = outputs[0]._value()
+        if not isinstance(value.primitive, Ensemble):
+            return of(outputs)
+        members = Tensor(value.operand(1)).unbind(1)
+        lowered = [stack(each).mean(0) for each in zip(*(of([y]) for y in members), strict=True)]
+        reported = of([Tensor(value.operand(0)).detach()])
+        return [shown + (x - x.detach()) for shown, x in zip(reported, lowered, strict=True)]
 
     def denominators(self, step: Step) -> list[float]:
         rows, labels = len(step.inputs[0]), step.targets

@@ -43,7 +43,12 @@ class EarlyStopper:
         return self._sign * epoch[self._rule.metric]
 
     def observe(self, epoch: Mapping[str, float], weights: Array) -> None:
-        figure = self.merit(epoch)
+        figure, name = self.merit(epoch), self._rule.metric
+        if math.isnan(figure) and name.startswith("val_auc") and math.isfinite(epoch["val_loss"]):
+            raise ValueError(
+                f"early_stopping watches {name!r}, which is undefined because the validation rows "
+                "have only one class: validate on rows of both, or watch 'val_loss'"
+            )
         if figure > self.best + self._rule.min_delta:
             self.best, self.waited, self.weights = figure, 0, weights.copy()
         else:

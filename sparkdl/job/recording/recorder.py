@@ -109,6 +109,9 @@ class RunRecorder(Callback):
         config = config.traced(state_of(model), source)
         history = self._fit(model, source, config)
         model.save(directory.model)
+        if self._tracker:
+            with self._sparing("log the model to MLflow"):
+                self._tracker.log_model(model)
         with self._sparing("examine the predictions"):
             examined = data if validation is None else validation
             self._findings |= findings.predictions(model, examined, config, history.epochs[-1].rows)

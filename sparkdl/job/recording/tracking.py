@@ -4,8 +4,10 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
+from sparkdl import mlflow as flavour
 from sparkdl.job.recording.streams import Cursor
 from sparkdl.job.report.run import flattened
+from sparkdl.model import Model
 from sparkdl.training.history import History
 
 _STATES = {"running": "RUNNING", "finished": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
@@ -65,6 +67,10 @@ class Tracker:
             ]
             if metrics:
                 self._client.log_batch(self._run, metrics)
+
+    def log_model(self, model: Model) -> None:
+        if self._run is not None:
+            flavour.log_model(model, run_id=self._run)
 
     def end(self, state: str) -> None:
         if self._run is not None:

@@ -25,7 +25,7 @@ from sparkdl.training.workers.pool import without_weight
 MOST_CLASSES = 10_000  # in a network that is sized from the data
 
 # Spark's tuners leave the column by which they split the rows in each part.
-_FOLD = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
+FOLD = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
 
 
 class DatasetStats:
@@ -148,7 +148,7 @@ class DatasetStats:
             "  If class 0 merely has no row here, state the classes: "
             f"data.withMetadata({label!r}, {metadata})"
         )
-        if not any(map(_FOLD.fullmatch, self._data.columns)):
+        if not any(map(FOLD.fullmatch, self._data.columns)):
             raise DataError(problem)
         warnings.warn(f"in a fold, which is trained on all the same: {problem}", stacklevel=2)
 

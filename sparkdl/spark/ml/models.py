@@ -1,7 +1,7 @@
 """The fitted models, which score rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from sparkdl.model import Model, state_of
 from sparkdl.model.logits import as_classifier
 from sparkdl.model.state import State
 from sparkdl.spark import heads
-from sparkdl.spark.ml.params import ClassifierParams, NeuralParams, RegressorParams, with_accessors
+from sparkdl.spark.ml.params import BaseParams, ClassifierParams, NeuralParams, RegressorParams, with_accessors
 from sparkdl.spark.ml.persistence import Persistent
 from sparkdl.spark.scoring import arrays_of, scored
 from sparkdl.training.history import History
@@ -55,10 +55,7 @@ class NeuralModel(ml.Model, NeuralParams, Persistent):
         results: T.StructType,
         **makers: Callable[[Column], Column],
     ) -> DataFrame:
-        """`makers` are keyed by Param. As in Spark, an empty name leaves a column out."""
-        named = [(self._value(param), make) for param, make in makers.items() if self._value(param)]
-        if len(added := dict(named)) < len(named):
-            _checks.refuse(", ".join(makers), "different names", [name for name, _ in named])
+        added = by_param(self, makers)
         state, handle_invalid = self._scoring_state(), self._value("handleInvalid")
         return scored(state, dataset, self._features(), handle_invalid, head, results, added)
 
@@ -101,6 +98,16 @@ class NeuralRegressionModel(NeuralModel, RegressorParams):
         shape = self._output if math.prod(self._output) > 1 else ()
         results = T.StructType().add("values", arrays_of(T.DoubleType(), shape))
         return self._scored(dataset, heads.regressed, results, predictionCol=lambda result: result)
+
+
+def by_param(
+    stage: BaseParams, makers: Mapping[str, Callable[[Column], Column]]
+) -> dict[str, Callable[[Column], Column]]:
+    """From Params to the columns that they name. As in Spark, an empty name leaves a column out."""
+    named = [(stage._value(param), make) for param, make in makers.items() if stage._value(param)]
+    if len(added := dict(named)) < len(named):
+        _checks.refuse(", ".join(makers), "different names", [name for name, _ in named])
+    return added
 
 
 def as_vector(values: Column) -> Column:

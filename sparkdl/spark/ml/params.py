@@ -64,6 +64,12 @@ def _names(name: str, value: Any) -> list[Any]:
     return [each if isinstance(each, str) else _names(name, each) for each in value]
 
 
+def _columns(name: str, value: Any) -> list[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(each, str) for each in value):
+        _checks.refuse(name, "a list of columns' names", value)
+    return list(value)
+
+
 def _location(name: str, value: Any) -> str:
     if not isinstance(value, str) and not hasattr(value, "__fspath__"):
         _checks.refuse(name, "a path or a URI", value)
@@ -120,15 +126,36 @@ class BaseParams(Params):
         return self.getOrDefault(name) if self.isDefined(name) else None
 
 
-class NeuralParams(
+class SupervisedParams(
     BaseParams,
-    shared.HasFeaturesCol,
     shared.HasLabelCol,
     shared.HasPredictionCol,
     shared.HasWeightCol,
     shared.HasValidationIndicatorCol,
 ):
-    """What estimators and their models share."""
+    """What the estimators of a label and their models share."""
+
+    numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
+    seed = _param(
+        "seed", "for the first weights and the shuffle", lambda _, seed: _checks.random_seed(seed)
+    )
+    checkpointDir = _param(
+        "checkpointDir", "holds a folder of checkpoints for each distinct fit", _location
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(seed=0)
+
+
+class TabularParams(SupervisedParams):
+    featuresCols = _param("featuresCols", "the columns to learn from; by default, all", _columns)
+    excludeCols = _param("excludeCols", "columns not to learn from", _columns)
+    labelCols = _param("labelCols", "replaces labelCol: several labels at once", _columns)
+
+
+class NeuralParams(SupervisedParams, shared.HasFeaturesCol):
+    """Of a network that the user may choose."""
 
     inputShape = _param(
         "inputShape", "one row's shape, or one for each input; by default, the data's", _shapes
@@ -146,20 +173,13 @@ class NeuralParams(
     epochs = _param(
         "epochs", "passes over the data; by default 10, or enough for 500 steps", _checks.integer
     )
-    numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
-    seed = _param(
-        "seed", "for the first weights and the shuffle", lambda _, seed: _checks.random_seed(seed)
-    )
     featuresCols = _param(
         "featuresCols", "replaces featuresCol: columns to join, or one for each input", _names
-    )
-    checkpointDir = _param(
-        "checkpointDir", "holds a folder of checkpoints for each distinct fit", _location
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self._setDefault(optimizer="adam", batchSize=128, seed=0)
+        self._setDefault(optimizer="adam", batchSize=128)
 
     def _features(self) -> list[Any]:
         return self._value("featuresCols") or [self._value("featuresCol")]

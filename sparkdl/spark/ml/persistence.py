@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 
 from sparkdl import _checks, losses, nn, optim
@@ -134,7 +135,7 @@ def _restored(kind: type[Any], text: str, state: Callable[[], Any]) -> Any:
     if hasattr(kind, "network"):
         instance = kind(network=_restored_network(params.pop("network", None), state))
     else:
-        instance = kind(from_state(state()))
+        instance = kind() if issubclass(kind, Estimator) else kind(from_state(state()))
     instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))
     return instance._setDefault(**metadata["defaultParamMap"]).setParams(**params)
 

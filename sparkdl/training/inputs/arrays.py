@@ -22,6 +22,8 @@ def named_columns(
 ) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
     outputs = len(model.graph.outputs)
+    if model.encodings and model.target and label == "label":
+        label = list(model.target.names)
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0
@@ -31,7 +33,15 @@ def named_columns(
     return named_features(data, features, model), label
 
 
+def named_loss(loss: Any, model: Description) -> Any:
+    """A table's model takes its own in place of the default."""
+    own = model.encodings and loss == "cross_entropy" and model.target
+    return own.loss if own else loss
+
+
 def named_features(data: Any, features: Any, model: Description) -> Any:
+    if model.encodings and model.features and features == "features":
+        return list(model.features)
     if not isinstance(data, tuple | list) or features != "features":
         return features
     inputs = len(model.graph.inputs)
@@ -40,15 +50,19 @@ def named_features(data: Any, features: Any, model: Description) -> Any:
     return [f"features {i}" for i in range(inputs)] if inputs > 1 else features
 
 
-def as_table(argument: str, data: Any, columns: Columns) -> Any:
-    """A pair is (features, labels), each an array or a list of them. Weights may come last."""
+def as_table(argument: str, data: Any, columns: Columns | None) -> Any:
+    """A pair is (features, labels), each an array or a list of them. Weights may come last.
+    Without `columns`, the data must have names of its own."""
     datasets, pandas = sys.modules.get("pyarrow.dataset"), sys.modules.get("pandas")
     if isinstance(data, pa.Table) or (datasets and isinstance(data, datasets.Dataset)):
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])
     if pandas and isinstance(data, pandas.DataFrame):
-        return pa.Table.from_pandas(data, preserve_index=False)
+        columns_of = [_from_pandas(series) for _, series in data.items()]
+        return pa.table(columns_of, [str(name) for name in data.columns])
+    if columns is None:
+        _checks.refuse(argument, "a Spark or pandas DataFrame, or a pyarrow Table", data)
     if not isinstance(data, tuple | list):
         _checks.refuse(argument, _KINDS, data)
     weights = [columns.weight] * len(columns.weight)
@@ -71,6 +85,15 @@ def as_table(argument: str, data: Any, columns: Columns) -> Any:
     if not batches:
         raise ValueError(f"{argument}: expected rows, but the arrays are empty")
     return pa.Table.from_batches(batches)
+
+
+def _from_pandas(series: Any) -> Any:
+    """Values of mixed types, which Arrow has no column for, become their text."""
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        texts = [str(value) for value in series.tolist()]
+        return pa.array(texts, pa.large_string(), mask=series.isna().to_numpy(bool))
 
 
 def _is_two_columns_of_text(given: Any) -> bool:

@@ -9,9 +9,10 @@ import numpy as np
 from sparkdl import _checks
 from sparkdl.data import Augment, Field, check_schema
 from sparkdl.model import centres
+from sparkdl.model.encoding import Encoding
 from sparkdl.model.state import Description, State
 from sparkdl.training.inputs.categories import check_categories, with_vocabularies
-from sparkdl.training.inputs.labels import label_fields, with_class_names
+from sparkdl.training.inputs.labels import label_fields, target_of, with_class_names
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.inputs.uses import uses_of
 from sparkdl.training.objective import Objective
@@ -72,7 +73,9 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
     padded = [columns for columns, use in zip(features, uses, strict=True) if use.pad() is not None]
     fields = []
     for i, (each, use, columns) in enumerate(zip(inputs, uses, features, strict=True)):
-        if use.longest:  # a sequence's own column stands for its lengths
+        if encoding := description.encodings and description.encodings[i]:
+            field = Field(_own(encoding, columns), each.shape, description.dtype, encoding=encoding)
+        elif use.longest:  # a sequence's own column stands for its lengths
             limits = (use.longest + 1,)
             field = Field(columns, each.shape, "int64", limits=limits, lengths=columns in padded)
         else:
@@ -91,6 +94,15 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
     return centred(fields, description)
 
 
+def _own(encoding: Encoding, columns: Names) -> Names:
+    """By name. Only if none has a name from training do they stand for those in order."""
+    names = encoding.names
+    renamed = len(columns) == len(names) and set(columns).isdisjoint(names)
+    if missing := [] if renamed else sorted(set(names) - set(columns)):
+        raise ValueError(f"features: expected the model's columns, but {missing[0]!r} is missing")
+    return columns if renamed else names
+
+
 def centred(fields: Sequence[Field], description: Description) -> list[Field]:
     """`fields`, which begin with the inputs, with the centres of `description` and no others."""
     result = [replace(field, centre={}) for field in fields]
@@ -103,8 +115,9 @@ def centred(fields: Sequence[Field], description: Description) -> list[Field]:
 
 def select(source: Source, columns: Columns) -> None:
     for schema in source.schemas:
+        known = set(schema.names)
         for name in columns.names():
-            if name not in schema.names:
+            if name not in known:
                 listed = ", ".join(map(repr, schema.names[:20])) + ", ..." * (len(schema) > 20)
                 hint = _checks.nearest(name, schema.names)
                 raise ValueError(f"the data has no column {name!r}, only {listed}{hint}")
@@ -137,6 +150,10 @@ def prepare(
     labels = label_fields(state, objective, columns.labels, source.schemas[0])
     labels, description = with_class_names(labels, description, source, weight, learn)
     inputs = input_fields(description, columns.features)
+    if learn:
+        target = target_of(description, objective, labels, source.schemas[0])
+        features = tuple(field.columns for field in inputs)
+        description = replace(description, features=features, target=target)
     # A class for each step of a sequence is padded along with it, with what its loss ignores.
     steps = {field.shape[:1] for field in inputs if field.padded}
     labels = [replace(f, pad=f.ignore) if f.shape[:1] in steps else f for f in labels]

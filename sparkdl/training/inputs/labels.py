@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
+from sparkdl import _checks
 from sparkdl.data import Field, kinds
 from sparkdl.data.schema import column_type, fixed_width
 from sparkdl.graph import Input
+from sparkdl.model.encoding import Target
 from sparkdl.model.state import Description, State
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.objective import Objective
 
 Names = tuple[str, ...]
+
+_SPARKS_TYPES = ("bool", "int8", "int16", "int32", "int64", "float", "double")
 
 
 def label_type(source: Source, columns: Names) -> Input:
@@ -40,8 +45,47 @@ def label_fields(
             # A function's text label names the classes of its output, or yes and no for one logit.
             classes = max((*outputs[min(i, len(outputs) - 1)][:1], 2))
             field = replace(field, limits=(classes,), ignore=getattr(loss, "ignore_index", None))
+        if target := _table_target(state.description):
+            field = _as_in_table(field, target)
         fields.append(field)
     return fields
+
+
+def _table_target(description: Description) -> Target | None:
+    """If it says how the labels are read."""
+    target = description.target
+    return target if target and (target.classes or target.one_hot) else None
+
+
+def _as_in_table(field: Field, target: Target) -> Field:
+    if len(field.columns) != len(target.names):
+        _checks.refuse("label", f"columns like {list(target.names)}", list(field.columns))
+    return replace(field, vocabularies=dict(enumerate(target.classes)), one_hot=target.one_hot)
+
+
+def target_of(
+    description: Description, objective: Objective, labels: Sequence[Field], schema: pa.Schema
+) -> Target | None:
+    """What a fit records of its labels, if the model has one output whose task is known."""
+    if len(labels) != 1 or len(description.graph.outputs) != 1:
+        return None
+    names = labels[0].columns
+    if target := _table_target(description):
+        return replace(target, names=names)
+    task: Any = objective.tasks().get(0, "classes" if labels[0].limits else None)
+    dtype = class_dtype([column_type(schema, name) for name in names])
+    return task and Target(names, task, "double" if task == "regression" else dtype)
+
+
+def class_dtype(types: Sequence[pa.DataType]) -> str:
+    """Arrow's name for a type that holds the classes of all these columns, and that Spark has."""
+    leaves = {kinds.layout(kind)[1] for kind in types}
+    if any(map(kinds.is_text, leaves)):
+        return "string"
+    if len(leaves) == 1 and str(leaf := next(iter(leaves))) in _SPARKS_TYPES:
+        return str(leaf)
+    whole = all(pa.types.is_integer(leaf) or pa.types.is_boolean(leaf) for leaf in leaves)
+    return "int64" if whole else "double"
 
 
 def with_class_names(
@@ -53,6 +97,8 @@ def with_class_names(
 ) -> tuple[list[Field], Description]:
     """Both, with the names of a text label's classes. Only with `learn` are they the data's."""
     fields = list(labels)
+    if _table_target(description):
+        return fields, description
     named = [i for i, x in enumerate(fields) if x.limits and _is_text(x, source.schemas[0])]
     if len(named) > 1:
         raise ValueError(

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sparkdl import _checks
 from sparkdl.data import Field, convert, kinds, row_shape
+from sparkdl.data.survey import Survey
 from sparkdl.training.workers.channel import Placement
 from sparkdl.training.workers.local import LocalChannel
 from sparkdl.training.workers.spec import WorkerSpec
@@ -53,6 +54,11 @@ class LocalSource:
             if len(found) > most:
                 break
         return sorted(found)[: most + 1]
+
+    def survey(self, survey: Survey) -> Survey:
+        for batch in _batches(self._tables[0], survey.columns):
+            survey.add(batch)
+        return survey
 
     @contextmanager
     def channel(self, spec: WorkerSpec, placement: Placement) -> Iterator[LocalChannel]:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from sparkdl.data.survey import Survey
 from sparkdl.training.workers.channel import Channel, Placement
 from sparkdl.training.workers.spec import WorkerSpec
 
@@ -29,6 +30,9 @@ class Source(Protocol):
         """The text of a column's values in the training rows, or of its lists' elements, without
         nulls and in no order. It stops at `most` + 1 of them. Rows that have 0 in the column
         `weight` do not count."""
+
+    def survey(self, survey: Survey) -> Survey:
+        """Given an empty one, that of the training rows."""
 
     def channel(
         self, spec: WorkerSpec, placement: Placement

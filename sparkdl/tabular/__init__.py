@@ -1,0 +1,1 @@
+"""Tables as they are: measuring their columns, the default network, predictions and importance."""
