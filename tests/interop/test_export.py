@@ -70,6 +70,7 @@ def test_every_layer(name, tmp_path):
 
 def test_every_primitive_has_a_form():
     assert {name for name, kind in PRIMITIVES.items() if kind not in FORMS} == {
+        "ensemble",  # which only training has
         "int8_matmul",
         "registered",
         "registered_loss",

@@ -18,6 +18,7 @@ from sparkdl.job.config import load_config
 from sparkdl.job.document import read_document
 from sparkdl.primitives.registered import REGISTRY
 from tests.conftest import ROOT
+from tests.tables.rows import customers
 from tests.zoo import checkpoints
 
 PAGES = {
@@ -61,6 +62,10 @@ def spark_ml(request, folder):
     return small_problem(request, folder) | tables | {"spark": spark}
 
 
+def tables(request, folder):
+    return {"customers": customers(60), "spark": request.getfixturevalue("spark")}
+
+
 def pytorch(request, folder):
     rows = request.getfixturevalue("spark").range(20)
     return {"train": rows.selectExpr("array(id, 1, 2, id % 3) features", "id % 3 label")}
@@ -90,6 +95,7 @@ GIVEN = {
     "pytorch": pytorch,
     "sequences": sequences,
     "spark-ml": spark_ml,
+    "tables": tables,
     "text": text,
     "zoo": pretrained,
 }
