@@ -62,9 +62,9 @@ _HOMES = {
     "importance": "tables",
     "load": "model",
     "lora": "model.adapters",
-    "to_huggingface": "interop",
     "predict": "tables",
     "quantize": "api",
+    "to_huggingface": "interop",
     "to_onnx": "interop",
     "to_torch": "interop",
 }

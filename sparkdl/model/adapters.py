@@ -1,4 +1,4 @@
-"""Low-rank adaptation (Hu et al., 2022): a Linear's weight W stands for W + scale * B @ A.
+"""Low-rank adaptation (Hu et al., 2021): a Linear's weight W stands for W + scale * B @ A.
 
 The rewrite is of the graph, so it does not matter what wrote the network.
 """
@@ -7,7 +7,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sparkdl import _checks
 from sparkdl.graph import BATCH, Array, Builder, Distribution, Graph, Node, Parameter, Value
