@@ -69,7 +69,7 @@ class Encoding:
 
     A row of it has each scale's distance (NaN for a gap), each scale's rank, and each category's
     row in one embedding table. With `draws`, it ends in a number from 0 to 1 that follows from the
-    row's place in its shard, and that decides which members of an ensemble hold the row out.
+    row's place in its shard, and that decides which member of an ensemble holds the row out.
 
     The table begins with the row of each column's unseen words. Then come, for each column, the
     row of its gaps and those of its words.

@@ -10,6 +10,9 @@ from sparkdl.model.encoding import Encoding
 
 T = lambda k, d: type(d)(os.environ.get("T_"+k, d))
 
+HIDDEN_NUMBERS, HIDDEN_CATEGORIES = 0.002, 0.01  # the shares that training hides
+RAMP = 0.3  # the height of each piece, which sets how fast a number's function may bend
+
 _LARGE_TABLE = 2**18  # weights, from which a step updates only the rows that it read
 
 
@@ -26,15 +29,15 @@ class ColumnEmbedding(nn.Module):
     def __init__(self, encoding: Encoding, dim: int) -> None:
         scales, self.dim = encoding.scales, dim
         self.counts = len(scales), len(encoding.categories)
-        self.hiding = np.array([0.0 if scale.gaps else T("hide", 0.002) for scale in scales])
+        self.hiding = np.array([0.0 if scale.gaps else HIDDEN_NUMBERS for scale in scales])
         if scales:
-            self.pieces = T("pieces", 30) if len(scales) <= 64 else 14
-            self.slope = nn.Parameter((len(scales), 1, dim), nn.init.normal(std=T("slope", 1.0)))
+            self.pieces = 30 if len(scales) <= 128 else 14
+            self.slope = nn.Parameter((len(scales), 1, dim), nn.init.normal())
             self.shape = nn.Parameter((len(scales), self.pieces + 1, dim))
         if encoding.categories:
             rows = encoding.starts[-1]
             sparse = rows * dim >= _LARGE_TABLE
-            self.words = nn.Embedding(rows, dim, sparse=sparse, weight_init=nn.init.normal(std=T("words", 0.3)))
+            self.words = nn.Embedding(rows, dim, sparse=sparse, weight_init=nn.init.normal(std=0.1))
 
     def forward(self, x: Tensor) -> Tensor:
         numbers, categories = self.counts
@@ -45,7 +48,7 @@ class ColumnEmbedding(nn.Module):
             rows = x[:, 2 * numbers : 2 * numbers + categories]
             if self.training:
                 unseen = ops.arange(categories).float()
-                rows = ops.where(ops.rand_like(rows) < T("unseen", 0.01), unseen, rows)
+                rows = ops.where(ops.rand_like(rows) < HIDDEN_CATEGORIES, unseen, rows)
             vectors.append(self.words(rows.long()))
         return ops.cat(vectors, 1)
 
@@ -56,6 +59,6 @@ class ColumnEmbedding(nn.Module):
             gap = gap | (ops.rand_like(distance) < self.hiding[:, None])
         steps = np.arange(self.pieces)
         ramps = (rank.masked_fill(gap, 0.5)[..., None] * self.pieces - steps).clamp(0, 1)
-        ramps = (ramps - (1 - (steps + 0.5) / self.pieces)) * T("ramp", 0.5)
-        basis = ops.cat([ramps, gap.float()[..., None] * T("gap", 2.0), distance.masked_fill(gap, 0.0)[..., None]], 2)
+        ramps = (ramps - (1 - (steps + 0.5) / self.pieces)) * RAMP
+        basis = ops.cat([ramps, ops.stack([gap * 2.0, distance.masked_fill(gap, 0.0)], 2)], 2)
         return (basis @ ops.cat([self.shape, self.slope], 1)).transpose(0, 1)

@@ -13,7 +13,6 @@ from sparkdl.data import DataError
 from sparkdl.data.schema import column_type
 from sparkdl.model import Model, state_of
 from sparkdl.model.encoding import Target
-from sparkdl.tabular.embedding import T
 from sparkdl.tabular.measuring import measure
 from sparkdl.tabular.network import TableNetwork
 from sparkdl.tabular.targets import Output
@@ -21,6 +20,9 @@ from sparkdl.training.inputs.source import Source
 from sparkdl.training.stopping import EarlyStopping
 
 TASKS = ("classification", "regression")
+EPOCHS, RATE, DECAY = 40, 0.012, 0.3
+
+_EMBEDDED = 512  # numbers that a member makes of a row, unless it has more columns than that
 
 Names = str | Sequence[str]
 
@@ -54,10 +56,8 @@ def default_fit(
     assert target is not None and output is not None
     log(f"{found.rows:,} rows, {len(encoding.names):,} columns; {_described(target, output)}")
 
-    rows, parts = found.rows, encoding.parts
-    dim = T("dim", 4) if parts <= 128 else 2 if parts <= 512 else 1
-    network = TableNetwork(encoding, output, T("members", 8), dim, T("width", 64), T("drop", 0.1))
-    model = Model(network, (encoding.width,), seed, _dtype(output))
+    dim = min(max(_EMBEDDED // encoding.parts, 1), 8)
+    model = Model(TableNetwork(encoding, output, dim), (encoding.width,), seed, _dtype(output))
     state = state_of(model)
     state.description = replace(
         state.description,
@@ -66,21 +66,22 @@ def default_fit(
         target=target,
         class_names=output.class_names,
     )
-    batch_size = min(max(2 ** round(math.log2(T("batch", 2.0) * rows**0.5)), 16), 4096)
-    epochs = max(2, round(T("epochs", 30.0) * (rows / 4000) ** -0.25))
-    groups = [optim.Group("gates", lr_scale=T("gatelr", 3.0), weight_decay=T("gatewd", 0.0)), optim.Group("*.bias", weight_decay=0), optim.Group("columns.*", lr_scale=T("emblr", 1.0), weight_decay=T("embwd", 0.05))]
-    rate = optim.OneCycleLR(T("lr", 0.005), pct_start=T("warm", 0.1), div_factor=10, final_div_factor=100)
-    return model, {
-        "features": list(encoding.names),
-        "label": list(labels),
-        "weight": weight,
-        "loss": target.loss,
-        "optimizer": optim.AdamW(rate, (0.9, 0.95), weight_decay=T("wd", 0.05), groups=groups),
-        "batch_size": batch_size,
+    columns = {"features": list(encoding.names), "label": list(labels), "weight": weight}
+    reading = {"loss": target.loss, "handle_invalid": "skip", "seed": seed}
+    return model, columns | reading | _schedule(found.rows, validating)
+
+
+def _schedule(rows: int, validating: bool) -> dict[str, Any]:
+    """4,000 rows get 40 epochs in batches of 64, and 20 million get 3 in batches of 4,096."""
+    epochs = min(max(round(EPOCHS * (rows / 4000) ** -0.3), 2), 100)
+    rate = optim.OneCycleLR(RATE, pct_start=0.1, div_factor=10, final_div_factor=100)
+    groups = [optim.Group("*.bias", weight_decay=0), optim.Group("columns.*", weight_decay=0.2)]
+    patience = max(3, round(epochs * 0.4))
+    return {
+        "optimizer": optim.AdamW(rate, (0.9, 0.95), weight_decay=DECAY, groups=groups),
+        "batch_size": min(max(2 ** round(math.log2(rows) / 2), 16), 4096),
         "epochs": epochs,
-        "early_stopping": EarlyStopping("val_loss" if validating else "loss", max(3, round(epochs * T("pat", 0.4)))),
-        "handle_invalid": "skip",
-        "seed": seed,
+        "early_stopping": EarlyStopping("val_loss" if validating else "loss", patience),
     }
 
 
