@@ -136,6 +136,9 @@ class SupervisedParams(
     """What the estimators of a label and their models share."""
 
     numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
+    numShards = _param(
+        "numShards", "parts of the rows, for the same bits on any workers", _checks.integer
+    )
     seed = _param(
         "seed", "for the first weights and the shuffle", lambda _, seed: _checks.random_seed(seed)
     )
