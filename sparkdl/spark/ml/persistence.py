@@ -169,7 +169,7 @@ def _restored(
     elif issubclass(kind, Estimator):
         instance = kind()
     else:
-        instance = kind(from_state(state()))
+        instance = kind() if issubclass(kind, Estimator) else kind(from_state(state()))
     instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))
     return instance._setDefault(**metadata["defaultParamMap"]).setParams(**params)
 
