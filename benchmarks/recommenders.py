@@ -30,8 +30,8 @@ from benchmarks.sequences import compare
 from benchmarks.training import ENVIRONMENT, start_spark
 from benchmarks.workload import WORKERS, peak_megabytes
 from sparkdl import losses, nn, optim, zoo
-from sparkdl.spark import neighbours
-from sparkdl.spark.heads import nested
+from sparkdl.spark import NeuralRecommender, neighbours
+from sparkdl.tabular.predictions import nested
 
 K, WIDTH, TEMPERATURE, BATCH_SIZE = 10, 64, 0.1, 1024
 SETS = {
@@ -53,7 +53,9 @@ def pairs_of(name, *features):
 def recall(best, held_out):
     """`best` maps users to their items in order."""
     right = held_out.groupby("user")["item"].agg(set)
-    return np.mean([len(x.intersection(best.get(user, [])[:K])) / len(x) for user, x in right.items()])
+    return np.mean(
+        [len(x.intersection(best.get(user, [])[:K])) / len(x) for user, x in right.items()]
+    )
 
 
 def listed(frame):

@@ -64,7 +64,12 @@ class Extent:
 
     def __add__(self, other: "Extent") -> "Extent":
         short, long = sorted([self, other], key=lambda each: len(each.low))
-        low, high, present, n = long.low.copy(), long.high.copy(), long.present.copy(), len(short.low)
+        low, high, present, n = (
+            long.low.copy(),
+            long.high.copy(),
+            long.present.copy(),
+            len(short.low),
+        )
         low[:n], high[:n] = np.minimum(low[:n], short.low), np.maximum(high[:n], short.high)
         present[:n] += short.present
         return Extent(low, high, present)
@@ -151,7 +156,9 @@ class Survey:
         for i in list(self.counts):
             values, counts = pc.value_counts(columns[i]).flatten()
             found: Counter[str | None] = Counter()
-            for word, count in zip(parts.words(values).to_pylist(), counts.to_pylist(), strict=True):
+            for word, count in zip(
+                parts.words(values).to_pylist(), counts.to_pylist(), strict=True
+            ):
                 found[word] += count
             self._count(i, found)
         if len(self._hashes) >= self._sample_size:
@@ -209,7 +216,9 @@ def _checksums(texts: pa.Array) -> NDArray[Any]:
 
 def _hashed(matrix: NDArray[Any], salt: int) -> NDArray[Any]:
     """Of each row of (parts, rows) doubles. Gaps add nothing, so padding does not change it."""
-    places = np.arange(len(matrix), dtype=np.uint64)[:, None] + np.uint64(salt * parts.MOST_PARTS + 1)
+    places = np.arange(len(matrix), dtype=np.uint64)[:, None] + np.uint64(
+        salt * parts.MOST_PARTS + 1
+    )
     bits = matrix.view(np.uint64) + places * np.uint64(0x9E3779B97F4A7C15)
     for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         bits ^= bits >> np.uint64(32)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sparkdl.graph import BATCH, Builder, Graph, Input, Node, Parameter
 from sparkdl.language import Tensor
+from sparkdl.model.encoding import Encoding
 from sparkdl.model.state import Description, State, Tower
 
 SIDES = ("query", "item")
@@ -35,6 +36,7 @@ def joined(query: State, item: State, ending: Callable[..., Sequence[Tensor]]) -
             ),
             centres=tuple(replace(x, mean=p + x.mean) for p, own in parts for x in own.centres),
             adapters=tuple(replace(x, weight=p + x.weight) for p, d in parts for x in d.adapters),
+            encodings=_encodings([query.description, item.description]),
             towers=tuple(_tower(each.description) for each in (query, item)),
         )
     )
@@ -78,6 +80,7 @@ def side_of(state: State, side: str) -> State:
     vocabularies = [x for x in description.vocabularies if x.input in inputs]
     centres = [x for x in description.centres if x.mean in names]
     adapters = [x for x in description.adapters if x.weight in names]
+    encodings = [x for n, x in enumerate(description.encodings) if n in inputs]
     part = State(
         Description(
             graph,
@@ -85,6 +88,8 @@ def side_of(state: State, side: str) -> State:
             vocabularies=tuple(replace(x, input=inputs.index(x.input)) for x in vocabularies),
             centres=tuple(replace(x, mean=names[x.mean]) for x in centres),
             adapters=tuple(replace(x, weight=names[x.weight]) for x in adapters),
+            encodings=tuple(encodings) if any(encodings) else (),
+            features=tuple(x for n, x in enumerate(description.features) if n in inputs),
             tokenizer=tower.tokenizer,
             origin=tower.origin,
         )
@@ -117,6 +122,11 @@ def _side_by_side(
     return Graph(
         tuple(inputs), tuple(parameters), tuple(builder.nodes), outputs[0], True, *outputs[1:]
     )
+
+
+def _encodings(sides: Sequence[Description]) -> tuple[Encoding | None, ...]:
+    found = tuple(x for each in sides for x in each.encodings or [None] * len(each.graph.inputs))
+    return found if any(found) else ()
 
 
 def _tower(description: Description) -> Tower:

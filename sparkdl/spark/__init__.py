@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from sparkdl.spark.ml.embedder import TextEmbedder
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
     from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
+    from sparkdl.spark.ml.recommendations import NeuralRecommenderModel
+    from sparkdl.spark.ml.recommender import NeuralRecommender
     from sparkdl.spark.ml.tabular import (
         TabularClassificationModel,
         TabularClassifier,
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "NeuralClassificationModel",
     "NeuralClassifier",
+    "NeuralRecommender",
+    "NeuralRecommenderModel",
     "NeuralRegressionModel",
     "NeuralRegressor",
     "TabularClassificationModel",
@@ -36,6 +40,8 @@ __all__ = [
 _HOMES = {
     "NeuralClassificationModel": "ml.models",
     "NeuralClassifier": "ml.estimators",
+    "NeuralRecommender": "ml.recommender",
+    "NeuralRecommenderModel": "ml.recommendations",
     "NeuralRegressionModel": "ml.models",
     "NeuralRegressor": "ml.estimators",
     "TabularClassificationModel": "ml.tabular",

@@ -8,7 +8,7 @@ from sparkdl import nn, ops
 from sparkdl.language import Tensor
 from sparkdl.model.encoding import Encoding
 
-T = lambda k, d: type(d)(os.environ.get("T_"+k, d))
+T = lambda k, d: type(d)(os.environ.get("T_" + k, d))
 
 HIDDEN_NUMBERS, HIDDEN_CATEGORIES = 0.002, 0.01  # the shares that training hides
 RAMP = 0.3  # the height of each piece, which sets how fast a number's function may bend

@@ -137,7 +137,9 @@ class _LeafReading:
             return self._number(values, extent)
         matrix, _ = leaf.matrix(self._sample)
         if leaf.kind == "time":
-            return self._numbers("time", matrix, extent, zone=getattr(self._sample.type, "tz", None))
+            return self._numbers(
+                "time", matrix, extent, zone=getattr(self._sample.type, "tz", None)
+            )
         lengths = survey.lengths.get(self._i, set())
         length = int(min(lengths)) if len(lengths) == 1 else None
         return self._numbers("list", matrix, extent, length=length)

@@ -54,7 +54,11 @@ class Predictions:
         single = target.task == "classes" or math.prod(shapes[0]) == 1
         renamed = names and single and target.task != "regression" and not target.one_hot
         if names and renamed and len(target.names) == 1 and (names,) != target.classes:
-            return cls(target.task, (names,), "string") if names[1:] else cls(target.task, (), target.dtype)
+            return (
+                cls(target.task, (names,), "string")
+                if names[1:]
+                else cls(target.task, (), target.dtype)
+            )
         return cls(target.task, target.classes, target.dtype, target.one_hot)
 
     @property

@@ -20,9 +20,9 @@ from sparkdl.training.history import Record
 from sparkdl.training.inputs.fields import Columns, select
 from sparkdl.training.inputs.labels import label_type
 from sparkdl.training.inputs.source import Source
-from sparkdl.training.objective import Objective, takes_all
+from sparkdl.training.objective import Objective, takes_all, takes_pairs
 from sparkdl.training.stopping import EarlyStopping
-from sparkdl.training.workers.channel import MOST_SHARDS, Placement
+from sparkdl.training.workers.channel import MOST_SHARDS, PAIRS_PER_WORKER, Placement
 
 ColumnNames = str | Sequence[str | Sequence[str]]
 Losses = str | Loss | Callable[..., Any] | Sequence[str | Loss | Callable[..., Any]]
@@ -152,6 +152,9 @@ class TrainConfig(PassConfig):
             _checks.instance("early_stopping", early_stopping, EarlyStopping, expected)
         batch_size = _checks.integer("batch_size", batch_size)
         columns = Columns.of(state, features, label, weight, takes_all(loss))
+        placement = _placement(workers, shards, batch_size, aggregation, cluster)
+        if takes_pairs(loss):
+            placement = replace(placement, fewest_rows=PAIRS_PER_WORKER)
         return cls(
             optimizer=optimizer,
             batch_size=batch_size,
@@ -162,7 +165,7 @@ class TrainConfig(PassConfig):
             objective=Objective.of(
                 loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
             ),
-            placement=_placement(workers, shards, batch_size, aggregation, cluster),
+            placement=placement,
             columns=columns,
             checkpoint_dir=checkpoint_dir,
             checkpoint_every=_checks.optional_integer("checkpoint_every", checkpoint_every),

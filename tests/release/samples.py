@@ -126,7 +126,9 @@ def columns():
     days = np.arange(ROWS) * 40 + np.datetime64("2024-01-01")
     numbers = pa.array(wave(ROWS), mask=np.arange(ROWS) % 5 == 0)
     made = {"number": numbers, "day": days, "written": [f"{13 + i}/1/2024" for i in range(ROWS)]}
-    made["nested"] = [{"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)]
+    made["nested"] = [
+        {"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)
+    ]
     return pa.table(made | {"label": np.arange(ROWS) % 3 * 5})
 
 
@@ -190,6 +192,7 @@ def write(folder):
         for _ in range(2):  # the second is laid out as a replacement
             fitted.stages[-1].write().overwrite().save(str(folder / "overwritten-stage"))
         scored = probabilities(fitted, spark)
+        retrieval_samples.write_recommender(folder, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
     expected["later-model"] = later().predict(*inputs()).tolist()
     (text := for_text()).save(folder / "text-model")

@@ -66,6 +66,14 @@ def test_two_towers_open(version):
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("version", sorted(FORMATS.keys() - {1}))
+def test_a_recommender_opens(version, spark):
+    fitted = sparkdl.spark.NeuralRecommenderModel.load(str(FORMATS[version] / "recommender"))
+    expected = json.loads((FORMATS[version] / "recommender.json").read_text())
+    for user, best in enumerate(retrieval_samples.recommendations(fitted, spark)):
+        assert dict(best) == pytest.approx(dict(expected[user]), abs=2e-4)
+
+
 def test_the_current_formats_samples_hold_every_primitive(tmp_path):
     """Those that are saved, or else those that will be."""
     if not (folder := FORMATS.get(VERSION)):

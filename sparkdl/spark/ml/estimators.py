@@ -92,7 +92,7 @@ class NeuralEstimator(Estimator[Any], NeuralParams, HasNetwork, Persistent):
             settings = settings.traced(state_of(model), source)
             (arguments["loss"],) = settings.objective.losses
             if root := self._value("checkpointDir"):
-                name = _identity(model, arguments, stats)
+                name = identity(model, arguments, stats)
                 settings = replace(settings, checkpoint_dir=f"{root.rstrip('/')}/{name}")
             fitted.history = train(model, source, settings)
         self._copyValues(fitted)
@@ -223,7 +223,7 @@ def _at_rate(described: Any, rate: float | None) -> Any:
     return replace(described, lr=_at_rate(inner, rate) if isinstance(inner, Schedule) else rate)
 
 
-def _identity(model: Model, arguments: dict[str, Any], stats: DatasetStats) -> str:
+def identity(model: Model, arguments: dict[str, Any], stats: DatasetStats) -> str:
     """Differs between folds and between parameter maps, but not between runs of a program."""
     settings = arguments | {
         "loss": losses.to_config(arguments["loss"]),

@@ -19,6 +19,7 @@ P = TypeVar("P", bound="BaseParams")
 _FOR_SCORING = {
     *("featuresCol", "featuresCols", "handleInvalid", "inputCol", "outputCol"),
     *("predictionCol", "probabilityCol", "rawPredictionCol"),
+    *("userCol", "itemCol", "coldStartStrategy", "excludeSeen"),
 }
 
 
@@ -126,14 +127,8 @@ class BaseParams(Params):
         return self.getOrDefault(name) if self.isDefined(name) else None
 
 
-class SupervisedParams(
-    BaseParams,
-    shared.HasLabelCol,
-    shared.HasPredictionCol,
-    shared.HasWeightCol,
-    shared.HasValidationIndicatorCol,
-):
-    """What the estimators of a label and their models share."""
+class FitParams(BaseParams):
+    """What every estimator has."""
 
     numWorkers = _param("numWorkers", "training tasks; by default, the slots", _checks.integer)
     numShards = _param(
@@ -149,6 +144,16 @@ class SupervisedParams(
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(seed=0)
+
+
+class SupervisedParams(
+    FitParams,
+    shared.HasLabelCol,
+    shared.HasPredictionCol,
+    shared.HasWeightCol,
+    shared.HasValidationIndicatorCol,
+):
+    """What the estimators of a label and their models share."""
 
 
 class TabularParams(SupervisedParams):

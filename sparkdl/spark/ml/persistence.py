@@ -166,8 +166,6 @@ def _restored(
         instance = kind(network=_restored_network(params.pop("network", None), state))
     elif parts := metadata["sparkdl"].get("parts"):
         instance = kind({name: part(name, each) for name, each in parts.items()})
-    elif issubclass(kind, Estimator):
-        instance = kind()
     else:
         instance = kind() if issubclass(kind, Estimator) else kind(from_state(state()))
     instance._resetUid(_checks.instance("uid", metadata["uid"], str, "text"))

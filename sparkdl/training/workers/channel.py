@@ -10,6 +10,7 @@ from sparkdl.graph import Array
 from sparkdl.training.cluster import Cluster
 
 ROWS_PER_WORKER = 16  # with fewer in a batch, a worker costs more than it gives
+PAIRS_PER_WORKER = 64  # and with fewer, the contrastive loss has too few negatives
 MOST_SHARDS = 4096
 
 
@@ -27,6 +28,7 @@ class Placement:
     aggregation: str
     cluster: Cluster
     shards: int | None = None
+    fewest_rows: int = ROWS_PER_WORKER
 
     def __post_init__(self) -> None:
         fewest, most = self.cluster.min_workers, self.cluster.max_workers
@@ -38,7 +40,7 @@ class Placement:
 
     def workers_on(self, slots: int) -> int:
         """How many to begin with."""
-        useful = slots if self.batch_size is None else self.batch_size // ROWS_PER_WORKER
+        useful = slots if self.batch_size is None else self.batch_size // self.fewest_rows
         most = min(slots, self.shards or useful, self.cluster.max_workers or slots)
         return self.workers or max(most, self.cluster.min_workers or 1)
 
