@@ -94,7 +94,11 @@ def by_trees(regressor, classifier, train, test, label):
 def lightgbm(*problem):
     from lightgbm import LGBMClassifier, LGBMRegressor
 
-    return by_trees(lambda _: LGBMRegressor(verbose=-1, n_jobs=1), lambda _: LGBMClassifier(verbose=-1, n_jobs=1), *problem)
+    return by_trees(
+        lambda _: LGBMRegressor(verbose=-1, n_jobs=1),
+        lambda _: LGBMClassifier(verbose=-1, n_jobs=1),
+        *problem,
+    )
 
 
 def catboost(*problem):
@@ -102,7 +106,10 @@ def catboost(*problem):
 
     def quiet(kind):
         return lambda rows: kind(
-            cat_features=list(rows.select_dtypes("category")), thread_count=1, silent=True, allow_writing_files=False
+            cat_features=list(rows.select_dtypes("category")),
+            thread_count=1,
+            silent=True,
+            allow_writing_files=False,
         )
 
     return by_trees(quiet(CatBoostRegressor), quiet(CatBoostClassifier), *problem)

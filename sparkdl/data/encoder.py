@@ -16,7 +16,12 @@ from sparkdl.data.vocabulary import Lookup, can_look_up
 from sparkdl.model.encoding import Categories, Encoding, Numbers
 
 _SOFT_BOUND = 3.0  # that distances approach, in spreads
-_NOUNS = {"number": "numbers", "time": "dates or timestamps", "list": "lists of numbers"}
+_NOUNS = {
+    "number": "numbers",
+    "time": "dates or timestamps",
+    "list": "lists of numbers",
+    "tags": "lists of text",
+}
 
 
 class Encoder:
@@ -90,6 +95,8 @@ class Encoder:
         if column.kind == "number":
             return parts.numbers(values)
         places = [scale.place for scale in column.scales]
+        if column.kind == "tags":
+            return parts.tagged(values, column.tags)[places]
         if column.kind == "time":
             return time_parts(values, column.zone, column.day_first)[places]
         matrix, lengths = parts.lists(values, title, max(places) + 1)
@@ -113,6 +120,8 @@ def _suits(column: Numbers | Categories, kind: pa.DataType) -> bool:
     if isinstance(column, Categories):
         return can_look_up(kind)
     found = parts.kind_of(kind)
+    if column.kind == "tags":  # whose lists lose their type if all are empty
+        return found == "tags" or (found == "list" and pa.types.is_null(kinds.layout(kind)[1]))
     return found == column.kind or (found == "text" and column.kind != "list")
 
 

@@ -96,7 +96,7 @@ class Field:
 
     @cached_property
     def encoder(self) -> Encoder | None:
-        return self.encoding and Encoder(self.encoding, self.columns)
+        return Encoder(self.encoding, self.columns) if self.encoding else None
 
     @property
     def marks(self) -> "Field":

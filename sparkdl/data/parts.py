@@ -44,13 +44,15 @@ def member(column: pa.Array, path: Path) -> pa.Array:
 
 
 def kind_of(kind: pa.DataType) -> str | None:
-    """One of "number", "time", "list" and "text", or None for a type that has no parts."""
+    """One of "number", "time", "list", "tags" and "text", or None for a type that has no parts."""
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):  # first, for very wide tables
         return "number"
     kind = kinds.plain_type(kind)
     axes, leaf = kinds.layout(kind)
     if kinds.is_vector(kind) or (axes and kinds.is_number(leaf)):
         return "list"
+    if len(axes) == 1 and kinds.is_text(leaf):
+        return "tags"
     if kinds.is_number(kind) or pa.types.is_duration(kind) or pa.types.is_time(kind):
         return "number"
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -65,7 +67,7 @@ def numbers(values: pa.Array) -> NDArray[Any]:
         return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
     if pa.types.is_duration(kind) or pa.types.is_time(kind):
         ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-        return numbers(ticks) / 1000.0 ** ["s", "ms", "us", "ns"].index(kind.unit)
+        return np.asarray(numbers(ticks) / 1000.0 ** ["s", "ms", "us", "ns"].index(kind.unit))
     if kinds.is_text(kind) or pa.types.is_decimal(kind):
         text = pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.large_string())))
         for word, digit in ("true", "1"), ("false", "0"):
@@ -95,13 +97,30 @@ def lists(values: pa.Array, title: str, width: int | None = None) -> tuple[NDArr
         return np.full((width or 0, len(values)), np.nan), np.zeros(len(values), np.int64)
     cells = flatten(values, lambda rows, problem: None)
     lengths = cells.counts if cells.indices is None else cells.shapes[:, 0].clip(0)
-    if width is None and (width := int(lengths.max())) > MOST_PARTS:
+    if (width := width or int(lengths.max())) > MOST_PARTS:
         raise DataError(f"{title}: expected at most {MOST_PARTS:,} values in a row, got {width:,}")
     matrix = np.where(np.arange(width)[:, None] < lengths, 0.0, np.nan)
     places, rows = cells.places(), np.repeat(np.arange(len(values)), cells.counts)
     within = (places >= 0) & (places < width)
     matrix[places[within], rows[within]] = numbers(cells.values)[within]
     return matrix, lengths
+
+
+def tags(values: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
+    """The words in lists of text, and the row of each."""
+    if values.null_count == len(values):
+        return words(pa.nulls(0)), np.zeros(0, np.int64)
+    lengths = np.asarray(pc.list_value_length(values).fill_null(0))
+    return words(kinds.plain(values.flatten())), np.repeat(np.arange(len(values)), lengths)
+
+
+def tagged(values: pa.Array, known: Sequence[str]) -> NDArray[Any]:
+    """A (known, rows) matrix of whether a list has that word. A null list is a gap."""
+    found, rows = tags(values)
+    places = np.asarray(pc.index_in(found, pa.array(known, found.type)).fill_null(-1))
+    matrix = np.tile(np.where(np.asarray(values.is_null()), np.nan, 0.0), (len(known), 1))
+    matrix[places[places >= 0], rows[places >= 0]] = 1
+    return matrix
 
 
 def are_numbers(texts: Sequence[str]) -> bool:

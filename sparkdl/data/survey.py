@@ -64,7 +64,12 @@ class Extent:
 
     def __add__(self, other: "Extent") -> "Extent":
         short, long = sorted([self, other], key=lambda each: len(each.low))
-        low, high, present, n = long.low.copy(), long.high.copy(), long.present.copy(), len(short.low)
+        low, high, present, n = (
+            long.low.copy(),
+            long.high.copy(),
+            long.present.copy(),
+            len(short.low),
+        )
         low[:n], high[:n] = np.minimum(low[:n], short.low), np.maximum(high[:n], short.high)
         present[:n] += short.present
         return Extent(low, high, present)
@@ -138,6 +143,11 @@ class Survey:
         for i, leaf in enumerate(self.leaves):
             if leaf.kind == "text":
                 hashes += _hashed(_checksums(columns[i])[None], i)
+            elif leaf.kind == "tags":
+                nulls = np.where(np.asarray(columns[i].is_null()), np.nan, 0.0)
+                columns[i], owners = parts.tags(columns[i])
+                sums = np.bincount(owners, np.nan_to_num(_checksums(columns[i])), len(rows))
+                hashes += _hashed((sums + nulls)[None], i)
             elif leaf.kind != "number":
                 matrix, lengths = leaf.matrix(columns[i])
                 self._extend(i, Extent.of(matrix))
@@ -151,7 +161,9 @@ class Survey:
         for i in list(self.counts):
             values, counts = pc.value_counts(columns[i]).flatten()
             found: Counter[str | None] = Counter()
-            for word, count in zip(parts.words(values).to_pylist(), counts.to_pylist(), strict=True):
+            for word, count in zip(
+                parts.words(values).to_pylist(), counts.to_pylist(), strict=True
+            ):
                 found[word] += count
             self._count(i, found)
         if len(self._hashes) >= self._sample_size:
@@ -204,12 +216,14 @@ class Survey:
 def _checksums(texts: pa.Array) -> NDArray[Any]:
     encoded = texts.cast(pa.large_binary()).dictionary_encode()
     sums = np.fromiter(map(zlib.crc32, encoded.dictionary.to_pylist()), np.float64)
-    return np.append(sums, np.nan)[np.asarray(encoded.indices.fill_null(-1))]
+    return np.append(sums, np.nan).take(np.asarray(encoded.indices.fill_null(-1)))
 
 
 def _hashed(matrix: NDArray[Any], salt: int) -> NDArray[Any]:
     """Of each row of (parts, rows) doubles. Gaps add nothing, so padding does not change it."""
-    places = np.arange(len(matrix), dtype=np.uint64)[:, None] + np.uint64(salt * parts.MOST_PARTS + 1)
+    places = np.arange(len(matrix), dtype=np.uint64)[:, None] + np.uint64(
+        salt * parts.MOST_PARTS + 1
+    )
     bits = matrix.view(np.uint64) + places * np.uint64(0x9E3779B97F4A7C15)
     for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         bits ^= bits >> np.uint64(32)

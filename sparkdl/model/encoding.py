@@ -29,14 +29,16 @@ class Numbers:
     zone: the one whose clock tells a time's hour and day.
     day_first: whether text such as 1/2/2024 is in February.
     length: of every list in training, if they were all alike.
+    tags: the words that have a place in a list of text, where they are 0 or 1.
     """
 
     path: Path
-    kind: Literal["number", "time", "list"]
+    kind: Literal["number", "time", "list", "tags"]
     scales: tuple[Scale, ...]
     zone: str | None = None
     day_first: bool = False
     length: int | None = None
+    tags: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -23,7 +24,7 @@ from sparkdl.training.inputs.fields import input_fields
 def predicted(state: State, data: DataFrame, features: Features, handle_invalid: str) -> DataFrame:
     head = Predictions.of(state)
     results = result_types(head, state)
-    added = {name: itemgetter(name) if results.names[1:] else _itself for name in head.names}
+    added: dict[str, Any] = {x: itemgetter(x) if head.names[1:] else _itself for x in head.names}
     return scored(head.reading(state), data, features, handle_invalid, head, results, added)
 
 

@@ -1,14 +1,11 @@
 """A vector for each number and each category of an encoded row."""
 
-import os
-
 import numpy as np
 
 from sparkdl import nn, ops
 from sparkdl.language import Tensor
+from sparkdl.language.joining import cat, stack
 from sparkdl.model.encoding import Encoding
-
-T = lambda k, d: type(d)(os.environ.get("T_"+k, d))
 
 HIDDEN_NUMBERS, HIDDEN_CATEGORIES = 0.002, 0.01  # the shares that training hides
 RAMP = 0.3  # the height of each piece, which sets how fast a number's function may bend
@@ -50,7 +47,7 @@ class ColumnEmbedding(nn.Module):
                 unseen = ops.arange(categories).float()
                 rows = ops.where(ops.rand_like(rows) < HIDDEN_CATEGORIES, unseen, rows)
             vectors.append(self.words(rows.long()))
-        return ops.cat(vectors, 1)
+        return cat(vectors, 1)
 
     def _numbers(self, distance: Tensor, rank: Tensor) -> Tensor:
         """Both are (numbers, batch)."""
@@ -60,5 +57,6 @@ class ColumnEmbedding(nn.Module):
         steps = np.arange(self.pieces)
         ramps = (rank.masked_fill(gap, 0.5)[..., None] * self.pieces - steps).clamp(0, 1)
         ramps = (ramps - (1 - (steps + 0.5) / self.pieces)) * RAMP
-        basis = ops.cat([ramps, ops.stack([gap * 2.0, distance.masked_fill(gap, 0.0)], 2)], 2)
-        return (basis @ ops.cat([self.shape, self.slope], 1)).transpose(0, 1)
+        basis = cat([ramps, stack([gap * 2.0, distance.masked_fill(gap, 0.0)], 2)], 2)
+        vectors: Tensor = (basis @ cat([self.shape, self.slope], 1)).transpose(0, 1)
+        return vectors

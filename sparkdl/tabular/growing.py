@@ -30,7 +30,9 @@ def grow_vocabularies(model: Model, source: Source, columns: Columns) -> None:
     for each in encoding.categories:
         path = (names[each.path[0]], *each.path[1:])
         kind = dict(members(path[:1], schema.field(path[0]).type)).get(path)
-        leaves.append(Leaf(path, "number" if kind and kind_of(kind) == "number" else "text", MOST_WORDS))
+        leaves.append(
+            Leaf(path, "number" if kind and kind_of(kind) == "number" else "text", MOST_WORDS)
+        )
     survey = source.survey(Survey(leaves, next(iter(columns.weight), None)))
     if not survey.rows:
         return
@@ -55,7 +57,9 @@ def _grown(column: Categories, survey: Survey, leaf: int) -> Categories:
     fresh = sorted(counts.keys() - {*column.words, *GAP_WORDS})
     words = [word for word in fresh if counts[word] > 1][: max(0, MOST_WORDS - len(column.words))]
     rare = sorted({*column.rare, *fresh} - set(words))[:MOST_WORDS]
-    return replace(column, words=(*column.words, *words), rare=tuple(rare), gaps=column.gaps or gaps)
+    return replace(
+        column, words=(*column.words, *words), rare=tuple(rare), gaps=column.gaps or gaps
+    )
 
 
 def _old_rows(old: Encoding, new: Encoding) -> list[int]:

@@ -73,7 +73,9 @@ class _Shuffles:
             shuffled[:, places] = tensor[:, places][order]
             return shuffled
         names = list(dict.fromkeys(field.columns))
-        taken = [self._rows[x].take(self._kept[order] if x == column else self._kept) for x in names]
+        taken = [
+            self._rows[x].take(self._kept[order] if x == column else self._kept) for x in names
+        ]
         return convert(pa.table(taken, names), [field], skip_invalid=False)[0][0]
 
 
@@ -86,12 +88,17 @@ class _Loss:
         self._runner = Runner(bound, usable_cores(), self._objective)
 
     def __call__(self, tensors: Sequence[Array]) -> float:
-        sums, weighted = np.zeros((len(self._objective.losses), 2)), self._fields[-1].role == "weight"
+        sums, weighted = (
+            np.zeros((len(self._objective.losses), 2)),
+            self._fields[-1].role == "weight",
+        )
         for start in range(0, len(tensors[0]), _ROWS_AT_ONCE):
             batch = [tensor[start : start + _ROWS_AT_ONCE] for tensor in tensors]
             plan = self._runner.step(len(batch[0]), weighted, False)
             for place, part, field in zip(plan.batch, batch, self._fields, strict=True):
-                place[...] = part - field.centre_row().reshape(field.shape) if field.centre else part
+                place[...] = (
+                    part - field.centre_row().reshape(field.shape) if field.centre else part
+                )
             plan.run()
             sums += self._objective.sums(plan)
         return self._objective.loss_figures(sums)["loss"]

@@ -19,6 +19,7 @@ from sparkdl.tabular.targets import Output, label_leaves, target_of
 from sparkdl.training.inputs.source import Source
 
 KNOTS = 65
+MOST_TAGS = 128
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|zip|zipcode|postcode))$|[a-z]I[dD]$")
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
@@ -96,7 +97,9 @@ def _feature_leaves(schema: pa.Schema, names: Sequence[str]) -> tuple[list[Leaf]
                 left_out[".".join(path)] = f"its type, {kind}, has no numbers or categories"
                 continue
             coded = pa.types.is_dictionary(kind) or _ID_NAME.search(path[-1])
-            counted = found == "text" or (coded and kinds.is_number(kinds.plain_type(kind)))
+            counted = found in ("text", "tags") or (
+                coded and kinds.is_number(kinds.plain_type(kind))
+            )
             leaves.append(Leaf(path, found, MOST_WORDS if counted else 0))
     return leaves, left_out
 
@@ -129,6 +132,8 @@ class _LeafReading:
         leaf, survey = self._leaf, self._survey
         if leaf.kind == "text":
             return self._text()
+        if leaf.kind == "tags":
+            return self._tags()
         extent = survey.extent(self._i)
         if leaf.kind == "number":
             values = parts.numbers(self._sample)
@@ -137,7 +142,9 @@ class _LeafReading:
             return self._number(values, extent)
         matrix, _ = leaf.matrix(self._sample)
         if leaf.kind == "time":
-            return self._numbers("time", matrix, extent, zone=getattr(self._sample.type, "tz", None))
+            return self._numbers(
+                "time", matrix, extent, zone=getattr(self._sample.type, "tz", None)
+            )
         lengths = survey.lengths.get(self._i, set())
         length = int(min(lengths)) if len(lengths) == 1 else None
         return self._numbers("list", matrix, extent, length=length)
@@ -157,6 +164,14 @@ class _LeafReading:
             return number
         categories = self._categories()
         return number if isinstance(categories, str) else [*number, *categories]
+
+    def _tags(self) -> list[Numbers] | str:
+        counts = self._survey.counts.get(self._i)
+        counts = counts or Counter(parts.tags(self._sample)[0].to_pylist())
+        ranked = sorted((-n, word) for word, n in counts.items() if word is not None and n > 1)
+        if not (tags := tuple(word for _, word in ranked[:MOST_TAGS])):
+            return _IS_ID
+        return self._numbers("tags", parts.tagged(self._sample, tags), None, tags=tags)
 
     def _categories(self) -> list[Categories] | str:
         counts, gaps = word_counts(self._survey, self._i)

@@ -51,10 +51,11 @@ class Predictions:
             else:
                 return cls(None, (names,) if names else (), named=named_output(state))
             return cls(task, (names,), "string") if names else cls(task)
-        single = target.task == "classes" or math.prod(shapes[0]) == 1
-        renamed = names and single and target.task != "regression" and not target.one_hot
-        if names and renamed and len(target.names) == 1 and (names,) != target.classes:
-            return cls(target.task, (names,), "string") if names[1:] else cls(target.task, (), target.dtype)
+        # The names of one column's classes are those of a text label, or ones that the user set.
+        one_class = len(target.names) == 1 and not target.one_hot
+        one_class &= target.task == "classes" or (target.task, shapes[0]) == ("binary", (1,))
+        if one_class and names and names[1:] and (names,) != target.classes:
+            return cls(target.task, (names,), "string")
         return cls(target.task, target.classes, target.dtype, target.one_hot)
 
     @property

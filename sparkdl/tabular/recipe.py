@@ -53,7 +53,8 @@ def default_fit(
         reasons = "".join(f"\n  {x!r}: {why}" for x, why in list(found.left_out.items())[:20])
         raise DataError(f"expected a column to learn from beside the label, got none{reasons}")
     target, output, encoding = found.target, found.output, replace(found.encoding, draws=True)
-    assert target is not None and output is not None
+    assert target is not None
+    assert output is not None
     log(f"{found.rows:,} rows, {len(encoding.names):,} columns; {_described(target, output)}")
 
     dim = min(max(_EMBEDDED // encoding.parts, 1), 8)

@@ -33,7 +33,7 @@ def label_leaves(schema: pa.Schema, labels: Sequence[str]) -> list[Leaf]:
     leaves = []
     for name in labels:
         kind = parts.kind_of(found := column_type(schema, name))
-        if kind in (None, "time") or pa.types.is_temporal(found):
+        if kind in (None, "time", "tags") or pa.types.is_temporal(found):
             raise DataError(
                 f"column {name!r}: expected text, numbers, booleans or lists of numbers as labels, "
                 f"got type {found}"
@@ -50,7 +50,9 @@ def target_of(survey: Survey, first: int, task: str | None) -> tuple[Target, Out
     classes = [label.looks_like_classes for label in labels]
     if task == "regression" or (task is None and not texts and not all(classes)):
         if texts:
-            raise DataError(f"column {texts[0].name!r}: expected numbers for a regression, got text")
+            raise DataError(
+                f"column {texts[0].name!r}: expected numbers for a regression, got text"
+            )
         return Target(names, "regression", "double"), _quantities(labels, survey.repeats)
     if task is None and not all(classes):
         raise DataError(
@@ -116,7 +118,9 @@ def _quantities(labels: Sequence[_Label], repeats: Array) -> Output:
     means, deviations = [], []
     for label in labels:
         assert label.extent is not None
-        for values, low, high in zip(label.values, label.extent.low, label.extent.high, strict=True):
+        for values, low, high in zip(
+            label.values, label.extent.low, label.extent.high, strict=True
+        ):
             finite = np.isfinite(values)
             if not finite.any() or max(-low, high) > 1e150:
                 raise DataError(f"column {label.name!r}: expected finite labels, of at most 1e150")

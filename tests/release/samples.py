@@ -125,7 +125,10 @@ def columns():
     days = np.arange(ROWS) * 40 + np.datetime64("2024-01-01")
     numbers = pa.array(wave(ROWS), mask=np.arange(ROWS) % 5 == 0)
     made = {"number": numbers, "day": days, "written": [f"{13 + i}/1/2024" for i in range(ROWS)]}
-    made["nested"] = [{"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)]
+    made["nested"] = [
+        {"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)
+    ]
+    made["tags"] = [["x", "y"][: i % 3] for i in range(ROWS)]
     return pa.table(made | {"label": np.arange(ROWS) % 3 * 5})
 
 

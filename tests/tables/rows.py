@@ -20,7 +20,8 @@ def customers(rows=300, seed=0):
             "plan": random.choice(["basic", "plus", "max"], rows),
             "spend": np.exp(random.normal(size=rows) * 3),
             "income": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
-            "joined": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(365, size=rows), "D"),
+            "joined": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(random.integers(365, size=rows), "D"),
             "country": "NZ",
         }
     )

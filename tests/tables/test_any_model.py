@@ -24,7 +24,11 @@ def fitted(outputs, label, loss):
         (2, (X[:, 0] > 0).astype(np.int32), "cross_entropy"),
         (3, np.where(X[:, 0] > 0, "up", "down"), "cross_entropy"),
         (1, X[:, 0] > 0, "bce_with_logits"),
-        (2, np.where(X[:, 0] > 0, "up", "down"), lambda y, label: nn.functional.cross_entropy(y, label, reduction="none")),
+        (
+            2,
+            np.where(X[:, 0] > 0, "up", "down"),
+            lambda y, label: nn.functional.cross_entropy(y, label, reduction="none"),
+        ),
     ],
 )
 def test_classes_have_the_labels_type_and_two_probabilities(outputs, label, loss):

@@ -33,7 +33,13 @@ def test_ids_indexes_and_constants_are_left_out_and_logged():
     assert found.left_out.keys() == left_out | {"__index_level_0__"}
     assert "column 'country' is left out: it is the same in every row" in lines
     assert [each.name for each in found.encoding.categories] == ["plan", "store_id"]
-    assert {x.name for x in found.encoding.numbers} == {"flag", "income", "joined", "price", "spend"}
+    assert {x.name for x in found.encoding.numbers} == {
+        "flag",
+        "income",
+        "joined",
+        "price",
+        "spend",
+    }
 
 
 def test_the_order_and_the_cuts_of_rows_and_columns_make_no_difference(monkeypatch):
@@ -131,7 +137,9 @@ def test_versions_and_sizes_are_no_dates():
 def test_structs_vectors_and_lists_are_read_by_their_parts():
     def vector(i):
         sparse = {"type": 0, "size": 3, "indices": [1], "values": [i * 1.0]}
-        return sparse if i % 2 else {"type": 1, "size": None, "indices": None, "values": [i, i, 0.0]}
+        return (
+            sparse if i % 2 else {"type": 1, "size": None, "indices": None, "values": [i, i, 0.0]}
+        )
 
     columns = {
         "home": [{"city": "ab"[i % 2], "plot": {"area": i / 2}} if i else None for i in range(8)],
@@ -149,6 +157,14 @@ def test_structs_vectors_and_lists_are_read_by_their_parts():
         encoded(encoding, **columns | {"home": [{"city": "a"}] * 8})
 
 
+def test_a_list_of_text_marks_the_words_that_recur():
+    encoding = encoding_of(genres=[["war", "drama"], ["drama", None], ["war", "noir", "drama"], []])
+    assert encoding.numbers[0].tags == ("drama", "war")
+    ranks = encoded(encoding, genres=[["new", "war"], None, ["drama"]])[:, 2:]
+    assert ranks.tolist() == [[0, 1], [0.5, 0.5], [1, 0]]
+    assert encoded(encoding, genres=[[]])[:, 2:].tolist() == [[0, 0]]
+
+
 def test_a_vector_past_the_limit_is_refused_before_it_is_written_out():
     wide = {"type": 0, "size": 2**30, "indices": [1], "values": [1.0]}
     with pytest.raises(DataError, match="'x': expected at most 32,768 values in a row"):
@@ -156,7 +172,9 @@ def test_a_vector_past_the_limit_is_refused_before_it_is_written_out():
 
 
 def test_rows_without_a_label_or_a_weight_do_not_count():
-    table = pa.table({"x": [*"aabbccdd"], "w": [1, 1, 2, 2, 0, 0, 1, 1], "y": [0, 1] * 3 + [np.nan, None]})
+    table = pa.table(
+        {"x": [*"aabbccdd"], "w": [1, 1, 2, 2, 0, 0, 1, 1], "y": [0, 1] * 3 + [np.nan, None]}
+    )
     found = measured(table, ["y"], weight="w")
     assert (found.rows, found.unlabelled) == (4, 2)
     assert found.encoding.categories[0].words == ("a", "b")

@@ -49,7 +49,9 @@ def test_columns_are_found_by_name_also_after_saving(model, tmp_path):
 
 def test_every_row_gets_a_prediction_and_unseen_categories_are_counted(model):
     rows = customers(8, seed=1).assign(plan=["gold"] * 3 + [None] * 5, spend=np.nan, joined=None)
-    with pytest.warns(UserWarning, match="3 values are categories that training never.*3 in 'plan'"):
+    with pytest.warns(
+        UserWarning, match="3 values are categories that training never.*3 in 'plan'"
+    ):
         scored = sparkdl.predict(model, rows)
     assert np.isfinite(np.stack(scored.probability)).all()
     assert (scored.prediction[rows.income.isna()] == "yes").all()
@@ -65,7 +67,9 @@ def test_importance_finds_the_columns_that_matter(model):
 def test_a_later_fit_grows_a_vocabulary_and_keeps_what_was_learnt(model):
     model, old = copy.deepcopy(model), customers(seed=1)
     before = probabilities(model, old)
-    later = pd.concat([customers(seed=2), customers(100, seed=3).assign(plan="gold", churned="yes")])
+    later = pd.concat(
+        [customers(seed=2), customers(100, seed=3).assign(plan="gold", churned="yes")]
+    )
     sparkdl.fit(model, later, optimizer=optim.SGD(0), epochs=1, progress=False)
     np.testing.assert_allclose(probabilities(model, old), before, atol=1e-6)
     sparkdl.fit(model, later, optimizer=optim.Adam(0.01), epochs=20, progress=False)
@@ -137,7 +141,9 @@ def test_noise_is_not_learnt_by_heart():
     noise = pd.DataFrame(random.normal(size=(1200, 20))).assign(y=random.random(1200) < 0.5)
     model = fitted(noise[:200], "y")
     assert sparkdl.evaluate(model, noise[200:])["loss"] < np.log(2) + 0.03
-    history = sparkdl.fit(model, noise[:200], "cross_entropy", optim.Adam(0.01), 50, 30, progress=False)
+    history = sparkdl.fit(
+        model, noise[:200], "cross_entropy", optim.Adam(0.01), 50, 30, progress=False
+    )
     assert history.epochs[-1].loss > np.log(2) > 2 * sparkdl.evaluate(model, noise[:200])["loss"]
 
 

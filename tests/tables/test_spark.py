@@ -30,7 +30,9 @@ def test_a_dataframe_trains_and_is_scored_as_a_local_table_is(spark):
     scored = sparkdl.predict(model, frame).toPandas()
     with pytest.warns(UserWarning, match="3 in 'plan'"):
         expected = sparkdl.predict(model, rows)
-    np.testing.assert_allclose(np.stack(scored.probability), np.stack(expected.probability), atol=1e-6)
+    np.testing.assert_allclose(
+        np.stack(scored.probability), np.stack(expected.probability), atol=1e-6
+    )
     assert (scored.prediction == rows.churned).mean() > 0.9
     assert unseen(model, frame) == {"plan": 3}
     assert next(iter(sparkdl.importance(model, frame))) == "income"
@@ -50,8 +52,9 @@ def test_the_estimators_suit_pipelines_and_evaluators(spark, tmp_path):
         TabularRegressor(labelCol="amount", featuresCols=["vector", "event"], numWorkers=1)
         .setPredictionCol("guess")
         .setCheckpointDir(str(tmp_path / "checkpoints")),
-        TabularClassifier(labelCol="positive", excludeCols=["amount", "guess"], numWorkers=1)
-        .setValidationIndicatorCol("held"),
+        TabularClassifier(
+            labelCol="positive", excludeCols=["amount", "guess"], numWorkers=1
+        ).setValidationIndicatorCol("held"),
     ]
     Pipeline(stages=stages).save(str(tmp_path / "pipeline"))
     fitted = Pipeline.load(str(tmp_path / "pipeline")).fit(rows)

@@ -117,14 +117,16 @@ class TabularEstimator(ml.Estimator[Any], TabularParams, Persistent):
             workers, shards = self._value("numWorkers"), self._value("numShards")
             arguments |= {"workers": workers, "shards": shards}
             if root := self._value("checkpointDir"):
-                settings = json.dumps([shards, None if shards else workers, stats.fingerprint()]).encode()
+                settings = json.dumps(
+                    [shards, None if shards else workers, stats.fingerprint()]
+                ).encode()
                 name = hashlib.sha256(saving.identity(state_of(model)) + settings).hexdigest()
                 arguments["checkpoint_dir"] = f"{root.rstrip('/')}/{name[:16]}"
             config = TrainConfig.of(model, bool(indicator), progress=False, **arguments)
             history = train(model, source, config)
         fitted = self._fitted(model)._resetUid(self.uid)
         fitted.history = history
-        return self._copyValues(fitted)  # type: ignore[return-value]
+        return self._copyValues(fitted)
 
 
 @with_accessors
