@@ -13,7 +13,6 @@ from sparkdl.tabular.targets import Output
 
 MEMBERS = 8
 WIDTH = 128
-DROPOUT = 0.2
 
 
 class MemberLinear(nn.Module):
@@ -35,8 +34,8 @@ class TableNetwork(nn.Module):
     that member's. So the training loss is one on unseen rows, yet the ensemble learns from all.
     """
 
-    def __init__(self, encoding: Encoding, output: Output, dim: int) -> None:
-        self.offset, self.scale = output.offset, output.scale
+    def __init__(self, encoding: Encoding, output: Output, dim: int, dropout: float) -> None:
+        self.offset, self.scale, self.dropout = output.offset, output.scale, dropout
         self.columns = ColumnEmbedding(encoding, MEMBERS * dim)
         self.hidden = nn.ModuleList(
             [MemberLinear(encoding.parts * dim, WIDTH, 0.5), MemberLinear(WIDTH, WIDTH, 1.0)]
@@ -50,7 +49,7 @@ class TableNetwork(nn.Module):
         for layer in self.hidden:
             h = layer(h).relu()
             if self.training:
-                rate = learning * DROPOUT
+                rate = learning * self.dropout
                 h = ops.where(ops.rand_like(h) < rate, 0.0, h * (1 / (1 - rate)))
         y = self.head(h)
         if not self.training:

@@ -126,7 +126,7 @@ def predicted(state: State, table: pa.Table, features: Any, skip: bool) -> dict[
     for start in range(0, len(table), step):
         tensors, valid = tensors_of(reader, table.slice(start, step), fields)
         pieces.append(with_nulls(head(passes.predict(tensors)), valid))
-    if reader.cut and (tokenizer := state.description.tokenizer):
+    if reader.cut and (tokenizer := next(x.tokenizer for x in fields if x.tokenizer)):
         warnings.warn(tokenizer.cut_message(reader.cut, len(table)), stacklevel=3)
     if unseen := unseen_in(table, fields):
         warnings.warn(unseen_message(unseen), stacklevel=3)

@@ -16,6 +16,7 @@ import sparkdl
 from sparkdl import nn, ops, optim
 from sparkdl.language.packing import pack
 from sparkdl.model.manifest import VERSION
+from tests.release import retrieval_samples
 
 ROWS, WIDE = 12, 64
 PAIRS = ["My card", ""], ["где?", "the end"]
@@ -201,6 +202,7 @@ def write(folder):
     (tabular := for_tables()).save(folder / "table-model")
     expected["table-model"] = table_scores(tabular)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    retrieval_samples.write_towers(folder)
     for checksum in folder.rglob(".*.crc"):
         checksum.unlink()
 

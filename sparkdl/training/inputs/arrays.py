@@ -12,7 +12,7 @@ from sparkdl.data import arrays_to_batches
 from sparkdl.model.state import Description
 from sparkdl.model.tokenizer import is_text
 from sparkdl.training.inputs.fields import Columns
-from sparkdl.training.objective import takes_all
+from sparkdl.training.objective import takes_all, takes_pairs
 
 _KINDS = "a Spark DataFrame, a pyarrow Table or Dataset, or a pair of NumPy arrays"
 
@@ -24,6 +24,8 @@ def named_columns(
     outputs = len(model.graph.outputs)
     if model.encodings and model.target and label == "label":
         label = list(model.target.names)
+    if label == "label" and takes_pairs(loss):
+        label = None
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0
