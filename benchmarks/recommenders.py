@@ -30,8 +30,8 @@ from benchmarks.sequences import compare
 from benchmarks.training import ENVIRONMENT, start_spark
 from benchmarks.workload import WORKERS, peak_megabytes
 from sparkdl import losses, nn, optim, zoo
+from sparkdl.data.arrays import nested
 from sparkdl.spark import NeuralRecommender, neighbours
-from sparkdl.tabular.predictions import nested
 
 K, WIDTH, TEMPERATURE, BATCH_SIZE = 10, 64, 0.1, 1024
 SETS = {

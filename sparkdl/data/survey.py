@@ -143,6 +143,11 @@ class Survey:
         for i, leaf in enumerate(self.leaves):
             if leaf.kind == "text":
                 hashes += _hashed(_checksums(columns[i])[None], i)
+            elif leaf.kind == "tags":
+                nulls = np.where(np.asarray(columns[i].is_null()), np.nan, 0.0)
+                columns[i], owners = parts.tags(columns[i])
+                sums = np.bincount(owners, np.nan_to_num(_checksums(columns[i])), len(rows))
+                hashes += _hashed((sums + nulls)[None], i)
             elif leaf.kind != "number":
                 matrix, lengths = leaf.matrix(columns[i])
                 self._extend(i, Extent.of(matrix))
@@ -211,7 +216,7 @@ class Survey:
 def _checksums(texts: pa.Array) -> NDArray[Any]:
     encoded = texts.cast(pa.large_binary()).dictionary_encode()
     sums = np.fromiter(map(zlib.crc32, encoded.dictionary.to_pylist()), np.float64)
-    return np.append(sums, np.nan)[np.asarray(encoded.indices.fill_null(-1))]
+    return np.append(sums, np.nan).take(np.asarray(encoded.indices.fill_null(-1)))
 
 
 def _hashed(matrix: NDArray[Any], salt: int) -> NDArray[Any]:

@@ -115,11 +115,11 @@ class State:
                 raise ValueError(
                     f"a model with a tokenizer needs one input, of {tokenizer.max_length} ids"
                 )
-        if description.towers:
-            _check_towers(description)
         for encoding, x in zip(description.encodings, description.graph.inputs, strict=False):
             if encoding and (x.integer or x.shape != (encoding.width,)):
                 raise ValueError(f"an encoding needs an input of {encoding.width} numbers")
+        if description.towers:
+            _check_towers(description)
         known = {each.name for each in description.graph.parameters}
         for adapter in description.adapters:
             if not known >= {adapter.weight, adapter.down, adapter.up}:

@@ -33,7 +33,7 @@ def label_leaves(schema: pa.Schema, labels: Sequence[str]) -> list[Leaf]:
     leaves = []
     for name in labels:
         kind = parts.kind_of(found := column_type(schema, name))
-        if kind in (None, "time") or pa.types.is_temporal(found):
+        if kind in (None, "time", "tags") or pa.types.is_temporal(found):
             raise DataError(
                 f"column {name!r}: expected text, numbers, booleans or lists of numbers as labels, "
                 f"got type {found}"

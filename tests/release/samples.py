@@ -129,6 +129,7 @@ def columns():
     made["nested"] = [
         {"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)
     ]
+    made["tags"] = [["x", "y"][: i % 3] for i in range(ROWS)]
     return pa.table(made | {"label": np.arange(ROWS) % 3 * 5})
 
 

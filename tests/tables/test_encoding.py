@@ -157,6 +157,14 @@ def test_structs_vectors_and_lists_are_read_by_their_parts():
         encoded(encoding, **columns | {"home": [{"city": "a"}] * 8})
 
 
+def test_a_list_of_text_marks_the_words_that_recur():
+    encoding = encoding_of(genres=[["war", "drama"], ["drama", None], ["war", "noir", "drama"], []])
+    assert encoding.numbers[0].tags == ("drama", "war")
+    ranks = encoded(encoding, genres=[["new", "war"], None, ["drama"]])[:, 2:]
+    assert ranks.tolist() == [[0, 1], [0.5, 0.5], [1, 0]]
+    assert encoded(encoding, genres=[[]])[:, 2:].tolist() == [[0, 0]]
+
+
 def test_a_vector_past_the_limit_is_refused_before_it_is_written_out():
     wide = {"type": 0, "size": 2**30, "indices": [1], "values": [1.0]}
     with pytest.raises(DataError, match="'x': expected at most 32,768 values in a row"):

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sparkdl.data import DataError
+from sparkdl.data.arrays import nested
 from sparkdl.graph import Array
 from sparkdl.model.towers import SIDES as TOWERS
 from sparkdl.spark.delivery import frame_of
@@ -28,7 +29,6 @@ from sparkdl.spark.ml.recommender_params import RecommenderParams
 from sparkdl.spark.resources import choose_workers
 from sparkdl.spark.scoring import arrays_of
 from sparkdl.spark.turns import turn
-from sparkdl.tabular.predictions import nested
 from sparkdl.tabular.recommending import ROWS_A_SHARD, Catalogue, Settings, towers_of
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import TrainConfig

@@ -126,7 +126,7 @@ class TabularEstimator(ml.Estimator[Any], TabularParams, Persistent):
             history = train(model, source, config)
         fitted = self._fitted(model)._resetUid(self.uid)
         fitted.history = history
-        return self._copyValues(fitted)  # type: ignore[return-value]
+        return self._copyValues(fitted)
 
 
 @with_accessors
