@@ -1,4 +1,4 @@
-"""JPEG and PNG bytes, and Spark's image struct, as (C, H, W) bytes: grey, RGB or RGBA."""
+"""Image files, and Spark's image struct, as (C, H, W) values from 0 to 255: grey, RGB or RGBA."""
 
 import io
 import re
@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, Image, ImageFile
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.GifImagePlugin import GifImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from sparkdl.data import kinds
 from sparkdl.data.cells import Cells
@@ -19,9 +25,13 @@ LARGEST_FILE = 2**28  # bytes
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SPARK_MODES = {1: "L", 3: "BGR", 4: "BGRA"}
-_FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {
-    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    b"\x89PNG": PngImagePlugin.PngImageFile,
+_FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {  # by how a file begins
+    b"\xff\xd8\xff": JpegImageFile,
+    b"\x89PNG": PngImageFile,
+    rb"BM.{4}\0{4}": BmpImageFile,
+    rb"GIF8[79]a": GifImageFile,
+    rb"II[*+]\0|MM\0[*+]": TiffImageFile,
+    rb"RIFF.{4}WEBP": WebPImageFile,
 }
 _EXIF_SEGMENT = re.compile(rb"(\xff\xe1..)Exif", re.DOTALL)
 _UPRIGHT = {  # by EXIF orientation
@@ -36,18 +46,24 @@ _UPRIGHT = {  # by EXIF orientation
 # Pillow brings a PNG's samples to 8 bits. These are by its names for how they are stored.
 _STRETCHED_BY = {"L;2": 85, "L;4": 17}
 _CUT_SHORT = ("LA;16B", "RGB;16B", "RGBA;16B")
+_LUMA = 0.299, 0.587, 0.114
 
 
 def decode(column: pa.Array, field: Field, report: Report) -> Cells:
-    """Each image brought to the field's shape. An int64 field is a mask: its values are classes."""
+    """Each image brought to the field's shape. An int64 field is a mask: its values are classes.
+
+    The values are bytes, or floats if an image has finer levels.
+    """
     channels, height, width = field.image
-    pixels = np.zeros((len(column), *field.shape), dtype=np.uint8)
-    planes = field.channels_first(pixels)
+    pixels: NDArray[Any] = np.zeros((len(column), *field.shape), dtype=np.uint8)
     for row, value in enumerate(kinds.plain(column)):
         try:
-            planes[row] = _fit(_load(value), channels, (width, height), field.dtype == "int64")
+            planes = _fit(_load(value), channels, (width, height), field.dtype == "int64")
         except DataError as error:
             report(np.array([row]), str(error))
+        else:
+            pixels = pixels.astype(np.promote_types(pixels.dtype, planes.dtype), copy=False)
+            field.channels_first(pixels)[row] = planes
     shapes = np.tile(field.shape, (len(column), 1))
     return Cells(pa.array(pixels.ravel()), np.full(len(column), field.size), shapes)
 
@@ -76,15 +92,17 @@ def _from_file(buffer: pa.Buffer) -> Image.Image:
     if buffer.size > LARGEST_FILE:
         raise DataError(f"expected an image of at most {LARGEST_FILE:,} bytes, got {buffer.size:,}")
     data = buffer.to_pybytes()
-    reader = next((each for magic, each in _FORMATS.items() if data.startswith(magic)), None)
+    reader = next((x for magic, x in _FORMATS.items() if re.match(magic, data, re.DOTALL)), None)
     if reader is None:
         found = f"{len(data):,} bytes that begin {data[:12]!r}"
-        raise DataError(f"expected a JPEG or PNG image, got {found}")
+        raise DataError(f"expected a BMP, GIF, TIFF, WebP, JPEG or PNG image, got {found}")
     try:
         image = _open(reader, data)
         _check_size(image.height, image.width)
-        image.info["stored as"] = image.tile[0][3]
+        form = image.info["stored as"] = image.tile[0][3] if reader is PngImageFile else None
         image.load()
+        if form in _CUT_SHORT[1:]:
+            image.info["low bytes"] = _upright(_low_bytes(data))
     except (DataError, MemoryError):
         raise
     except Exception as error:  # Pillow's parsers raise many kinds
@@ -101,6 +119,15 @@ def _open(reader: type[ImageFile.ImageFile], data: bytes) -> ImageFile.ImageFile
             raise
     image = reader(io.BytesIO(_EXIF_SEGMENT.sub(rb"\1Skip", data)))
     image.info["exif"] = data[segment.end(1) :][: 2**16]
+    return image
+
+
+def _low_bytes(png: bytes) -> Image.Image:
+    """Of 16-bit colours Pillow keeps the high bytes. Told the other byte order, it keeps the low."""
+    image = PngImageFile(io.BytesIO(png))
+    *place, form = image.tile[0]
+    image.tile = [(*place, str(form).replace("16B", "16L"))]  # type: ignore[list-item]
+    image.load()
     return image
 
 
@@ -135,13 +162,28 @@ def _check_size(height: int, width: int) -> None:
 def _fit(image: Image.Image, channels: int, size: tuple[int, int], mask: bool) -> NDArray[Any]:
     if mask and channels == 1:
         image = _classes(image)
-    elif image.mode.startswith("I"):  # 16 bits, which Pillow's conversion would clip
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode[0] in "IF" or "low bytes" in image.info:
+        planes = _fine_planes(image, channels, size)
+        return planes.astype(np.uint8) if mask else planes
     elif "transparency" in image.info:
         image = image.convert("RGBA")
     resampling = Image.Resampling.NEAREST if mask else Image.Resampling.BILINEAR
     pixels = np.asarray(image.convert(MODES[channels]).resize(size, resampling))
     return np.atleast_3d(pixels).transpose(2, 0, 1)
+
+
+def _fine_planes(image: Image.Image, channels: int, size: tuple[int, int]) -> NDArray[Any]:
+    """Levels that Pillow's conversion would clip or merge. 65,535 becomes 255, and floats stay."""
+    levels = np.atleast_3d(np.asarray(image, np.float32))
+    if "low bytes" in image.info:
+        levels = levels * 256 + np.asarray(image.info["low bytes"])
+    planes = list(levels.transpose(2, 0, 1) / (1 if image.mode == "F" else 257))
+    if channels == 1:
+        planes = [np.average(planes[:3], axis=0, weights=_LUMA) if planes[1:] else planes[0]]
+    else:
+        planes = [*(planes if planes[1:] else planes * 3), np.full_like(planes[0], 255)][:channels]
+    images = (Image.fromarray(each.astype(np.float32)) for each in planes)
+    return np.stack([each.resize(size, Image.Resampling.BILINEAR) for each in images])
 
 
 def _classes(image: Image.Image) -> Image.Image:

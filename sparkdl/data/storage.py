@@ -1,5 +1,6 @@
 """Growing buffers of fixed-width rows, which move to disk when they outgrow their memory."""
 
+import copy
 import os
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from sparkdl.data.cells import ranges
 
 _LONGEST_READ = 2**29  # bytes, plus one row; the system cuts a read short at 2 GiB
+_WIDENED_AT_ONCE = 2**20  # values
 
 
 class RowBuffer:
@@ -46,6 +48,20 @@ class RowBuffer:
             self._memory += data
         else:
             self._storage.write(self._file, data)
+
+    def widen(self, dtype: DTypeLike) -> None:
+        """Converts the rows so far, if their type cannot hold values of `dtype`."""
+        if np.can_cast(dtype, self._matrix.dtype):
+            return
+        narrow, width = copy.copy(self), self._matrix.shape[1]
+        narrow.seal()
+        self.rows = self.checksum = 0
+        self._matrix = np.empty((0, width), np.promote_types(dtype, narrow._matrix.dtype))
+        self._row_bytes, self._memory, self._file = width * self._matrix.itemsize, bytearray(), None
+        step = max(1, _WIDENED_AT_ONCE // width)
+        for start in range(0, narrow.rows, step):
+            self.append(narrow.take(np.arange(start, min(start + step, narrow.rows))))
+            self._storage.keep_to_budget()
 
     def spill(self, file: int) -> None:
         self._storage.write(file, memoryview(self._memory))

@@ -17,6 +17,7 @@ class DenseStore:
         self._matrix = storage.buffer(first.matrix.dtype, first.width)
 
     def append(self, block: Block) -> None:
+        self._matrix.widen(block.matrix.dtype)  # a 16-bit image may follow 8-bit ones
         self._matrix.append(block.matrix)
 
     def write(self, rows: NDArray[Any], out: NDArray[Any]) -> None:

@@ -65,19 +65,27 @@ def colour(index: int) -> str:
 
 
 def chart(
-    title: str, lines: Sequence[Line], from_zero: bool = False, key: bool = False
+    title: str,
+    lines: Sequence[Line],
+    from_zero: bool = False,
+    key: bool = False,
+    shares: tuple[str, str] | None = None,
 ) -> Chart | None:
-    """The lines against the step, unless none has a point."""
+    """The lines against the step, unless none has a point.
+
+    With `shares`, which are our own names for them, both axes go from 0 to 1.
+    """
     drawn = [(line, points) for line in lines if len(points := line.points())]
     if not drawn:
         return None
     with _STYLING, matplotlib.style.context(["default", _STYLE]):
-        document = minidom.parseString(_drawing(drawn, from_zero))
+        document = minidom.parseString(_drawing(drawn, from_zero, shares))
     groups = {group.getAttribute("id"): group for group in document.getElementsByTagName("g")}
     for i, (line, points) in enumerate(drawn):
         group = groups[f"curve-{i}"]
         dots = zip(group.getElementsByTagName("use"), points.tolist(), strict=False)
-        hints = {dot: f"{line.name}: {spelled(y)} at step {spelled(x)}" for dot, (x, y) in dots}
+        at = f"at {shares[0] if shares else 'step'}"
+        hints = {dot: f"{line.name}: {spelled(y)} {at} {spelled(x)}" for dot, (x, y) in dots}
         for element, hint in {group: line.name, **hints}.items():
             tooltip = element.appendChild(document.createElement("title"))
             tooltip.appendChild(document.createTextNode(hint))
@@ -85,7 +93,7 @@ def chart(
     return Chart(title, groups["figure"].toxml(), [line for line, _ in drawn if key])
 
 
-def _drawing(drawn: Sequence[tuple[Line, NDArray[np.float64]]], from_zero: bool) -> str:
+def _drawing(drawn: Sequence[tuple[Line, NDArray[np.float64]]], from_zero: bool, shares: tuple[str, str] | None) -> str:
     figure = Figure((480 / 72, 230 / 72), frameon=False, gid="figure")
     axes = figure.add_axes((0.13, 0.12, 0.83, 0.84), frameon=False)
     for i, (line, points) in enumerate(drawn):
@@ -100,6 +108,11 @@ def _drawing(drawn: Sequence[tuple[Line, NDArray[np.float64]]], from_zero: bool)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND, integer=True))
     axes.xaxis.set_major_formatter(lambda step, _: spelled(step) if step else "step 0")
     axes.yaxis.set_major_formatter(lambda value, _: spelled(value))
+    if shares:
+        axes.set_position((0.13, 0.2, 0.83, 0.76))
+        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=shares[0], ylabel=shares[1])
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
     axes.tick_params(bottom=False, left=False, pad=5)
     axes.grid(axis="y", color="gray", alpha=0.22, clip_on=False)
     text = io.StringIO()

@@ -15,9 +15,11 @@ INTERRUPTED = 130
 _HOMES = {"init": "cli.init", "check": "cli.check", "doctor": "cli.doctor"}
 
 
-def main(arguments: Sequence[str]) -> int:
+def main(arguments: Sequence[str], in_process: bool = False) -> int:
+    """`in_process`, the job reads its rows itself, and starts no Spark."""
     options = vars(parser().parse_args(arguments))
     name = options.pop("command")
+    options |= {"in_process": True} if in_process else {}
     # These print the JVM's stack for an error that is then raised too.
     for logger in "DataFrameQueryContextLogger", "SQLQueryContextLogger":
         logging.getLogger(logger).disabled = True

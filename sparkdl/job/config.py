@@ -15,6 +15,8 @@ from sparkdl.job.document import read_document
 from sparkdl.job.schema import DataSection, ModelSection, validate
 from sparkdl.optim.config import from_config as optimizer_from_config
 
+TABLE = "table"  # as a network's name, the one of `fit_table`
+
 
 class ModelConfig(ModelSection, frozen=True):
     folder: Path  # what a path in `network` is relative to
@@ -30,6 +32,9 @@ class Config:
     relative_places: dict[str, str]  # those that the job writes to, by key, as they were given
     escape_formulas: bool  # in the CSV files that `predict` writes
     layer: str | None  # whose output `predict` writes, in place of the network's
+    probabilities: bool  # whether `predict` adds each class's
+    plain_numbers: bool  # whether it writes an output of one value as a number, and not a list
+    optimizer_changes: dict[str, Any]  # to the one that a table's network gets
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -39,8 +44,13 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
         tables = validate(document)
         data, output = tables.data, tables.output
         training = _training(tables.training.given(), folder)
-        if tables.optimizer is not None:
+        changes = {}
+        if tables.model.network == TABLE and "name" not in (tables.optimizer or {}):
+            changes = tables.optimizer or {}
+        elif tables.optimizer is not None:
             training["optimizer"] = optimizer_from_config(tables.optimizer)
+        if tables.model.network == TABLE and "features" not in data.given():
+            data = data.model_copy(update={"features": (("*",),)})
         sources = {"train": data.train, "validation": data.validation}
         return Config(
             data.model_copy(update={key: locate(at, folder) for key, at in sources.items() if at}),
@@ -51,6 +61,9 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             _relative_places(document),
             output.escape_formulas,
             output.layer,
+            output.probabilities,
+            output.plain_numbers,
+            changes,
         )
 
 

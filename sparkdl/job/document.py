@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sparkdl.spark.sources.text import decode
+from sparkdl.files.text import decode
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -60,7 +60,11 @@ def _apply(document: dict[str, Any], override: str) -> None:
         table = table.setdefault(part, {})
         if not isinstance(table, dict):
             raise ValueError(f"--set {key}: expected {part} to be a table, got {table!r}")
+    table[name] = value_of(text)
+
+
+def value_of(text: str) -> Any:
     try:
-        table[name] = tomllib.loads(f"value = {text}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        table[name] = text.strip()  # The shell has already taken the quotes off.
+        return text.strip()  # The shell has already taken the quotes off.

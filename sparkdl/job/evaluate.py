@@ -4,35 +4,39 @@ import inspect
 from pathlib import Path
 
 import sparkdl
-from sparkdl.job import rows, traced_loss
-from sparkdl.job.config import Config, locate
+from sparkdl.job import rows, table, traced_loss
+from sparkdl.job.config import TABLE, Config, locate, require_existing
 from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory, to_json
-from sparkdl.spark.session import job_session
 
 
-def run(config: Config, data: str | None = None) -> None:
+def run(config: Config, data: str | None = None, in_process: bool = False) -> None:
     """Prints the loss and metrics on `data`, or on the rows that training validated with."""
     directory = RunDirectory(config.output)
     model = trained_model(config.model, directory)
-    fraction = None
     if data is not None:
-        source = rows.describe(config, model, "DATA", locate(data, Path.cwd()))
-    elif config.data.validation is not None:
-        source = rows.describe(config, model, "data.validation", config.data.validation)
-    elif (fraction := config.data.validation_fraction) is not None:
-        source = rows.describe(config, model, "data.train", config.data.train)
-    else:
-        raise ValueError("the configuration has no validation rows, so name some after CONF.toml")
-
+        require_existing("DATA", data := locate(data, Path.cwd()))
     shared = inspect.signature(sparkdl.evaluate).parameters
-    given = traced_loss.arguments(config, directory)
+    given = table.evaluation_defaults(model) | traced_loss.arguments(config, directory)
     arguments = {name: x for name, x in given.items() if name in shared}
-    with job_session(f"sparkdl evaluate {directory.name}") as spark:
-        labelled = rows.read(spark, source)
-        if fraction is not None:
-            _, labelled = rows.hold_out(labelled, fraction, config.data.validation_seed)
+    with rows.session(f"sparkdl evaluate {directory.name}", in_process) as spark:
+        if data is None:
+            labelled = _validation_rows(spark, rows.with_image_parts(spark, config), model)
+        else:
+            labelled = rows.read(spark, rows.describe(config, model, "DATA", data))
         result = sparkdl.evaluate(
             model, labelled.frame, **labelled.column_arguments(model), **arguments
         )
     print(to_json(result))
+
+
+def _validation_rows(spark: rows.Session, config: Config, model: sparkdl.Model) -> rows.SourceFrame:
+    data = config.data
+    if data.validation is not None:
+        return rows.read(spark, rows.describe(config, model, "data.validation", data.validation))
+    if data.validation_fraction is None:
+        raise ValueError("the configuration has no validation rows, so name some after CONF.toml")
+    # The hash that holds a row out is of its values, so they must have the types of training.
+    as_trained = None if config.model.network == TABLE else model
+    everything = rows.read(spark, rows.describe(config, as_trained, "data.train", data.train))
+    return rows.hold_out(everything, data.validation_fraction, data.validation_seed)[1]

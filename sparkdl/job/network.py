@@ -6,28 +6,30 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sparkdl
 from sparkdl import _checks, nn, zoo
 from sparkdl._locations import is_uri
 from sparkdl.interop import is_torch_module
-from sparkdl.job import rows
-from sparkdl.job.config import Config, ModelConfig, locate
+from sparkdl.job import rows, table
+from sparkdl.job.config import TABLE, Config, ModelConfig, locate
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.user_code import blamed_on, import_network, load_function, named_function
 from sparkdl.model.state import DTYPES
-from sparkdl.spark.frames import SparkSource
 from sparkdl.training.inputs.pytorch import imported
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _ZOO = "zoo:"
 
 
 def initial_model(config: ModelConfig) -> Any:
-    """The model to start training from, or a PyTorch module, which waits for `with_data`."""
+    """The model to start training from, or a PyTorch module, which waits for `with_data`.
+
+    A table's own network is None, since it follows from the rows.
+    """
+    if config.network == TABLE:
+        table.check_model(config)
+        return None
     if function := named_function(config.network, config.folder):
         network = _call_in_file(*function, config)
         if isinstance(network, sparkdl.Model):
@@ -41,18 +43,18 @@ def initial_model(config: ModelConfig) -> Any:
     if is_uri(path) or Path(path).is_dir():
         return _as_stored(sparkdl.load(path), config)
     raise ValueError(
-        'model.network: expected "FILE.py:FUNCTION", "zoo:NAME", an .onnx file '
+        'model.network: expected "table", "FILE.py:FUNCTION", "zoo:NAME", an .onnx file '
         f"or a saved model's folder, got {config.network!r}"
     )
 
 
-def with_data(network: Any, config: Config, spark: "SparkSession") -> sparkdl.Model:
+def with_data(network: Any, config: Config, spark: rows.Session) -> sparkdl.Model | None:
     """What `initial_model` gave, as a model. A PyTorch module is imported for the training rows."""
-    if isinstance(network, sparkdl.Model):
+    if network is None or isinstance(network, sparkdl.Model):
         return network
     wanted = rows.describe(config, None, "data.train", config.data.train)
     found = rows.read(spark, replace(wanted, skip_invalid=True))  # training checks each row
-    with closing(SparkSource([found.frame])) as source:
+    with closing(found.source()) as source:
         source.select(found.columns.features)
         return imported(
             network,

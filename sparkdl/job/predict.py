@@ -1,36 +1,86 @@
 """The scoring job."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import pyarrow.compute as pc
+
+import sparkdl
 from sparkdl._credentials import without_credentials
+from sparkdl.data.encoder import unseen_message
+from sparkdl.files.columns import folded
+from sparkdl.files.formats import TABLE_PREFIX, check_destination
 from sparkdl.job import rows
 from sparkdl.job.config import Config, locate
 from sparkdl.job.destination import check_replaceable
 from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory
-from sparkdl.spark import score, sources
-from sparkdl.spark.session import job_session
+from sparkdl.spark import predicting, score
+
+MOST_PROBABILITY_COLUMNS = 1000
 
 
-def run(config: Config, data: str, output: str, overwrite: bool = False) -> None:
+def run(
+    config: Config,
+    data: str,
+    output: str,
+    overwrite: bool = False,
+    probabilities: bool = False,
+    in_process: bool = False,
+) -> None:
     """Writes each row of `data` to `output`, with a column `prediction`."""
     directory = RunDirectory(config.output)
     model = trained_model(config.model, directory)
     if config.layer:
+        if probabilities:
+            raise ValueError("--probabilities: output.layer is set, and a layer's output has none")
         model = model.extract(config.layer)
-    source = rows.unlabelled(rows.describe(config, model, "DATA", locate(data, Path.cwd())))
+    source = rows.unlabelled(rows.describe(config, model, "DATA", locate(data, Path.cwd())), model)
     destination = locate(output, Path.cwd())
-    sources.check_destination(destination)
+    to_table = destination.startswith(TABLE_PREFIX)
+    spread = check_destination(destination) == "csv" and not to_table
     replacing = check_replaceable(destination, source.location, overwrite)
-    with job_session(f"sparkdl predict {directory.name}") as spark:
+    with rows.session(f"sparkdl predict {directory.name}", in_process) as spark:
         unscored = rows.read(spark, replace(source, keep_cells=True))
-        scored = score(
-            model,
-            unscored.frame,
-            features=unscored.column_arguments(model)["features"],
-            handle_invalid=config.training.get("handle_invalid", "error"),
-        )
-        sources.write(sources.as_written(scored), destination, replacing, config.escape_formulas)
-    folder = "" if destination.startswith("table:") else "the folder "
+        scored = _scored(config, model, unscored, probabilities)
+        if len(scored.names) - len(unscored.names) > 1:
+            wanted = probabilities or config.probabilities
+            scored = _arranged(scored, model, wanted, spread)
+        elif probabilities:
+            raise ValueError("--probabilities: expected a model of classes; this one has none")
+        scored.write(destination, replacing, config.escape_formulas)
+    folder = "" if to_table else "the folder "
     print(f"The predictions are in {folder}{without_credentials(destination)}")
+
+
+def _scored(
+    config: Config, model: sparkdl.Model, found: rows.SourceFrame, probabilities: bool
+) -> rows.SourceFrame:
+    """Without a setting that asks for more, the prediction is the network's bare output."""
+    table = rows.encoding_of(model) is not None
+    decoded = table or probabilities or config.probabilities or config.plain_numbers
+    scoring: Any = sparkdl.predict if decoded and not config.layer else score
+    features = found.column_arguments(model)["features"]
+    handle_invalid = config.training.get("handle_invalid", "error")
+    scored = scoring(model, found.frame, features=features, handle_invalid=handle_invalid)
+    if table and not found.in_process and (counts := predicting.unseen(model, found.frame, features)):
+        warnings.warn(unseen_message(counts), stacklevel=1)
+    return replace(found, frame=scored)
+
+
+def _arranged(
+    scored: rows.SourceFrame, model: sparkdl.Model, wanted: bool, spread: bool
+) -> rows.SourceFrame:
+    """A cell of a CSV file holds no list, so there each class gets a column of its own."""
+    names = [f"probability_{name}" for name in model.class_names or range(model.output_shape[0])]
+    distinct = len({*map(folded, [*names, *scored.names])}) == len(names) + len(scored.names)
+    if wanted and not (spread and distinct and 1 < len(names) <= MOST_PROBABILITY_COLUMNS):
+        return scored
+    frame, listed = scored.frame, scored.frame["probability"]
+    for i, name in enumerate(names if wanted and scored.in_process else ()):
+        frame = frame.append_column(name, pc.list_element(listed, i))
+    if wanted and not scored.in_process:
+        frame = frame.withColumns({name: listed[i] for i, name in enumerate(names)})
+    return replace(scored, frame=frame.drop("probability"))

@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 
 import sparkdl
 from sparkdl import _checks
-from sparkdl.spark.sources import FORMATS, ColumnSpec, CsvOptions
+from sparkdl.files.columns import ColumnSpec
+from sparkdl.files.formats import FORMATS
+from sparkdl.files.spec import CsvOptions
 
 # The arguments of `fit` that the job fills in from its other tables, or itself.
 _SUPPLIED = {"model", "data", "validation", "features", "label", "weight", "optimizer"}
@@ -92,6 +94,7 @@ class DataSection(_Section, frozen=True):
     weight: Text | None = None
     label_as_text: Flag = False
     format: pydantic.SkipValidation[str | None] = None  # `_check` lists the choices
+    types_from: pydantic.SkipValidation[str | None] = None
     csv: Annotated[CsvOptions, _object(CsvOptions)] = CsvOptions()
 
     @property
@@ -104,6 +107,8 @@ class DataSection(_Section, frozen=True):
             raise ValueError("has both validation and validation_fraction; keep one")
         if self.format is not None:
             _checks.choice("format", self.format, FORMATS)
+        if self.types_from is not None:
+            _checks.choice("types_from", self.types_from, ("all rows", "first rows"))
         return self
 
 
@@ -120,6 +125,8 @@ class OutputSection(_Section, frozen=True):
     mlflow: Text | None = None
     escape_formulas: Flag = True
     layer: Text | None = None
+    probabilities: Flag = False
+    plain_numbers: Flag = False
 
 
 _TrainingSection = _table_of(

@@ -4,7 +4,7 @@ from typing import Any
 
 import sparkdl
 from sparkdl._credentials import without_credentials
-from sparkdl.job import rows, traced_loss
+from sparkdl.job import rows, table, traced_loss
 from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model, with_data
 from sparkdl.job.recording.recorder import RunRecorder
@@ -12,38 +12,33 @@ from sparkdl.job.recording.settings import resolved
 from sparkdl.job.run_directory import RunDirectory
 from sparkdl.job.user_code import training_arguments
 from sparkdl.model import state_of
-from sparkdl.spark.session import job_session
 from sparkdl.spark.submission import in_cluster_mode
 from sparkdl.training.objective import Objective, takes_all
 
 
-def run(config: Config, overwrite: bool = False) -> None:
-    data, directory = config.data, RunDirectory(config.output)
+def run(config: Config, overwrite: bool = False, in_process: bool = False) -> None:
+    directory = RunDirectory(config.output)
 
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
     network, arguments = initial_model(config.model), training_arguments(config)
     if isinstance(network, sparkdl.Model):
-        _check_loss(network, arguments, len(data.columns.labels))
+        _check_loss(network, arguments, len(config.data.columns.labels))
     rows.of_training(config, None)
     recorder = RunRecorder(directory, resolved(config), overwrite, config.mlflow)
 
-    with recorder, job_session(f"sparkdl train {directory.name}") as spark:
+    with recorder, rows.session(f"sparkdl train {directory.name}", in_process) as spark:
+        config = rows.with_image_parts(spark, config)
         model = with_data(network, config, spark)
-        sources = rows.of_training(config, model)
-        training, validation = rows.read(spark, sources["data.train"]), None
-        if data.validation is not None:
-            validation = rows.read_like(spark, sources["data.validation"], training)
-        elif data.validation_fraction is not None:
-            training, validation = rows.hold_out(
-                training, data.validation_fraction, data.validation_seed
-            )
+        training, validation = rows.to_train(spark, config, model)
+        if model is None:
+            model, chosen = table.default_model(config, training, recorder.on_log)
+            arguments = chosen | arguments
         traced = recorder.train(
             model,
             training.frame,
             validation=None if validation is None else validation.frame,
-            **training.column_arguments(model),
-            **arguments,
+            **arguments | training.column_arguments(model),
         )
         traced_loss.save(config, directory, traced)
     if recorder.status["state"] == "stopped":

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image, ImageOps
 
-from sparkdl.data import Augment, DataError, Field, arrays_to_batches, row_shape
+from sparkdl.data import Augment, DataError, Field, ShardBuilder, arrays_to_batches, row_shape
 from tests.data.tables import batch, build, fill, read
 
 RGBA = np.random.default_rng(0).integers(0, 256, (4, 6, 4), dtype=np.uint8)
@@ -68,6 +68,26 @@ def test_other_sizes_and_modes_keep_their_colour():
 def test_sixteen_bits_are_scaled_and_not_clipped():
     data = batch(x=[encoded(GREY.astype(np.uint16) * 257)])
     np.testing.assert_array_equal(read(data, Field(("x",), (4, 6), "float32"))[0], GREY)
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 3)])
+@pytest.mark.parametrize("memory", [None, 0])
+def test_sixteen_bits_keep_their_levels_also_after_pictures_of_eight(shape, memory):
+    levels = np.random.default_rng(0).integers(0, 4096, shape)
+    fine = png_of(levels, 16, colour_type=2 * (len(shape) - 2))
+    builder = ShardBuilder([COLOUR], skip_invalid=False, memory=memory, spill_dirs=[])
+    for file in encoded(RGB), fine, encoded(RGB):
+        builder.add(batch(x=[file]))
+    with builder.finish() as shard:
+        shard.fill([found := np.empty((3, 3, 4, 6), np.float32)], 0, 3)
+    expected = [RGB, np.broadcast_to(np.atleast_3d(levels), RGB.shape) / 257, RGB]
+    np.testing.assert_allclose(found.transpose(0, 2, 3, 1), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["BMP", "GIF", "TIFF", "WEBP"])
+def test_other_formats_keep_their_pixels(kind):
+    data = batch(x=[file := encoded(RGB, kind, lossless=True), file[:40]])
+    np.testing.assert_array_equal(read(data, COLOUR, skip_invalid=True), [RGB.transpose(2, 0, 1)])
 
 
 def test_a_photograph_is_turned_upright():

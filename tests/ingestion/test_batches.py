@@ -16,7 +16,7 @@ from sparkdl.data import Field
 from sparkdl.job.recording import findings
 from sparkdl.spark import batches, score, udf
 from sparkdl.spark.ml.screening import screened
-from sparkdl.spark.sources import arrow_ipc
+from sparkdl.spark.sources import arrow_files
 from sparkdl.training.config import TrainConfig
 
 ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
@@ -96,7 +96,7 @@ def test_an_arrow_files_rows_go_to_spark_in_pieces(monkeypatch):
     table = pa.table({"x": [b"a"] * 50 + [b"b" * 900] * 8 + [b"c" * 5000]})
     feather.write_feather(table, file := io.BytesIO())
     contents = pa.record_batch({"path": ["rows.arrow"], "content": [file.getvalue()]})
-    sent = list(arrow_ipc._rows(table.schema, [contents]))
+    sent = list(arrow_files._rows("arrow", table.schema, False, [contents]))
     assert all(each.nbytes <= 2000 for each in sent[:-1])
     assert len(sent[-1]) == 1
     assert pa.Table.from_batches(sent) == table

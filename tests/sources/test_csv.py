@@ -2,9 +2,12 @@ import gzip
 
 import pytest
 
-from sparkdl.spark.sources import ColumnSpec, CsvOptions
-from sparkdl.spark.sources.csv_layout import find_layout
-from sparkdl.spark.sources.csv_rows import HEAD_BYTES, HEAD_LINES
+from sparkdl.files.csv_layout import HEAD_LINES
+from sparkdl.spark.sources import CsvOptions
+from sparkdl.spark.sources.csv_files import HEAD_BYTES
+from tests.files.conftest import read_rows
+
+FIRST_ROWS = {"all_rows": False, "categories": False, "gaps": False}
 
 FEATURES = ("größe", "price.net")
 ROWS = [(-2.25, 20.0, "blue"), (1.5, 1234.5, "grün")]
@@ -36,6 +39,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(read, tmp_path, habit):
     path = tmp_path / "rows [copy 2].CSV"
     path.write_bytes(SAVED[habit])
     assert read(path, FEATURES) == ROWS
+    assert sorted(read_rows(None, path, FEATURES)) == ROWS
 
 
 def test_a_folder_of_packed_files_each_with_its_header(read, tmp_path):
@@ -97,22 +101,27 @@ def test_an_endless_line_is_refused(read, tmp_path):
         read(path)
 
 
-def layout_of(text, features=("x",)):
-    return find_layout(text.encode(), CsvOptions(), ColumnSpec((features,), ("label",)))
+@pytest.fixture(params=[FIRST_ROWS, {}], ids=["first rows", "all rows"])
+def rows_of(request, tmp_path):
+    def rows_of(text, features=("x",)):
+        (tmp_path / "rows.csv").write_text(text, "utf-8")
+        return read_rows(None, tmp_path / "rows.csv", features, **request.param)
+
+    return rows_of
 
 
 @pytest.mark.parametrize(
-    ("text", "decimal"),
+    ("text", "number"),
     [
-        ("x,label\n1.234,0", "."),
-        ("x;label\n1.234;0\n0.5;1", "."),
-        ("x;label\n1.234;0\n0,5;1", ","),
-        ("x\tlabel\n0,234\t0", ","),
-        ("x|label\n1\xa0234,5|0", ","),
+        ("x,label\n1.234,0", 1.234),
+        ("x;label\n1.234;0\n0.5;1", 1.234),
+        ("x;label\n1.234;0\n0,5;1", 1234),
+        ("x\tlabel\n0,234\t0", 0.234),
+        ("x|label\n1\xa0234,5|0", 1234.5),
     ],
 )
-def test_the_decimal_mark_is_told_by_the_numbers(text, decimal):
-    assert (layout_of(text).decimal or ".") == decimal
+def test_the_decimal_mark_is_told_by_the_numbers(rows_of, text, number):
+    assert rows_of(text)[0] == (number, 0)
 
 
 @pytest.mark.parametrize(
@@ -122,20 +131,18 @@ def test_the_decimal_mark_is_told_by_the_numbers(text, decimal):
         ('x,label\n"1,234",0', "numbers such as '1,234'; set data.csv.decimal"),
         ("x,lable\n1,0", "data.label: .* did you mean 'lable'"),
         ("1,0\n2,1", "expected one of the columns '1', '0', got 'label'"),
-        ("x,x,label\n1,2,0", "2 columns are called 'x'"),
+        ("x,x,label\n1,2,0", "columns 1 and 2 are called 'x' and 'x'"),
         ("\n\n", "got an empty file"),
         ("PK\x03\x04\0\0", "name its encoding in data.csv.encoding"),
     ],
 )
-def test_an_ambiguous_or_wrong_file_is_refused_with_its_cause(text, message):
+def test_an_ambiguous_or_wrong_file_is_refused_with_its_cause(rows_of, text, message):
     with pytest.raises(ValueError, match=message):
-        layout_of(text)
+        rows_of(text)
 
 
-def test_a_pattern_finds_the_header_below_a_title():
-    layout = layout_of("pixels of May\np1,p2,label\n1,2,cat", features=("p*",))
-    assert layout.names == ["p1", "p2", "label"]
-    assert layout.numeric == {"p1", "p2"}
+def test_a_pattern_finds_the_header_below_a_title(rows_of):
+    assert rows_of("pixels of May\np1,p2,label\n1,2,cat", ("p*",)) == [(1, 2, "cat")]
 
 
 def test_a_feature_may_be_text_only_for_a_model_that_takes_categories(read, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,8 +10,8 @@ from sparkdl import optim
 from sparkdl.job.cli.init.proposal import propose
 from sparkdl.job.config import load_config
 from sparkdl.spark import sources
-from sparkdl.spark.profile import Profile
-from sparkdl.spark.sources.csv_rows import HEAD_LINES
+from sparkdl.files.csv_layout import HEAD_LINES
+from sparkdl.job.cli.init.profile import Profile
 from tests.job.conftest import job
 from tests.texts import sentences, text_model
 
@@ -124,5 +125,9 @@ NUMBERS = [Profile(name, "number", "double") for name in "wxyz"]
     ids=["pair", "remarks", "categories", "names", "names and sentences", "headlines"],
 )
 def test_which_columns_are_taken_for_sentences(others, texts, left_out):
-    chosen = propose(500, Profile("label", "text", "string", distinct=2), others, None)
+    def measure(names):
+        unique = {each.name: "it is an id" for each in others if each.distinct == 500}
+        return SimpleNamespace(names=set(names) - set(unique)), unique
+
+    chosen = propose(500, Profile("label", "text", "string", distinct=2), others, None, measure)
     assert ([each.name for each in chosen.texts], list(chosen.left_out)) == (texts, left_out)

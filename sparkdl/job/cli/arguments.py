@@ -22,7 +22,8 @@ _SPARK_OPTIONS = {
 }
 _ABOUT_SPARK = """
 spark-submit's options are passed on: --master, --conf, --archives, --properties-file and the
-rest. With none that names a cluster, Spark runs on this machine."""
+rest. With none that names a cluster, Spark runs on this machine. With none at all, a small
+table on this machine needs no Spark."""
 
 _FIRST_STEPS = """examples:
   sparkdl demo
@@ -85,7 +86,7 @@ def parser() -> argparse.ArgumentParser:
 
     init = add(
         "init",
-        "Write train.toml and network.py to suit your data.",
+        "Write train.toml to suit your data.",
         "sales.csv --label churned --exclude refund",
         "photos/ --output pets",
     )
@@ -127,6 +128,9 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("data", metavar="DATA", help="the rows to score")
     predict.add_argument(
         "output", metavar="OUTPUT", help="a new folder (.parquet, .orc, .jsonl, .csv) or table:NAME"
+    )
+    predict.add_argument(
+        "--probabilities", action="store_true", help="add the probability of each class"
     )
     predict.add_argument("--overwrite", action="store_true", help="replace earlier predictions")
 

@@ -10,14 +10,12 @@ import sparkdl
 from sparkdl import optim
 from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.runner import Runner
-from sparkdl.job import rows
+from sparkdl.job import rows, table
 from sparkdl.job.config import Config
 from sparkdl.job.network import initial_model, with_data
 from sparkdl.job.user_code import training_arguments
 from sparkdl.model import state_of
-from sparkdl.spark.frames import SparkSource
 from sparkdl.spark.resources import choose_workers
-from sparkdl.spark.session import job_session
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.workers.pool import SkippedValidationRows
 
@@ -34,34 +32,43 @@ _TRIAL: dict[str, Any] = {
 }
 
 
-def run(config: Config) -> None:
+def run(config: Config, in_process: bool = False) -> None:
     network = initial_model(config.model)
     rows.of_training(config, None)  # refuses a missing file before Spark starts
 
-    with job_session("sparkdl check") as spark:
-        model, count = with_data(network, config, spark), 0
+    with rows.session("sparkdl check", in_process) as spark:
+        config = rows.with_image_parts(spark, config)
+        model, arguments = with_data(network, config, spark), training_arguments(config)
+        sources = {key: rows.read(spark, x) for key, x in rows.of_training(config, model).items()}
+        if model is None:
+            model, chosen = table.default_model(config, sources["data.train"], print)
+            arguments = chosen | arguments
         print(model.summary(), end="\n\n", flush=True)
-        for key, source in rows.of_training(config, model).items():
-            found = rows.read(spark, source)
-            _try(config, copy.deepcopy(model), found)
-            count += (size := found.frame.count())
+        count = 0
+        for key, found in sources.items():
+            _try(config, copy.deepcopy(model), found, arguments)
+            count += (size := found.count())
             print(f"{key}: {size:,} rows, of which {min(size, SAMPLE):,} were tried", flush=True)
-        settings = _settings(config, model, found)
-        workers = settings.placement.workers or choose_workers(spark, settings.placement)[0]
+        settings = _settings(model, found, arguments)
+        workers = settings.placement.workers or (
+            choose_workers(spark, settings.placement)[0] if spark else 1
+        )
     print(f"\n{memory(settings, model, count, workers)}\n\nThe configuration is ready to train.")
 
 
-def _settings(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> TrainConfig:
-    arguments = found.column_arguments(model) | training_arguments(config)
+def _settings(
+    model: sparkdl.Model, found: rows.SourceFrame, arguments: dict[str, Any]
+) -> TrainConfig:
+    arguments = arguments | found.column_arguments(model)
     arguments.pop("checkpoint_every", None)  # which goes with the job's own folder
     settings = TrainConfig.of(model, True, **arguments)
-    with closing(SparkSource([found.frame])) as source:
+    with closing(found.source()) as source:
         return settings.traced(state_of(model), source)
 
 
-def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> None:
+def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame, arguments: dict[str, Any]) -> None:
     """The sample is its own validation, since another could hold classes that it lacks."""
-    sample = found.frame.limit(SAMPLE)
+    sample = found.first(SAMPLE).frame
     validates = config.data.validation or config.data.validation_fraction
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkippedValidationRows)
@@ -69,8 +76,7 @@ def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame) -> None:
             model,
             sample,
             validation=sample if validates else None,
-            **found.column_arguments(model),
-            **training_arguments(config) | _TRIAL,
+            **arguments | found.column_arguments(model) | _TRIAL,
         )
 
 

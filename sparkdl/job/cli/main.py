@@ -22,17 +22,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _submit(command: str, options: dict[str, Any], own: list[str], passed: list[str]) -> None:
     """What needs no Spark comes first, so that a slip does not wait for a JVM."""
+    from sparkdl.job import in_process
     from sparkdl.job.cli import doctor, init
     from sparkdl.job.config import load_config
     from sparkdl.job.run_directory import RunDirectory
     from sparkdl.job.submit import submit, with_defaults
 
-    run = None
+    run, small = None, False
     if options.get("config"):
         config = load_config(options["config"], options["settings"])
         run = RunDirectory(config.output) if command == "train" else None
+        small = in_process.suits(command, config, options)
     if command == "init":
-        init.source_to_profile(options["data"], options["settings"], options["output"])
+        source = init.source_to_profile(options["data"], options["settings"], options["output"])
+        small = in_process.can_read(source)
     elif command == "doctor":
         doctor.examine_this_machine()
-    submit(own, with_defaults(passed), run)
+    if small and not passed:
+        in_process.run(own)
+    else:
+        submit(own, with_defaults(passed), run)

@@ -15,6 +15,7 @@ from PIL import Image
 
 from sparkdl.data import Field, convert
 from sparkdl.graph import Array
+from sparkdl.job.recording.scores import Sums, added, of_classes, of_quantities
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import State
 
@@ -31,18 +32,22 @@ _SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class WorstRows:
-    """How many rows were analyzed, and the worst of them."""
+    """How many rows were analyzed, the worst of them, and the sums over all of them."""
 
     rows: int = 0
     worst: list[dict[str, Any]] = field(default_factory=list)
+    sums: Sums = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, text: str) -> "WorstRows":
         return cls(**json.loads(text))
 
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=lambda array: array.tolist())
+
     def __add__(self, other: "WorstRows") -> "WorstRows":
         worst = sorted([*self.worst, *other.worst], key=lambda row: -row["error"])
-        return WorstRows(self.rows + other.rows, worst[:WORST])
+        return WorstRows(self.rows + other.rows, worst[:WORST], added(self.sums, other.sums))
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ class ErrorAnalyzer:
                 worst_rows += found
                 if counts is not None:
                     yield counts
-        yield pa.RecordBatch.from_pylist([{"worst_rows": json.dumps(vars(worst_rows))}], _SCHEMA)
+        yield pa.RecordBatch.from_pylist([{"worst_rows": worst_rows.to_json()}], _SCHEMA)
 
     def _analyze(
         self, passes: Passes, batch: pa.RecordBatch, bar: float
@@ -101,11 +106,15 @@ class ErrorAnalyzer:
             logs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
             errors = -np.take_along_axis(logs, (label * counted)[:, None], axis=1)[:, 0] * counted
             prediction = scores.argmax(axis=1)
+            sums = of_classes(label[counted], np.moveaxis(logs, 1, -1)[counted])
         elif self.task == "binary":
             errors = np.logaddexp(0, scores) - scores * label
             prediction = np.exp(-np.logaddexp(0, -scores))
+            logs = -np.logaddexp(0, scores.reshape(-1, 1) * [1, -1])
+            sums = of_classes((label.ravel() >= 0.5) * 1, logs) if label[0].size == 1 else {}
         else:
             errors, prediction = np.abs(scores - label), scores
+            sums = of_quantities(label, scores)
         errors = errors.reshape(len(errors), -1).mean(axis=1)
 
         places, worst = np.flatnonzero(valid), []
@@ -114,7 +123,7 @@ class ErrorAnalyzer:
                 row = {"error": float(errors[i]), "columns": _cells(batch, places[i], self.fields)}
                 row |= {"label": _shown(label[i]), "prediction": _shown(prediction[i])}
                 worst.append(row | {"picture": _picture(tensors[0][i])})
-        worst_rows = WorstRows(len(label), worst)
+        worst_rows = WorstRows(len(label), worst, sums)
         if self.task == "classes":
             return worst_rows, _counts(label[counted], prediction[counted])
         if self.task == "binary" and label[0].size == 1:

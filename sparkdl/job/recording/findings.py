@@ -9,6 +9,7 @@ import pyarrow as pa
 
 import sparkdl
 from sparkdl.api import source_of
+from sparkdl.job.recording import scores
 from sparkdl.job.recording.error_analysis import RESULT, ErrorAnalyzer, WorstRows
 from sparkdl.model import state_of
 from sparkdl.training.config import TrainConfig
@@ -29,6 +30,13 @@ def layer_times(model: sparkdl.Model) -> dict[str, Any]:
     return {"profile": {"rows": PROFILED_ROWS, "layers": layers}}
 
 
+def importance(model: sparkdl.Model, data: Any) -> dict[str, Any]:
+    """Of a model that reads a table's columns by name."""
+    if not any(state_of(model).description.encodings):
+        return {}
+    return {"importance": [*map(list, sparkdl.importance(model, data).items())]}
+
+
 def first_epoch(train_state: TrainState) -> dict[str, Any]:
     """Where the time has gone, for as long as no epoch's record says so."""
     if train_state.epoch or not train_state.step:
@@ -39,8 +47,9 @@ def first_epoch(train_state: TrainState) -> dict[str, Any]:
 def predictions(
     model: sparkdl.Model, data: Any, config: TrainConfig, training_rows: int
 ) -> dict[str, Any]:
-    """The confusion and the worst rows, of a DataFrame or an Arrow table: the fit's validation rows
-    if it had any. Of several outputs, it is the first that has classes, or else the first."""
+    """The scores, the confusion and the worst rows, of a DataFrame or an Arrow table: the fit's
+    validation rows if it had any.
+    Of several outputs, it is the first that has classes, or else the first."""
     state, columns = state_of(model), config.columns
     share = 1.0 if config.validating else min(1.0, TRAINING_ROWS / training_rows)
     with closing(source_of(data, None, columns)) as source:
@@ -54,16 +63,19 @@ def predictions(
         pairs, worst_rows = _on_executors(analyzer, data, columns.names(), share)
     else:
         pairs, worst_rows = _in_this_process(analyzer, data.slice(0, round(share * len(data))))
+    total = sum(map(WorstRows.from_json, sorted(worst_rows)), WorstRows())
     found = {
         "part": "validation" if config.validating else "training",
         "task": tasks[output],
         "class_names": model.class_names,
         "confusion": [pair[:3] for pair in pairs],
         "totals": sorted({(label, total) for label, _, _, total in pairs}),
+        "rows": total.rows,
+        "worst": total.worst,
+        "comparison": scores.comparison(total.sums),
+        "curves": scores.curves(total.sums),
     }
-    return {
-        "predictions": found | vars(sum(map(WorstRows.from_json, sorted(worst_rows)), WorstRows()))
-    }
+    return {"predictions": found}
 
 
 def _in_this_process(analyzer: ErrorAnalyzer, table: pa.Table) -> _Analysis:

@@ -109,8 +109,10 @@ class RunRecorder(Callback):
         config = config.traced(state_of(model), source)
         history = self._fit(model, source, config)
         model.save(directory.model)
+        examined = data if validation is None else validation
+        with self._sparing("measure the columns' importance"):
+            self._findings |= findings.importance(model, examined)
         with self._sparing("examine the predictions"):
-            examined = data if validation is None else validation
             self._findings |= findings.predictions(model, examined, config, history.epochs[-1].rows)
         return config.objective.losses
 

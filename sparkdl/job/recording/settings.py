@@ -11,7 +11,7 @@ from typing import Any
 import sparkdl
 from sparkdl import losses
 from sparkdl._credentials import without_credentials
-from sparkdl.job.config import Config
+from sparkdl.job.config import TABLE, Config
 from sparkdl.job.schema import known_keys
 from sparkdl.optim.config import to_config
 
@@ -20,12 +20,14 @@ def resolved(config: Config) -> dict[str, Any]:
     """The configuration's tables, with `--set` applied, defaults filled in and no credentials."""
     parameters = inspect.signature(sparkdl.fit).parameters
     training = {name: parameters[name].default for name in known_keys()["training"]}
+    if config.model.network == TABLE:  # whose own defaults follow from the rows
+        training = {}
     training |= config.training
     optimizer = training.pop("optimizer", None)
     tables = {
         "data": dict(config.data),
         "model": {key: value for key, value in config.model if key != "folder"},
-        "optimizer": optimizer and to_config(optimizer),
+        "optimizer": to_config(optimizer) if optimizer else config.optimizer_changes or None,
         "training": training,
         "output": {"dir": config.output, "mlflow": config.mlflow},
     }

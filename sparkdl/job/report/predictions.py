@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from sparkdl.display.charts import Chart, Line, chart, colour
 from sparkdl.display.figures import spelled
 
 Found = Mapping[str, Any]
@@ -25,6 +26,28 @@ def totals(found: Found) -> Counter[int]:
     for label, *_, count in found.get("totals") or found["confusion"]:
         totals[label] += count
     return totals
+
+
+def charts(found: Found) -> list[Chart | None]:
+    """ROC, precision-recall and calibration, with a line for each class."""
+
+    def lines(curve: str, figure: str = "") -> list[Line]:
+        drawn = []
+        for i, each in enumerate(found["curves"]):
+            name = "all classes" if each["class"] is None else _class(found, each["class"])
+            name += f" {each[figure]:.3f}" if figure else ""
+            across, up = each[curve]
+            drawn.append(Line(name, across, up, colour(i), marked=not figure))
+        return drawn
+
+    ends, recall = [0, 1], lines("precision_recall", "average_precision")
+    roc = [*lines("roc", "area"), Line("chance", ends, ends, "gray")]
+    calibration = [*lines("calibration"), Line("ideal", ends, ends, "gray")]
+    return [
+        chart("ROC", roc, key=True, shares=("false positive rate", "recall")),
+        chart("Precision and recall", recall, key=True, shares=("recall", "precision")),
+        chart("Calibration", calibration, key=True, shares=("probability", "observed share")),
+    ]
 
 
 def named(found: Found, value: Any) -> Any:

@@ -1,87 +1,13 @@
-"""The columns that a configuration asks for, found among those that a source has."""
+"""A DataFrame's columns by their exact names, and the share of its rows that is held out."""
 
-import fnmatch
-import re
-import reprlib
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import FractionalType
 
-from sparkdl import _checks
-from sparkdl.spark.sources.errors import ColumnError
-
-_SPLIT_BUCKETS = 2**30
-
-
-@dataclass(frozen=True)
-class ColumnSpec:
-    """Names by role. A feature's name may be a pattern, such as `pixel*`."""
-
-    inputs: tuple[tuple[str, ...], ...] = (("features",),)  # the features, in groups
-    labels: tuple[str, ...] = ()
-    weight: str | None = None
-
-    @property
-    def features(self) -> list[str]:
-        return [name for group in self.inputs for name in group]
-
-    @property
-    def names(self) -> list[str]:
-        weights = [] if self.weight is None else [self.weight]
-        return list(dict.fromkeys([*self.features, *self.labels, *weights]))
-
-    def among(self, available: Sequence[str], unused: Sequence[str] = ()) -> "ColumnSpec":
-        """These columns as the source spells them. Patterns pass over those in `unused`."""
-        labels = tuple(_find("data.label", name, available) for name in self.labels)
-        weight = None if self.weight is None else _find("data.weight", self.weight, available)
-        taken = {folded(name) for name in (*unused, *labels, weight or "")}
-        free = [name for name in available if folded(name) not in taken]
-
-        def expanded(wanted: str) -> list[str]:
-            is_pattern = "*" in wanted and folded(wanted) not in map(folded, available)
-            found = [name for name in free if matches(wanted, name)] if is_pattern else []
-            # By name and not by position, so that a file with its columns moved gives the same.
-            found = sorted(found, key=_counting_order) or [wanted]
-            return [_find("data.features", name, available) for name in found]
-
-        inputs = tuple(tuple(chain(*map(expanded, group))) for group in self.inputs)
-        return ColumnSpec(inputs, labels, weight)
-
-
-def folded(name: str) -> str:
-    """A name without what people vary in typing it: letter case, spaces, the form of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def matches(pattern: str, name: str) -> bool:
-    only_stars = re.sub(r"[\[?]", r"[\g<0>]", folded(pattern))
-    return fnmatch.fnmatchcase(folded(name), only_stars)
-
-
-def _counting_order(name: str) -> list[str | int]:
-    """Sorts `x2` before `x10`."""
-    parts = re.split(r"(\d+)", folded(name))
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
-
-
-def _find(key: str, wanted: str, available: Sequence[str]) -> str:
-    found = [name for name in available if name == wanted]
-    found = found or [name for name in available if folded(name) == folded(wanted)]
-    if not found:
-        listed = ", ".join(map(reprlib.repr, available[:12])) + ", ..." * (len(available) > 12)
-        raise ColumnError(
-            key,
-            f"expected one of the columns {listed}, got {wanted!r}"
-            + _checks.nearest(wanted, available),
-        )
-    if len(found) > 1:
-        raise ColumnError(key, f"{len(found)} columns are called {wanted!r}; rename all but one")
-    return found[0]
+from sparkdl.files.columns import ColumnSpec
+from sparkdl.files.split import BUCKETS, salt
 
 
 def column(name: str) -> Column:
@@ -99,6 +25,12 @@ def as_text(frame: DataFrame, name: str) -> DataFrame:
     return frame.withColumn(name, text)
 
 
+def without_gaps(frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    for name in names:
+        frame = frame.where(column(name).isNotNull())
+    return frame
+
+
 def split(
     frame: DataFrame, columns: ColumnSpec, fraction: float, seed: int
 ) -> tuple[DataFrame, DataFrame]:
@@ -107,6 +39,6 @@ def split(
     A row's side depends only on its features and the seed. So it survives another order, other
     partitions and added rows, and copies of one row never sit on both sides.
     """
-    digest = F.xxhash64(F.lit(f"validation {seed}"), *map(column, columns.features))
-    held_out = F.pmod(digest, F.lit(_SPLIT_BUCKETS)) < round(fraction * _SPLIT_BUCKETS)
+    digest = F.xxhash64(F.lit(salt(seed)), *map(column, columns.features))
+    held_out = F.pmod(digest, F.lit(BUCKETS)) < round(fraction * BUCKETS)
     return frame.where(~held_out), frame.where(held_out)

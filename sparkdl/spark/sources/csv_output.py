@@ -6,12 +6,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, MapType, StringType, StructType, UserDefinedType
 
+from sparkdl.files.output import FORMULA
 from sparkdl.spark.sources.columns import column
-from sparkdl.spark.sources.csv_layout import number_pattern
-
-_NUMBER = "|".join(number_pattern(mark).strip("^$") for mark in ".,")
-# The start of text that a spreadsheet would run. Some take the full-width signs too.
-_FORMULA = f"^(?=\\s*[-+=@\uff0d\uff0b\uff1d\uff20])(?!\\s*(?:{_NUMBER})%?\\s*$)"
 
 
 def as_cells(frame: DataFrame, escape_formulas: bool) -> DataFrame:
@@ -20,9 +16,9 @@ def as_cells(frame: DataFrame, escape_formulas: bool) -> DataFrame:
     for each in frame.schema:
         name, cell = each.name, _flattened(column(each.name), each.dataType)
         if escape_formulas:
-            name = re.sub(_FORMULA, "'", name)
+            name = re.sub(FORMULA, "'", name)
             if isinstance(each.dataType, StringType | UserDefinedType):
-                cell = F.regexp_replace(cell, _FORMULA, "'")
+                cell = F.regexp_replace(cell, FORMULA, "'")
         cells.append(cell.alias(name))
     return frame.select(*cells)
 

@@ -6,8 +6,7 @@ import re
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkdl._locations import is_uri
-
-TABLE_PREFIX = "table:"
+from sparkdl.files.formats import TABLE_PREFIX
 
 
 def local_path(location: str) -> str | None:

@@ -1,38 +1,37 @@
 """Which reader or writer a location needs."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable
-from pathlib import PurePosixPath
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
+from sparkdl.files.columns import ColumnSpec
+from sparkdl.files.csv_reading import CELLS
+from sparkdl.files.errors import SettingNeeded
+from sparkdl.files.formats import (
+    FORMATS,
+    TABLE_PREFIX,
+    check_destination,
+    delimiter_of,
+    format_of_name,
+    format_of_source,
+)
+from sparkdl.files.spec import SourceSpec
 from sparkdl.spark.resources import is_local
 from sparkdl.spark.session import explained
 from sparkdl.spark.sources import delta, disks, files
-from sparkdl.spark.sources.arrow_ipc import read_arrow
-from sparkdl.spark.sources.columns import ColumnSpec, as_text
+from sparkdl.spark.sources.arrow_files import read_with_arrow
+from sparkdl.spark.sources.columns import as_text
+from sparkdl.spark.sources.csv_files import read_csv
 from sparkdl.spark.sources.csv_output import as_cells
-from sparkdl.spark.sources.csv_rows import CELLS, read_csv
-from sparkdl.spark.sources.errors import SettingNeeded
-from sparkdl.spark.sources.files import TABLE_PREFIX
-from sparkdl.spark.sources.images import IMAGE_SUFFIXES, read_images
-from sparkdl.spark.sources.spec import SourceSpec
-
-_SUFFIXES = {
-    "parquet": (".parquet", ".pq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-    "orc": (".orc",),
-    "csv": (".csv", ".tsv"),
-    "json": (".jsonl", ".ndjson", ".json"),
-    "libsvm": (".libsvm", ".svm"),
-    "images": IMAGE_SUFFIXES,
-}
-FORMATS = tuple(_SUFFIXES)
-_WRITABLE = ("parquet", "orc", "json", "csv")
+from sparkdl.spark.sources.images import divided, read_images
 
 
 def read(spark: SparkSession, source: SourceSpec) -> tuple[DataFrame, ColumnSpec]:
@@ -59,47 +58,57 @@ def _open(spark: SparkSession, source: SourceSpec) -> DataFrame:
     path = files.literal(location)
     width = {} if source.width is None else {"numFeatures": source.width}
     readers: dict[str, Callable[[], DataFrame]] = {
-        "parquet": lambda: spark.read.parquet(path),
-        "arrow": lambda: read_arrow(spark, location),
+        "parquet": lambda: _read_parquet(spark, source),
+        "arrow": lambda: read_with_arrow(spark, location, "arrow", source.all_rows),
         "orc": lambda: spark.read.orc(path),
         "csv": lambda: read_csv(spark, source),
         "json": lambda: _read_json(spark, location),
         "libsvm": lambda: spark.read.load(path, "libsvm", None, **width),
         "images": lambda: read_images(spark, location),
     }
-    return readers[source.format or _format_of_name(location) or _format_inside(spark, location)]()
+    return readers[_format_of(spark, source)]()
+
+
+def parts_of(spark: SparkSession, source: SourceSpec) -> tuple[str, str | None]:
+    """Where the training rows are, and the validation rows if the source has its own."""
+    location = source.location
+    with suppress(SettingNeeded, PySparkException, Py4JJavaError):  # Reading will explain these.
+        if not location.startswith(TABLE_PREFIX) and _format_of(spark, source) == "images":
+            return divided(spark, location)
+    return location, None
+
+
+def _format_of(spark: SparkSession, source: SourceSpec) -> str:
+    location = source.location
+    return source.format or format_of_source(location) or _format_inside(spark, location)
+
+
+def _read_parquet(spark: SparkSession, source: SourceSpec) -> DataFrame:
+    """Spark refuses nanoseconds, half floats, and a column whose type differs between files."""
+    try:
+        frame = spark.read.parquet(files.literal(source.location), mergeSchema=source.all_rows or None)
+        return frame.toDF(*frame.columns)  # Spark Connect would not look until later
+    except (PySparkException, Py4JJavaError):
+        return read_with_arrow(spark, source.location, "parquet", merge=True)
 
 
 def _read_json(spark: SparkSession, location: str) -> DataFrame:
-    with explained(f"{location}: expected JSON Lines, one whole object on each line"):
-        return spark.read.json(files.literal(location), mode="FAILFAST")
-
-
-def _format_of_name(name: str) -> str | None:
-    suffix = PurePosixPath(re.sub(r"\.(gz|bz2)$", "", name.lower())).suffix
-    return next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    path = files.literal(location)
+    first = spark.read.text(path).where(F.col("value").rlike(r"\S")).select(F.substring("value", 1, 99))
+    is_array = any(row[0].lstrip("\ufeff \t").startswith("[") for row in first.take(1))
+    with explained(f"{location}: expected an object on each line, or one array of objects"):
+        return spark.read.json(path, mode="FAILFAST", multiLine=is_array)
 
 
 def _format_inside(spark: SparkSession, folder: str) -> str:
     names = files.listing(spark, folder).select("path").take(100)
-    formats = Counter(filter(None, (_format_of_name(row.path) for row in names)))
+    formats = Counter(filter(None, (format_of_name(row.path) for row in names)))
     if not formats:
         raise SettingNeeded(
             f"{folder}: no file here has a name that tells its format",
             f"data.format to one of {', '.join(FORMATS)}",
         )
     return formats.most_common(1)[0][0]
-
-
-def check_destination(location: str) -> str:
-    """The format that `write` would use."""
-    format = _format_of_name(location) or "parquet"
-    if format not in _WRITABLE:
-        raise ValueError(
-            f"{location}: expected a name that ends in .parquet, .orc, .jsonl or .csv, "
-            f'or "{TABLE_PREFIX}NAME"'
-        )
-    return format
 
 
 def write(frame: DataFrame, location: str, overwrite: bool, escape_formulas: bool = True) -> None:
@@ -130,7 +139,7 @@ def _write_folder(frame: DataFrame, location: str, mode: str, escape_formulas: b
     if format == "csv":
         frame = as_cells(frame, escape_formulas)
         options = {
-            "sep": "\t" if ".tsv" in PurePosixPath(location.lower()).suffixes else ",",
+            "sep": delimiter_of(location),
             "header": True,
             "escape": '"',
             "ignoreLeadingWhiteSpace": False,

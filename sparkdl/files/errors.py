@@ -21,3 +21,14 @@ class SettingNeeded(ValueError):
 
     def __str__(self) -> str:
         return f"{self.reason}; set {self.setting}"
+
+
+class BadRow(ValueError):
+    """A row that could be skipped."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f'{self.reason} To pass over such rows, set training.handle_invalid = "skip".'
