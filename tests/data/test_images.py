@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image, ImageOps
 
-from sparkdl.data import Augment, DataError, Field, ShardBuilder, arrays_to_batches, row_shape
+from sparkdl.data import Augment, DataError, Field, arrays_to_batches, row_shape
 from tests.data.tables import batch, build, fill, read
 
 RGBA = np.random.default_rng(0).integers(0, 256, (4, 6, 4), dtype=np.uint8)
@@ -75,11 +75,9 @@ def test_sixteen_bits_are_scaled_and_not_clipped():
 def test_sixteen_bits_keep_their_levels_also_after_pictures_of_eight(shape, memory):
     levels = np.random.default_rng(0).integers(0, 4096, shape)
     fine = png_of(levels, 16, colour_type=2 * (len(shape) - 2))
-    builder = ShardBuilder([COLOUR], skip_invalid=False, memory=memory, spill_dirs=[])
-    for file in encoded(RGB), fine, encoded(RGB):
-        builder.add(batch(x=[file]))
-    with builder.finish() as shard:
-        shard.fill([found := np.empty((3, 3, 4, 6), np.float32)], 0, 3)
+    batches = [batch(x=[file]) for file in (encoded(RGB), fine, encoded(RGB))]
+    with build(batches, [COLOUR], memory=memory) as shard:
+        (found,) = fill(shard, [COLOUR])
     expected = [RGB, np.broadcast_to(np.atleast_3d(levels), RGB.shape) / 257, RGB]
     np.testing.assert_allclose(found.transpose(0, 2, 3, 1), expected, rtol=1e-6)
 

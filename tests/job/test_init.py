@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +11,13 @@ from PIL import Image
 from pyarrow import parquet
 
 import sparkdl
+from sparkdl.job.cli import main as cli
 from sparkdl.job.cli.check import memory
-from sparkdl.job.cli.init import files
-from sparkdl.job.cli.init.proposal import propose
 from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
-from sparkdl.spark.profile import Profile, Split
-from sparkdl.spark.sources import SourceSpec
+from sparkdl.job.run_directory import FINDINGS, RunDirectory
 from sparkdl.training.config import TrainConfig
+from tests.files.test_kinds import written_rows
 
 ROWS = 300
 AWKWARD = "a \"b\".c\\ \n[output]\x7f\u2028 {0} ''' é"
@@ -32,80 +32,117 @@ def png(level):
     return file.getvalue()
 
 
-NUMBER = Profile("x", "number", "double"), X
-CATEGORY = Profile(AWKWARD, "text", "string", distinct=2), WORDS
-CODE = Profile("shop_id", "number", "bigint", distinct=2), SIGN * 70 + 5
-MATRIX = Profile("m", "array", "array", shape=(2, 3)), [[[x] * 3] * 2 for x in X]
-IMAGE = Profile("photo", "image", "binary", shape=(3, 100, 200)), [png(200 * s) for s in SIGN]
-CLASS = Profile("y", "text", "string", distinct=2), WORDS
-PRICE = Profile("y", "number", "double", distinct=ROWS, mean=9e5, deviation=5e4), 8.5e5 + 1e5 * SIGN
+PHOTOS = [png(200 * s) for s in SIGN]
+PRICES = (8.5e5 + 1e5 * SIGN + X).round(1)
 
 
-def written(folder, label, others):
-    chosen = propose(ROWS, label, others, None)
-    (folder / "network.py").write_text(files.network(chosen), "utf-8")
-    text = files.config(chosen, Split(240, 60, False), "rows.parquet", SourceSpec("rows.parquet"))
-    (folder / "train.toml").write_text(text, "utf-8")
-    return load_config(folder / "train.toml")
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command on the given columns, with no Java at hand, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+
+    def command(line, columns=None):
+        if columns:
+            parquet.write_table(pa.table(columns), "rows.parquet")
+        with suppress(SystemExit):
+            cli.main(line.split())
+        return "".join(capsys.readouterr())
+
+    return command
+
+
+def test_a_table_gets_what_fit_table_gives_it(command, tmp_path):
+    columns = {"id": range(ROWS), AWKWARD: WORDS, "m": [[x, 1] for x in X], "label": SIGN}
+    command("init rows.parquet", columns)
+    config = tmp_path / "train.toml"
+    config.write_text(config.read_text("utf-8").replace("validation_fraction", "#"), "utf-8")
+    assert "The model is in" in command("train train.toml")
+    expected = sparkdl.fit_table(pa.table(columns), "label", progress=False)
+    np.testing.assert_equal(sparkdl.load("run/model").state_dict(), expected.state_dict())
+
+    command("predict train.toml rows.parquet with")
+    scored = parquet.read_table("with")
+    assert scored.equals(sparkdl.predict(expected, pa.table(columns)))
+    command("predict train.toml rows.parquet without --set output.probabilities=false")
+    assert parquet.read_table("without").equals(scored.drop("probability"))
+
+
+def test_a_quantity_is_a_plain_number_and_the_report_says_what_tells_it(command, tmp_path):
+    command("init rows.parquet", {"word": WORDS, "noise": X[::-1], "label": PRICES})
+    assert "ready to train" in command("check train.toml")
+    command("train train.toml --set optimizer.lr=0.01 --set training.epochs=20")
+    run = RunDirectory("run")
+    assert max(each.get("lr", 0) for each in run.records()) == pytest.approx(0.01, rel=0.05)
+    last = run.records()[-1]
+    assert (last["epoch"], last["val_rmse"] < 1e4) == (20, True)
+    found = run.document(FINDINGS)
+    ((_, error, guess),) = found["predictions"]["comparison"]
+    assert error == pytest.approx(json.loads(command("evaluate train.toml"))["rmse"], rel=1e-3)
+    assert guess == pytest.approx(5e4, rel=0.05)
+    assert [name for name, _ in found["importance"]] == ["word", "noise"]
+    assert "rise in loss" in (tmp_path / "run/report.html").read_text("utf-8")
+    command("predict train.toml rows.parquet out.csv")
+    predicted = [float(row["prediction"]) for row in written_rows(tmp_path / "out.csv")]
+    np.testing.assert_allclose(predicted, PRICES, rtol=0.03)
+    assert "this one has none" in command("predict train.toml rows.parquet p --probabilities")
+
+
+def test_later_files_are_read_with_the_types_of_training(command, tmp_path):
+    codes = np.array(["007", "10"])[SIGN]
+    rows = "".join(f"{code},${x:.2f},{code}\n" for code, x in zip(codes, X, strict=True))
+    (tmp_path / "rows.csv").write_text("code,price,label\n" + rows)
+    (tmp_path / "new.csv").write_text("PRICE;label;Code\n;10;10\n0,5;10;10\n")
+    command("init rows.csv")
+    command("train train.toml")
+    assert json.loads(command("evaluate train.toml new.csv"))["accuracy"] == 1
+    assert "warning" not in command("predict train.toml new.csv out.csv")
+    scored = [list(row.values())[:4] for row in written_rows(tmp_path / "out.csv")]
+    assert scored == [["", "10", "10", "10"], ["0,5", "10", "10", "10"]]
+
+
+@pytest.mark.parametrize("label", [WORDS, PRICES], ids=["classes", "quantity"])
+def test_the_network_for_images_learns(command, tmp_path, label):
+    command("init rows.parquet", columns := {"x": X, "photo": PHOTOS, "label": label})
+    config = load_config(tmp_path / "train.toml")
+    model, table = initial_model(config.model), pa.table(columns)
+    training = config.training | {"progress": False, "epochs": 4}
+    last = sparkdl.fit(model, table, features="photo", validation=table, **training).epochs[-1]
+    assert last["val_accuracy"] > 0.9 if label is WORDS else last["val_rmse"] < 1e4
+
+
+def test_many_columns_keep_their_order(command, tmp_path):
+    names = [f"pixel {i}" for i in range(100, 0, -1)]
+    command("init rows.parquet", dict.fromkeys(names, X) | {"label": WORDS})
+    assert load_config(tmp_path / "train.toml").data.columns.features == names
 
 
 @pytest.mark.parametrize(
-    "columns",
+    ("label", "options", "said"),
     [
-        [NUMBER, CLASS],
-        [CATEGORY, PRICE],
-        [CATEGORY, CODE, NUMBER, MATRIX, CLASS],
-        [MATRIX, CLASS],
-        [NUMBER, IMAGE, CLASS],
-    ],
-    ids=["numbers", "categories", "mixed", "matrix", "images"],
-)
-def test_each_kind_of_network_learns(tmp_path, columns):
-    *others, label = (profile for profile, _ in columns)
-    config = written(tmp_path, label, others)
-    model, groups = initial_model(config.model), config.data.columns.inputs
-    table = pa.table({profile.name: values for profile, values in columns})
-    features = groups if isinstance(model.input_shape, list) else config.data.columns.features
-    training = config.training | {"progress": False} | ({"epochs": 4} if IMAGE[0] in others else {})
-    history = sparkdl.fit(model, table, features=features, label="y", validation=table, **training)
-    last = history.epochs[-1]
-    assert last["val_accuracy"] > 0.9 if label.kind == "text" else last["val_rmse"] < 1e4
-
-
-def test_many_columns_keep_their_order(tmp_path):
-    names = [f"pixel {i}" for i in range(784, 0, -1)]
-    config = written(tmp_path, CLASS[0], [Profile(name, "number", "int") for name in names])
-    assert config.data.columns.features == names
-
-
-@pytest.mark.parametrize(
-    ("distinct", "whole", "task", "classes"),
-    [
-        (3, True, None, 3),
-        (3, False, None, 0),
-        (50, True, None, 0),
-        (50, True, "classification", 50),
-        (3, True, "regression", 0),
+        (np.arange(ROWS) % 3, "", "is one of 3 classes"),
+        (np.arange(ROWS) % 3 / 2, "", "is a quantity"),
+        (np.arange(ROWS) % 50, "", "is a quantity"),
+        (np.arange(ROWS) % 50, "--task classification", "is one of 50 classes"),
+        (np.arange(ROWS) % 3, "--task regression", "is a quantity"),
+        (["a"] * ROWS, "", "the same in every row"),
+        (X.astype(str), "", "classes that recur"),
+        (pa.nulls(ROWS, pa.string()), "", "rows with a value"),
+        ([[1, 2]] * ROWS, "", "numbers or text, one to a row"),
+        (WORDS, "--exclude x", "got none\n  'one': it is the same"),
+        (WORDS, "--exclude y", "--exclude: expected one of the columns"),
     ],
 )
-def test_a_numeric_label_is_a_class_or_a_quantity(distinct, whole, task, classes):
-    label = Profile("y", "number", "double", distinct=distinct, whole=whole)
-    assert propose(ROWS, label, [NUMBER[0]], task).classes == classes
+def test_a_label_is_a_class_or_a_quantity_or_refused(command, label, options, said):
+    columns = {"x": X, "one": [1] * ROWS, "label": label}
+    assert said in command(f"init rows.parquet {options}", columns)
 
 
-@pytest.mark.parametrize(
-    ("label", "others", "message"),
-    [
-        (Profile("y", "text", "string", distinct=1), [NUMBER[0]], "the same in every row"),
-        (Profile("y", "text", "string", distinct=ROWS), [NUMBER[0]], "classes that recur"),
-        (Profile("y", "text", "string", ROWS, 0), [NUMBER[0]], "rows with a value"),
-        (MATRIX[0], [NUMBER[0]], "numbers or text, one to a row"),
-        (CLASS[0], [Profile("day", "other", "date")], "got none\n  'day': it holds 'date'"),
-    ],
-)
-def test_rows_that_cannot_teach_are_refused(label, others, message):
-    with pytest.raises(ValueError, match=message):
-        propose(ROWS, label, others, None)
+def test_a_row_that_is_too_long_is_named_and_then_skipped(command, tmp_path):
+    rows = "".join(f"{x},{word}\n" for x, word in zip(X, WORDS, strict=True))
+    (tmp_path / "rows.csv").write_text(f"x,label\n{rows}1,5,low\n")
+    assert "The row starts '1,5,low'" in command("init rows.csv")
+    assert "The model is in" in command("train train.toml")
 
 
 def test_the_memory_estimate_counts_weights_optimizer_and_rows(config):
@@ -129,27 +166,29 @@ def test_a_spreadsheet_goes_through_init_check_and_train(job, tmp_path, monkeypa
     assert "--label: expected one of the columns 'Nr ID'" in job("init", "rows.csv", fails=True)
     said = job("init", "rows.csv", "--label", "note", "--exclude", "geheim", "--output", "job")
     assert "Left out 'Nr ID'" in said
-    assert "'Tag': it holds 'dates'\nLeft out 'Land': it has only one value" in said
-    assert "skipped: 1 in 'Größe'" in said
+    assert "Dates: 'Tag'\nWith gaps, which the network learns from: 'Größe'" in said
     config = tmp_path / "job" / "train.toml"
-    assert load_config(config).data.columns.inputs == (("Art",), ("Größe",))
+    assert load_config(config).data.columns.features == ["Größe", "Art", "Tag"]
     assert "train.toml exists" in job("init", "rows.csv", "--output", "job", fails=True)
 
     assert "data.train: 300 rows" in job("check", config)
     assert not (tmp_path / "job" / "run").exists()
-    job("train", config, settings=["training.epochs=3"])
+    job("train", config, settings=["training.epochs=10"])
     assert json.loads(job("evaluate", config))["accuracy"] == 1
     assert list(sparkdl.load(tmp_path / "job" / "run" / "model").class_names) == ["5", "6"]
+    job("predict", config, "rows.csv", "out.csv")
+    scored = written_rows(tmp_path / "out.csv")
+    assert [row["prediction"] for row in scored] == [row["Note"] for row in scored]
+    assert list(scored[7])[-3:] == ["prediction", "probability_5", "probability_6"]
 
 
 @pytest.mark.usefixtures("spark")
 def test_init_sees_images_lists_and_a_quantity(job, tmp_path):
-    columns = {"photo": IMAGE[1], "ragged": [[1.0] * (1 + s) for s in SIGN], "blob": [b"?"] * ROWS}
+    columns = {"photo": PHOTOS, "ragged": [[1.0] * (1 + s) for s in SIGN], "blob": [b"?"] * ROWS}
     parquet.write_table(pa.table({**columns, "label": 100 + X}), tmp_path / "rows.parquet")
     said = job("init", tmp_path / "rows.parquet", "--output", tmp_path)
     assert "'label' is a quantity" in said
-    assert "'ragged': it holds 'lists of several lengths'" in said
-    assert "'blob': it holds 'binary'" in said
+    assert "Images: 'photo'\nLeft out 'ragged': the network takes the images alone" in said
     config = load_config(tmp_path / "train.toml")
     assert config.model.input_shape == [3, 32, 64]
     assert "ready to train" in job("check", tmp_path / "train.toml")
@@ -158,9 +197,9 @@ def test_init_sees_images_lists_and_a_quantity(job, tmp_path):
 @pytest.mark.usefixtures("spark")
 def test_only_whole_numbers_are_identifiers(job, tmp_path):
     lines = [f"{i % 3},{x},{i % 4 / 4},{i % 2}" for i, x in enumerate(X)]
-    (tmp_path / "rows.csv").write_text("\n".join(["shop no,price_index,uv index,label", *lines]))
+    (tmp_path / "rows.csv").write_text("\n".join(["shop id,price_index,uv index,label", *lines]))
     said = job("init", tmp_path / "rows.csv", "--output", tmp_path)
-    assert "Categories: 'shop no'\nNumbers: 'price_index', 'uv index'" in said
+    assert "Categories: 'shop id'\nNumbers: 'price_index', 'uv index'" in said
     assert "ready to train" in job("check", tmp_path / "train.toml")
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import sparkdl
 from sparkdl import nn
-from sparkdl.job.recording import findings
+from sparkdl.job.recording import findings, scores
 from sparkdl.job.report import write_report
 from sparkdl.job.run_directory import FINDINGS, STATUS
 from sparkdl.spark import delivery, shipping
@@ -65,9 +65,10 @@ def test_the_report_has_each_section_and_names_stay_text(runs):
     assert set(page.texts) >= {
         *("Loss", "Validation accuracy", "Learning rate", "Rows a second", "Confusion matrix"),
         *("Worst predictions", "Time in a step", "Time per layer", "Recoveries and skipped rows"),
+        *("Beside a constant guess", "ROC", "Precision and recall", "Calibration"),
         *("finished", "optimizer.lr", HOSTILE, CLOSING),
     }
-    assert (page.count("img"), page.count("script"), page.count("svg")) == (0, 1, 4)
+    assert (page.count("img"), page.count("script"), page.count("svg")) == (0, 1, 7)
 
 
 def test_images_are_shown_as_pictures(runs):
@@ -244,3 +245,30 @@ def test_findings_without_totals_have_every_pair(tmp_path):
     pairs = [[0, 0, 3], [0, 1, 1], [1, 1, 4]]
     found = {"confusion": pairs, "class_names": None, "rows": 8, "part": "validation"}
     assert "25.0%" in report_of({"predictions": found | {"worst": []}}, tmp_path)
+
+
+def test_the_curves_and_the_constant_guess_are_scikit_learns():
+    from sklearn import metrics
+
+    random = np.random.default_rng(0)
+    chance = random.beta(0.5, 2, 20_000)
+    label = (random.random(20_000) < chance) * 1
+    logs = np.log([1 - chance, chance]).T
+    parts = (scores.of_classes(label[half::2], logs[half::2]) for half in range(2))
+    (curve,) = scores.curves(sums := scores.added(*parts))
+    assert curve["area"] == pytest.approx(metrics.roc_auc_score(label, chance), abs=5e-4)
+    precision = metrics.average_precision_score(label, chance)
+    assert curve["average_precision"] == pytest.approx(precision, abs=5e-3)
+    np.testing.assert_allclose(*curve["calibration"], atol=0.04)
+    accuracy, loss = (row[1:] for row in scores.comparison(sums))
+    assert accuracy == pytest.approx([np.mean((chance > 0.5) == label), 1 - label.mean()])
+    guesses = chance, np.full(len(label), label.mean())
+    assert loss == pytest.approx([metrics.log_loss(label, each) for each in guesses])
+    ((_, *errors),) = scores.comparison(scores.of_quantities(label[:, None], chance[:, None]))
+    assert errors == pytest.approx([metrics.root_mean_squared_error(label, x) for x in guesses])
+
+
+@pytest.mark.parametrize(("classes", "curves"), [(2, []), (3, []), (9, [None])])
+def test_rows_of_one_class_have_no_curve_of_their_own(classes, curves):
+    sums = scores.of_classes(np.ones(5, int), np.full((5, classes), -np.log(classes)))
+    assert [each["class"] for each in scores.curves(sums)] == curves
