@@ -17,13 +17,14 @@ def run(config: Config, data: str | None = None, in_process: bool = False) -> No
     if data is not None:
         require_existing("DATA", data := locate(data, Path.cwd()))
     shared = inspect.signature(sparkdl.evaluate).parameters
-    given = table.evaluation_defaults(model) | traced_loss.arguments(config, directory)
+    given = table.defaults(model) | traced_loss.arguments(config, directory)
     arguments = {name: x for name, x in given.items() if name in shared}
     with rows.session(f"sparkdl evaluate {directory.name}", in_process) as spark:
         if data is None:
             labelled = _validation_rows(spark, rows.with_image_parts(spark, config), model)
         else:
             labelled = rows.read(spark, rows.describe(config, model, "DATA", data))
+        labelled = labelled.spelled_for(model)
         result = sparkdl.evaluate(
             model, labelled.frame, **labelled.column_arguments(model), **arguments
         )

@@ -1,6 +1,7 @@
 """The scoring job."""
 
 import warnings
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ def run(
     replacing = check_replaceable(destination, source.location, overwrite)
     with rows.session(f"sparkdl predict {directory.name}", in_process) as spark:
         unscored = rows.read(spark, replace(source, keep_cells=True))
-        scored = _scored(config, model, unscored, probabilities)
+        scored = _scored(config, model, unscored.spelled_for(model), probabilities)
+        scored = scored.renamed(unscored.names)
         if len(scored.names) - len(unscored.names) > 1:
             wanted = probabilities or config.probabilities
             scored = _arranged(scored, model, wanted, spread)
@@ -65,8 +67,8 @@ def _scored(
     features = found.column_arguments(model)["features"]
     handle_invalid = config.training.get("handle_invalid", "error")
     scored = scoring(model, found.frame, features=features, handle_invalid=handle_invalid)
-    if table and not found.in_process and (counts := predicting.unseen(model, found.frame, features)):
-        warnings.warn(unseen_message(counts), stacklevel=1)
+    if table and not found.in_process and (counts := predicting.unseen(model, found.frame)):
+        warnings.warn(unseen_message(Counter(counts)), stacklevel=1)
     return replace(found, frame=scored)
 
 

@@ -40,17 +40,31 @@ class SourceFrame:
 
     def column_arguments(self, model: sparkdl.Model) -> dict[str, Any]:
         columns = self.columns
-        if encoding := encoding_of(model):  # which may have left some out
-            columns = ColumnSpec((encoding.names,)).among(columns.features)
         return {
             "features": columns.inputs if isinstance(model.input_shape, list) else columns.features,
-            "label": self.columns.labels or None,
-            "weight": self.columns.weight,
+            "label": columns.labels or None,
+            "weight": columns.weight,
         }
 
     @property
     def in_process(self) -> bool:
         return isinstance(self.frame, pa.Table)
+
+    def renamed(self, names: Sequence[str]) -> "SourceFrame":
+        """With these names for its first columns."""
+        names = [*names, *self.names[len(names) :]]
+        frame = self.frame.rename_columns(names) if self.in_process else self.frame.toDF(*names)
+        return replace(self, frame=frame)
+
+    def spelled_as(self, columns: ColumnSpec) -> "SourceFrame":
+        """With the wanted `columns` of another file, which may spell them in its own way."""
+        spelling = dict(zip(columns.among(self.names).names, columns.names, strict=True))
+        return replace(self.renamed([spelling.get(x, x) for x in self.names]), columns=columns)
+
+    def spelled_for(self, model: sparkdl.Model) -> "SourceFrame":
+        """A table's model finds its columns by their exact names."""
+        encoding = encoding_of(model)
+        return self.spelled_as(replace(self.columns, inputs=(encoding.names,))) if encoding else self
 
     def source(self) -> Source:
         return LocalSource([self.frame]) if self.in_process else SparkSource([self.frame])
@@ -204,11 +218,7 @@ def read_like(spark: Session, source: SourceSpec, other: SourceFrame) -> SourceF
         numbered = found.labels if source.label_as_text else ()  # 1.0 and 1 are then one class
         return {name: kinds[its] for name, its in pairs if its in kinds and name not in numbered}
 
-    rows = read(spark, replace(source, columns=other.columns, known=known))
-    renamed = dict(zip(rows.columns.names, other.columns.names, strict=True))
-    names = [renamed.get(name, name) for name in rows.names]
-    frame = rows.frame.rename_columns(names) if rows.in_process else rows.frame.toDF(*names)
-    return SourceFrame(frame, other.columns)
+    return read(spark, replace(source, columns=other.columns, known=known)).spelled_as(other.columns)
 
 
 def hold_out(rows: SourceFrame, fraction: float, seed: int) -> tuple[SourceFrame, SourceFrame]:

@@ -11,7 +11,9 @@ from sparkdl.job.config import Config, ModelConfig
 from sparkdl.job.rows import SourceFrame, encoding_of
 from sparkdl.model import state_of
 from sparkdl.optim.config import from_config, to_config
+from sparkdl.tabular.growing import grow_vocabularies
 from sparkdl.tabular.recipe import TASKS, default_fit
+from sparkdl.training.inputs.fields import Columns
 
 
 def check_model(config: ModelConfig) -> None:
@@ -54,6 +56,16 @@ def _changed(optimizer: optim.Optimizer, changes: dict[str, Any]) -> optim.Optim
     return from_config(table | changes)
 
 
-def evaluation_defaults(model: sparkdl.Model) -> dict[str, Any]:
+def grow(model: sparkdl.Model, training: SourceFrame) -> None:
+    """A saved model that is trained further gets rows for the new categories, as in `fit`."""
+    columns = Columns.of(state_of(model), training.columns.features, None, None, any_labels=False)
+    with closing(training.source()) as source:
+        grow_vocabularies(model, source, columns)
+
+
+def defaults(model: object) -> dict[str, Any]:
+    """The arguments of `fit` and `evaluate` that suit a table's model once it has been made."""
+    if not (isinstance(model, sparkdl.Model) and encoding_of(model)):
+        return {}
     target = state_of(model).description.target
-    return {"loss": target.loss, "handle_invalid": "skip"} if target and encoding_of(model) else {}
+    return {"loss": target.loss, "handle_invalid": "skip"} if target else {}

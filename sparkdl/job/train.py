@@ -21,7 +21,8 @@ def run(config: Config, overwrite: bool = False, in_process: bool = False) -> No
 
     # Whatever can be refused without Spark is refused before it starts.
     _refuse_places_that_vanish(config)
-    network, arguments = initial_model(config.model), training_arguments(config)
+    network = initial_model(config.model)
+    arguments = table.defaults(network) | training_arguments(config)
     if isinstance(network, sparkdl.Model):
         _check_loss(network, arguments, len(config.data.columns.labels))
     rows.of_training(config, None)
@@ -34,6 +35,8 @@ def run(config: Config, overwrite: bool = False, in_process: bool = False) -> No
         if model is None:
             model, chosen = table.default_model(config, training, recorder.on_log)
             arguments = chosen | arguments
+        elif rows.encoding_of(model):
+            table.grow(model, training)
         traced = recorder.train(
             model,
             training.frame,

@@ -38,7 +38,8 @@ def run(config: Config, in_process: bool = False) -> None:
 
     with rows.session("sparkdl check", in_process) as spark:
         config = rows.with_image_parts(spark, config)
-        model, arguments = with_data(network, config, spark), training_arguments(config)
+        model = with_data(network, config, spark)
+        arguments = table.defaults(model) | training_arguments(config)
         sources = {key: rows.read(spark, x) for key, x in rows.of_training(config, model).items()}
         if model is None:
             model, chosen = table.default_model(config, sources["data.train"], print)
