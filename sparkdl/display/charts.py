@@ -93,7 +93,11 @@ def chart(
     return Chart(title, groups["figure"].toxml(), [line for line, _ in drawn if key])
 
 
-def _drawing(drawn: Sequence[tuple[Line, NDArray[np.float64]]], from_zero: bool, shares: tuple[str, str] | None) -> str:
+def _drawing(
+    drawn: Sequence[tuple[Line, NDArray[np.float64]]],
+    from_zero: bool,
+    shares: tuple[str, str] | None,
+) -> str:
     figure = Figure((480 / 72, 230 / 72), frameon=False, gid="figure")
     axes = figure.add_axes((0.13, 0.12, 0.83, 0.84), frameon=False)
     for i, (line, points) in enumerate(drawn):

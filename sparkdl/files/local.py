@@ -35,7 +35,10 @@ def is_small(source: SourceSpec) -> bool:
         folders = path.relative_to(source.location).parts[:-1]
         if folders and not (format == "csv" and all("=" in each for each in folders)):
             return False
-        if path.suffix.lower() in (".gz", ".bz2") or (size := size + _size(path, format)) > MOST_BYTES:
+        if (
+            path.suffix.lower() in (".gz", ".bz2")
+            or (size := size + _size(path, format)) > MOST_BYTES
+        ):
             return False
     return True
 

@@ -64,7 +64,9 @@ class SourceFrame:
     def spelled_for(self, model: sparkdl.Model) -> "SourceFrame":
         """A table's model finds its columns by their exact names."""
         encoding = encoding_of(model)
-        return self.spelled_as(replace(self.columns, inputs=(encoding.names,))) if encoding else self
+        return (
+            self.spelled_as(replace(self.columns, inputs=(encoding.names,))) if encoding else self
+        )
 
     def source(self) -> Source:
         return LocalSource([self.frame]) if self.in_process else SparkSource([self.frame])
@@ -82,7 +84,6 @@ class SourceFrame:
     def without_gaps(self, names: Sequence[str]) -> "SourceFrame":
         drop = local.without_gaps if self.in_process else sources.without_gaps
         return replace(self, frame=drop(self.frame, names))
-
 
     def write(self, location: str, overwrite: bool, escape_formulas: bool) -> None:
         """A CSV file's cells are written as they were read."""
@@ -218,7 +219,9 @@ def read_like(spark: Session, source: SourceSpec, other: SourceFrame) -> SourceF
         numbered = found.labels if source.label_as_text else ()  # 1.0 and 1 are then one class
         return {name: kinds[its] for name, its in pairs if its in kinds and name not in numbered}
 
-    return read(spark, replace(source, columns=other.columns, known=known)).spelled_as(other.columns)
+    return read(spark, replace(source, columns=other.columns, known=known)).spelled_as(
+        other.columns
+    )
 
 
 def hold_out(rows: SourceFrame, fraction: float, seed: int) -> tuple[SourceFrame, SourceFrame]:

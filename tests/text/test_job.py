@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 
 from sparkdl import optim
+from sparkdl.files.csv_layout import HEAD_LINES
+from sparkdl.job.cli.init.profile import Profile
 from sparkdl.job.cli.init.proposal import propose
 from sparkdl.job.config import load_config
 from sparkdl.spark import sources
-from sparkdl.files.csv_layout import HEAD_LINES
-from sparkdl.job.cli.init.profile import Profile
 from tests.job.conftest import job
 from tests.texts import sentences, text_model
 

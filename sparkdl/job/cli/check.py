@@ -67,7 +67,9 @@ def _settings(
         return settings.traced(state_of(model), source)
 
 
-def _try(config: Config, model: sparkdl.Model, found: rows.SourceFrame, arguments: dict[str, Any]) -> None:
+def _try(
+    config: Config, model: sparkdl.Model, found: rows.SourceFrame, arguments: dict[str, Any]
+) -> None:
     """The sample is its own validation, since another could hold classes that it lacks."""
     sample = found.first(SAMPLE).frame
     validates = config.data.validation or config.data.validation_fraction

@@ -92,7 +92,9 @@ def _curves(rows: Array, actual: Array, expected: Array) -> dict[str, Any]:
     # has points all along its curve.
     weight = np.cumsum(rows / rows.sum() + expected / (expected.sum() or 1))
     group = np.ceil(weight / weight[-1] * _CALIBRATION_POINTS).astype(int)
-    size, *totals = (np.bincount(group, each)[np.unique(group)] for each in (rows, expected, actual))
+    size, *totals = (
+        np.bincount(group, each)[np.unique(group)] for each in (rows, expected, actual)
+    )
     return {
         "area": float(np.diff(false_alarms) @ (recall[1:] + recall[:-1]) / 2),
         "average_precision": float(np.diff(recall) @ precision[1:]),

@@ -86,7 +86,9 @@ def _format_of(spark: SparkSession, source: SourceSpec) -> str:
 def _read_parquet(spark: SparkSession, source: SourceSpec) -> DataFrame:
     """Spark refuses nanoseconds, half floats, and a column whose type differs between files."""
     try:
-        frame = spark.read.parquet(files.literal(source.location), mergeSchema=source.all_rows or None)
+        frame = spark.read.parquet(
+            files.literal(source.location), mergeSchema=source.all_rows or None
+        )
         return frame.toDF(*frame.columns)  # Spark Connect would not look until later
     except (PySparkException, Py4JJavaError):
         return read_with_arrow(spark, source.location, "parquet", merge=True)
@@ -94,7 +96,9 @@ def _read_parquet(spark: SparkSession, source: SourceSpec) -> DataFrame:
 
 def _read_json(spark: SparkSession, location: str) -> DataFrame:
     path = files.literal(location)
-    first = spark.read.text(path).where(F.col("value").rlike(r"\S")).select(F.substring("value", 1, 99))
+    first = (
+        spark.read.text(path).where(F.col("value").rlike(r"\S")).select(F.substring("value", 1, 99))
+    )
     is_array = any(row[0].lstrip("\ufeff \t").startswith("[") for row in first.take(1))
     with explained(f"{location}: expected an object on each line, or one array of objects"):
         return spark.read.json(path, mode="FAILFAST", multiLine=is_array)

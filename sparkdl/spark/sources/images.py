@@ -15,10 +15,25 @@ from sparkdl.spark.sources import files
 TRAINING = ("train", "training")
 VALIDATION = ("validation", "valid", "val", "dev", "test", "testing")
 
-_ANY_CASE = "*.{" + ",".join(
-    "".join(f"[{letter}{letter.upper()}]" for letter in each[1:]) for each in IMAGE_SUFFIXES
-) + "}"
-_UNREAD_SUFFIXES = (".avif", ".dcm", ".dng", ".heic", ".heif", ".jfif", ".jp2", ".jxl", ".pgm", ".ppm")
+_ANY_CASE = (
+    "*.{"
+    + ",".join(
+        "".join(f"[{letter}{letter.upper()}]" for letter in each[1:]) for each in IMAGE_SUFFIXES
+    )
+    + "}"
+)
+_UNREAD_SUFFIXES = (
+    ".avif",
+    ".dcm",
+    ".dng",
+    ".heic",
+    ".heif",
+    ".jfif",
+    ".jp2",
+    ".jxl",
+    ".pgm",
+    ".ppm",
+)
 
 
 def read_images(spark: SparkSession, folder: str) -> DataFrame:
