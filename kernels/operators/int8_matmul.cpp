@@ -145,7 +145,7 @@ class Int8MatMul final : public Kernel {
         for (Index n = 0; n < columns; n += 64 / sizeof(T)) {
           const T* const out = corner + row * out_pitch + n;
           __builtin_prefetch(out);
-          if (const T* other = epilogue.also_read(out)) __builtin_prefetch(other);
+          epilogue.also_reads(out, [](const T* other) { __builtin_prefetch(other); });
         }
       }
       multiply_({bytes + top * pitch_, pitch_, b_ + first * quads_ * quad, rows, quads_,
