@@ -123,7 +123,7 @@ def _open(reader: type[ImageFile.ImageFile], data: bytes) -> ImageFile.ImageFile
 
 
 def _low_bytes(png: bytes) -> Image.Image:
-    """Of 16-bit colours Pillow keeps the high bytes. Told the other byte order, it keeps the low."""
+    """Pillow keeps the high bytes of 16-bit colours. In the other byte order, it keeps the low."""
     image = PngImageFile(io.BytesIO(png))
     *place, form = image.tile[0]
     image.tile = [(*place, str(form).replace("16B", "16L"))]  # type: ignore[list-item]

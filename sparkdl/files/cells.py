@@ -25,7 +25,9 @@ _DIGITS = "[0-9.,](?:[0-9.,' \xa0\u202f]*[0-9.,])?"
 _WITH_UNIT = (
     f"^({_SIGN}){_SPACE}{_CURRENCY}?{_SPACE}({_SIGN}){_SPACE}({_DIGITS}){_SPACE}(?:{_CURRENCY}|%)?$"
 )
-_OWED = rf"^({_CURRENCY}?){_SPACE}\((.*\p{{Sc}}.*|.*\.[0-9][0-9])\)$"  # as accountants write it
+# Accountants write a debt in brackets, and nothing as a dash.
+_OWED = rf"^(?:{_CURRENCY}{_SPACE}\((.*)\)|\((.*\p{{Sc}}.*|.*\.[0-9][0-9])\))$"
+_NOTHING = f"^(?:{_CURRENCY}{_SPACE}-|-{_SPACE}{_CURRENCY})$"
 
 
 def number_pattern(decimal: str | None) -> str:
@@ -72,6 +74,7 @@ class Notation:
         if not (self.lenient and pc.any(matching(text, "[^-+.,0-9eE]")).as_py()):
             return text
         text = pc.replace_substring_regex(text, _OWED, r"-\1\2")
+        text = pc.replace_substring_regex(text, _NOTHING, "0")
         return pc.replace_substring_regex(text, _WITH_UNIT, r"\1\2\3")
 
     def numbers(self, text: pa.Array, marks: Sequence[str | None]) -> pa.Array:

@@ -268,7 +268,7 @@ def test_the_curves_and_the_constant_guess_are_scikit_learns():
     assert errors == pytest.approx([metrics.root_mean_squared_error(label, x) for x in guesses])
 
 
-@pytest.mark.parametrize(("classes", "curves"), [(2, []), (3, []), (9, [None])])
-def test_rows_of_one_class_have_no_curve_of_their_own(classes, curves):
-    sums = scores.of_classes(np.ones(5, int), np.full((5, classes), -np.log(classes)))
+@pytest.mark.parametrize(("classes", "curves"), [(2, [1]), (3, [0, 1]), (9, [None])])
+def test_only_a_class_that_some_rows_have_gets_a_curve(classes, curves):
+    sums = scores.of_classes(np.arange(2), np.full((2, classes), -np.log(classes)))
     assert [each["class"] for each in scores.curves(sums)] == curves

@@ -12,7 +12,7 @@ from sparkdl.graph import Array
 
 Sums = Mapping[str, Any]  # numbers, or arrays of them
 
-MOST_CURVES = 8  # More classes than this share one curve.
+MOST_CURVES = 8  # More classes than this have one curve, of whether the best class is right.
 MOST_POINTS = 150
 _MOST_QUANTITIES = 64  # in a row, each of which has a mean of its own
 _CALIBRATION_POINTS = 10
@@ -26,16 +26,15 @@ def added(a: Sums, b: Sums) -> Sums:
 
 def of_classes(label: Array, logs: Array) -> Sums:
     """`logs` are the logarithms of the probabilities, of shape (rows, classes)."""
-    count = logs.shape[1]
+    count, right = logs.shape[1], logs.argmax(axis=1) == label
     sums = {
         "labels": np.bincount(label, minlength=count),
-        "correct": np.sum(logs.argmax(axis=1) == label),
+        "correct": right.sum(),
         "log_loss": -logs[np.arange(len(label)), label].sum(),
     }
-    chance, actual = np.exp(logs), label[:, None] == np.arange(count)
     if count > MOST_CURVES:
-        return sums | {"bins": [_binned(chance.ravel(), actual.ravel())]}
-    return sums | {"bins": [_binned(chance[:, i], actual[:, i]) for i in range(count)]}
+        return sums | {"bins": [_binned(np.exp(logs.max(axis=1)), right)]}
+    return sums | {"bins": [_binned(np.exp(logs[:, i]), label == i) for i in range(count)]}
 
 
 def of_quantities(label: Array, prediction: Array) -> Sums:
@@ -71,7 +70,7 @@ def comparison(sums: Sums) -> list[list[Any]]:
 def curves(sums: Sums) -> list[dict[str, Any]]:
     """Of each class against the rest, if the rows have both. Of two classes, the second tells all.
 
-    A curve is its horizontal and its vertical values. A `class` of None stands for all of them.
+    A curve is its horizontal and its vertical values. A `class` of None is the best of each row.
     """
     found, bins = [], np.array(sums.get("bins", []))
     for i, (rows, actual, expected) in enumerate(bins):

@@ -34,7 +34,7 @@ def charts(found: Found) -> list[Chart | None]:
     def lines(curve: str, figure: str = "") -> list[Line]:
         drawn = []
         for i, each in enumerate(found["curves"]):
-            name = "all classes" if each["class"] is None else _class(found, each["class"])
+            name = "the predicted class" if each["class"] is None else _class(found, each["class"])
             name += f" {each[figure]:.3f}" if figure else ""
             across, up = each[curve]
             drawn.append(Line(name, across, up, colour(i), marked=not figure))
