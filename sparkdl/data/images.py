@@ -183,7 +183,7 @@ def _fine_planes(image: Image.Image, channels: int, size: tuple[int, int]) -> ND
     else:
         planes = [*(planes if planes[1:] else planes * 3), np.full_like(planes[0], 255)][:channels]
     images = (Image.fromarray(each.astype(np.float32)) for each in planes)
-    return np.stack([each.resize(size, Image.Resampling.BILINEAR) for each in images])
+    return np.stack([np.asarray(each.resize(size, Image.Resampling.BILINEAR)) for each in images])
 
 
 def _classes(image: Image.Image) -> Image.Image:

@@ -43,7 +43,7 @@ def initial_model(config: ModelConfig) -> Any:
     if is_uri(path) or Path(path).is_dir():
         return _as_stored(sparkdl.load(path), config)
     raise ValueError(
-        'model.network: expected "table", "FILE.py:FUNCTION", "zoo:NAME", an .onnx file '
+        'model.network: expected "FILE.py:FUNCTION", "table", "zoo:NAME", an .onnx file '
         f"or a saved model's folder, got {config.network!r}"
     )
 

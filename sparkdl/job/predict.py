@@ -1,7 +1,9 @@
 """The scoring job."""
 
+import math
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from sparkdl.job.config import Config, locate
 from sparkdl.job.destination import check_replaceable
 from sparkdl.job.network import trained_model
 from sparkdl.job.run_directory import RunDirectory
+from sparkdl.model import state_of
 from sparkdl.spark import predicting, score
 
 MOST_PROBABILITY_COLUMNS = 1000
@@ -72,13 +75,22 @@ def _scored(
     return replace(found, frame=scored)
 
 
+def _classes(model: sparkdl.Model) -> Sequence[object]:
+    """What each of a row's probabilities is of. Nothing, if they are not one flat list."""
+    (shape,) = state_of(model).output_shapes
+    names = model.class_names or ()
+    if math.prod(shape) == 1:  # One logit stands for two classes.
+        return names if len(names) == 2 else range(2)
+    return names or (range(shape[0]) if len(shape) == 1 else ())
+
+
 def _arranged(
     scored: rows.SourceFrame, model: sparkdl.Model, wanted: bool, spread: bool
 ) -> rows.SourceFrame:
     """A cell of a CSV file holds no list, so there each class gets a column of its own."""
-    names = [f"probability_{name}" for name in model.class_names or range(model.output_shape[0])]
+    names = [f"probability_{name}" for name in _classes(model)]
     distinct = len({*map(folded, [*names, *scored.names])}) == len(names) + len(scored.names)
-    if wanted and not (spread and distinct and 1 < len(names) <= MOST_PROBABILITY_COLUMNS):
+    if wanted and not (spread and distinct and 0 < len(names) <= MOST_PROBABILITY_COLUMNS):
         return scored
     frame, listed = scored.frame, scored.frame["probability"]
     for i, name in enumerate(names if wanted and scored.in_process else ()):

@@ -120,7 +120,7 @@ def test_a_line_that_is_not_toml_is_shown_with_its_remedy(config, line, remedy):
     ],
 )
 def test_a_mistake_gets_a_few_lines_before_spark_starts(job, config, setting, message, monkeypatch):
-    monkeypatch.delattr("sparkdl.job.train.job_session")
+    monkeypatch.delattr("sparkdl.job.rows.job_session")
     error = job("train", config, settings=[setting], fails=True)
     assert message in error
     assert len(error.splitlines()) <= 3

@@ -48,6 +48,7 @@ def test_arrow_types_that_spark_lacks_keep_their_values(read, tmp_path):
         "large": pa.array([[2**32 - 1]], pa.large_list(pa.uint32())),
         "label": pa.array(["cat"]).dictionary_encode(),
         "moment": pa.array([1], pa.timestamp("ns")),
+        "zoned": pa.array([1], pa.timestamp("ns", "Europe/Paris")),
     }
     expected = [([[255, 255], [255, 255]], [2**32 - 1], "cat")]
     feather.write_feather(pa.table(columns), tmp_path / "rows.feather")

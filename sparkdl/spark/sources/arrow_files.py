@@ -6,11 +6,11 @@ from itertools import chain
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from sparkdl.files import stored
 from sparkdl.spark.batches import pieces
+from sparkdl.spark.schemas import arrow_schema
 from sparkdl.spark.shipping import shipped
 from sparkdl.spark.sources import files
 
@@ -41,9 +41,10 @@ def read_with_arrow(spark: SparkSession, location: str, format: str, merge: bool
         (path, pa.ipc.read_schema(pa.py_buffer(schema)))
         for path, schema in (sorted(schemas.collect()) if merge else schemas.take(1))
     )
-    added = [each for each in contents.schema.fields[2:] if each.name not in common.names]
-    schema = StructType([*from_arrow_schema(common, prefer_timestamp_ntz=merge), *added])
-    return contents.mapInArrow(shipped(_rows, format, to_arrow_schema(schema), merge), schema)
+    added = [each for each in [*arrow_schema(contents)][2:] if each.name not in common.names]
+    schema = pa.schema([*common, *added])
+    result = from_arrow_schema(schema, prefer_timestamp_ntz=True)
+    return contents.mapInArrow(shipped(_rows, format, schema, merge), result)
 
 
 def _tables(format: str, contents: Contents) -> Iterator[tuple[str, pa.Table]]:
