@@ -25,8 +25,8 @@ _DIGITS = "[0-9.,](?:[0-9.,' \xa0\u202f]*[0-9.,])?"
 _WITH_UNIT = (
     f"^({_SIGN}){_SPACE}{_CURRENCY}?{_SPACE}({_SIGN}){_SPACE}({_DIGITS}){_SPACE}(?:{_CURRENCY}|%)?$"
 )
-# Accountants write a debt in brackets, and nothing as a dash.
-_OWED = rf"^(?:{_CURRENCY}{_SPACE}\((.*)\)|\((.*\p{{Sc}}.*|.*\.[0-9][0-9])\))$"
+# Accountants write a debt in brackets or with its minus last, and nothing as a dash.
+_OWED = rf"^(?:{_CURRENCY}{_SPACE}\((.*)\)|\((.*\p{{Sc}}.*|.*\.[0-9][0-9])\)|({_DIGITS})-)$"
 _NOTHING = f"^(?:{_CURRENCY}{_SPACE}-|-{_SPACE}{_CURRENCY})$"
 
 
@@ -71,9 +71,11 @@ class Notation:
         return pc.or_(self.is_missing(text), matching(text, _NO_NUMBER))
 
     def without_units(self, text: pa.Array) -> pa.Array:
-        if not (self.lenient and pc.any(matching(text, "[^-+.,0-9eE]")).as_py()):
+        if not (self.lenient and pc.any(matching(text, "[^-+.,0-9eE]|-$")).as_py()):
             return text
-        text = pc.replace_substring_regex(text, _OWED, r"-\1\2")
+        if pc.any(wide := matching(text, "[\uff10-\uff19]")).as_py():  # full-width digits
+            text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
+        text = pc.replace_substring_regex(text, _OWED, r"-\1\2\3")
         text = pc.replace_substring_regex(text, _NOTHING, "0")
         return pc.replace_substring_regex(text, _WITH_UNIT, r"\1\2\3")
 
@@ -87,7 +89,7 @@ class Notation:
             return text.cast(pa.float64())
         bare = self.without_units(text)
         found = pc.coalesce(*(_numbers(bare, x) for x in marks), truths(text).cast(pa.float64()))
-        return pc.if_else(pc.ends_with(text, "%"), pc.divide(found, 100.0), found)
+        return pc.if_else(matching(text, "[%\uff05]$"), pc.divide(found, 100.0), found)
 
 
 def _numbers(text: pa.Array, decimal: str | None) -> pa.Array:

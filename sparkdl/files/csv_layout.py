@@ -1,7 +1,4 @@
-"""Where a CSV file's header is and what parts its cells, worked out from its first lines.
-
-The header is the row that shows the wanted names, which a library's guess cannot know.
-"""
+"""How a CSV file is laid out: CleverCSV tells its dialect, and the wanted names its header."""
 
 import codecs
 import csv
@@ -21,6 +18,7 @@ HEAD_LINES = 100
 MOST_COLUMNS = 20_000
 
 _DELIMITERS = ",;\t|"
+_CHARACTERS_SNIFFED = 2**17
 _Rows = list[list[str]]
 
 
@@ -53,12 +51,12 @@ def find_layout(
             stacklevel=2,
         )
     text = "".join(islice(io.StringIO(text, newline="\n"), HEAD_LINES))
-    tables = {mark: _first_rows(text, mark) for mark in options.delimiter or _DELIMITERS + " "}
-    delimiter, start = _find_header(tables, source.columns)
-    rows, escape = tables[delimiter], '"'
+    delimiter, escape = _dialect(text, source)
+    if not (rows := _first_rows(text, delimiter, escape)):
+        raise ValueError("expected a header and rows, got an empty file")
+    if len(rows[start := _find_header(rows, source.columns)]) == 1 and not options.delimiter:
+        rows = _first_rows(text, delimiter := ",", escape)  # Only its texts held the other mark.
     header = [" ".join(name.split()) for name in rows[start]]
-    if '\\"' in text and _has_row_names(text, header, _first_rows(text, delimiter, "\\")[1:]):
-        rows = _first_rows(text, delimiter, escape := "\\")
     if _has_row_names(text, header, rows[start + 1 :]):
         header.insert(0, "")
     if len(header) > MOST_COLUMNS:
@@ -90,39 +88,37 @@ def split_rows(text: str, delimiter: str, escape: str) -> Iterator[list[str]]:
     )
 
 
-def _first_rows(text: str, delimiter: str, escape: str = '"') -> _Rows:
+def _dialect(text: str, source: SourceSpec) -> tuple[str, str]:
+    """The delimiter and the escape. Prose has spaces too, so they count only in R's kind of file."""
+    import clevercsv  # which executors need not wait for
+
+    spaced = source.location.lower().endswith(".txt") or re.match(r'"[^"\n]*" "', text)
+    allowed = source.csv.delimiter or _DELIMITERS + " " * bool(spaced)
+    found = clevercsv.Sniffer().sniff(text[:_CHARACTERS_SNIFFED], list(allowed))
+    escaped = found and found.escapechar == "\\" and '\\"' in text and source.all_rows
+    return (found and found.delimiter) or allowed[0], "\\" if escaped else '"'
+
+
+def _first_rows(text: str, delimiter: str, escape: str) -> _Rows:
     rows = []
-    with suppress(csv.Error):  # The wrong delimiter can make a long line one overlong cell.
+    with suppress(csv.Error):  # An overlong cell is refused when all rows are read.
         for row in split_rows(text, delimiter, escape):
             rows.append([cell.strip() for cell in row])
     return [row for row in rows if any(row)]
 
 
-def _find_header(tables: dict[str, _Rows], columns: ColumnSpec) -> tuple[str, int]:
-    """The delimiter and the row that show the most of the wanted names."""
+def _find_header(rows: _Rows, columns: ColumnSpec) -> int:
+    """The row that shows the most of the wanted names, or else the widest."""
     exact = {folded(name) for name in columns.names}
     # A lone star would prefer any row of data to a header that leaves a column unnamed.
     patterns = [name for name in columns.features if "*" in name and name != "*"]
 
-    def evidence(place: tuple[str, int]) -> tuple[int, int]:
-        row = tables[place[0]][place[1]]
+    def evidence(row: list[str]) -> tuple[int, int]:
         named = len(exact.intersection(map(folded, row)))
-        found = named, sum(matches(each, cell) for each in patterns for cell in row if cell)
-        return (0, 0) if in_prose(place) else found
+        return named, sum(matches(each, cell) for each in patterns for cell in row if cell)
 
-    def in_prose(place: tuple[str, int]) -> bool:
-        """Spaces part cells only in a first line that has no other delimiter."""
-        mark, start = place
-        others = set(_DELIMITERS).intersection("".join(tables[mark][start]))
-        return mark == " " and len(tables) > 1 and bool(start or others)
-
-    candidates = [(mark, start) for mark, rows in tables.items() for start in range(len(rows))]
-    if not candidates:
-        raise ValueError("expected a header and rows, got an empty file")
-    if any(evidence(best := max(candidates, key=evidence))):
-        return best
-    # No row has a wanted name. The widest is the likeliest header.
-    return max(candidates, key=lambda each: 0 if in_prose(each) else len(tables[each[0]][each[1]]))
+    best = max(rows, key=evidence)
+    return rows.index(best if any(evidence(best)) else max(rows, key=len))
 
 
 def _has_row_names(text: str, header: list[str], rows: _Rows) -> bool:

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -45,7 +45,7 @@ class CsvReading:
     ) -> "CsvReading":
         """Settles the types, and refuses a wrong cell while its text is still known."""
         notation = Notation(source.all_rows, source.csv.missing)
-        tally = partial(_tallies, layout, notation)
+        tally = partial(_tallies, layout, notation, source.gaps and source.all_rows)
         parts = scan(tally) if source.all_rows else [tally([text_batch(layout, first_rows, "")])]
         tallies = dict.fromkeys(layout.wanted.names, Tally())
         for part in parts:
@@ -109,13 +109,14 @@ class CsvReading:
             expected = f"{len(self.layout.header)} cells, as in the header"
             remedy = f"quote each cell that holds a {self.layout.delimiter!r}"
             yield row, f"expected {expected}, got more; {remedy}"
+        labelled = _labelled(self.layout, self.notation, rows)
         for name, text in rows.named:
             if name not in self.types:
                 continue
             kind, wrong = self.types[name].kind, self._values(name, text).is_null()
             if self.gaps and wrong.true_count:
                 is_gap = self.notation.is_missing if kind == "text" else self.notation.is_no_number
-                wrong = pc.and_not(wrong, is_gap(text))
+                wrong = pc.and_(pc.and_not(wrong, is_gap(text)), labelled)
             if (row := pc.index(wrong, True).as_py()) >= 0:
                 yield row, f"column {name!r}: {self._problem(kind, text[row].as_py())}"
 
@@ -148,13 +149,19 @@ def _unless_empty(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), NO_TEXT, text)
 
 
-def _tallies(layout: Layout, notation: Notation, batches: Batches) -> dict[str, Tally]:
+def _labelled(layout: Layout, notation: Notation, rows: TextRows) -> pa.Array:
+    """A row without a label is not trained on. It may be a footnote, or hold the units."""
+    labels = (text for name, text in rows.named if name in layout.wanted.labels)
+    return reduce(pc.and_not, map(notation.is_missing, labels), rows.fitting)
+
+
+def _tallies(layout: Layout, notation: Notation, gaps: bool, batches: Batches) -> dict[str, Tally]:
     tallies = dict.fromkeys(layout.wanted.names, Tally())
     for batch in batches:
         rows = TextRows.of(layout, batch)
-        fitting = rows.fitting
+        counted = _labelled(layout, notation, rows) if gaps else rows.fitting
         for name, text in rows.named:
             if name in tallies:
                 label = name in layout.wanted.labels
-                tallies[name] += Tally.of(text.filter(fitting), notation, label)
+                tallies[name] += Tally.of(text.filter(counted), notation, label)
     return tallies

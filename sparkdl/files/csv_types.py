@@ -1,5 +1,6 @@
 """The type of each column of a CSV file, from a tally of its cells."""
 
+import re
 import reprlib
 import warnings
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ from sparkdl.files.spec import Kind, SourceSpec
 
 _DOUBLE_DIGITS = 15  # that a double always keeps
 _FEW_SPELLINGS = 100
-_FEW_STRAYS = 0.1  # of a column's cells
+_TOTAL = re.compile("(?i)((grand )?totals?|sum|summe|gesamt):?")
+_FEW_STRAYS = 0.25  # for each number in a column
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Tally:
     stray: str = ""
     point_in_doubt: str = ""  # such as 1.234
     comma_in_doubt: str = ""
+    total: str = ""  # a last cell such as "Total"
     spellings: frozenset[str] = frozenset()  # of a label's numbers, until they are many
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -59,6 +62,7 @@ class Tally:
 
     @classmethod
     def of(cls, text: pa.Array, notation: Notation, label: bool) -> "Tally":
+        last = "".join(text[-1:].to_pylist())
         counted = pc.value_counts(text.filter(pc.invert(notation.is_missing(text))))
         text, counts = counted.flatten()
         bare = notation.without_units(text)
@@ -91,6 +95,7 @@ class Tally:
             stray=example(stray),
             point_in_doubt=example(pc.and_(both, pc.match_substring(bare, "."))),
             comma_in_doubt=example(pc.and_(both, pc.match_substring(bare, ","))),
+            total=last if _TOTAL.fullmatch(last) else "",
             spellings=frozenset(bare.filter(number)[: label * (_FEW_SPELLINGS + 1)].to_pylist()),
         )
 
@@ -124,7 +129,13 @@ def column_types(
 
 
 def _kind(name: str, tally: Tally, label: bool, label_as_text: bool) -> Kind:
-    if 0 < tally.strays <= _FEW_STRAYS * tally.numbers:
+    if tally.total:
+        warnings.warn(
+            f"column {name!r} ends in {tally.total!r}; if that row holds totals, remove it, or it "
+            "will be learnt from",
+            stacklevel=2,
+        )
+    elif 0 < tally.strays <= _FEW_STRAYS * tally.numbers:
         warnings.warn(
             f"column {name!r} is read as text, because of {tally.strays:,} of its {tally.cells:,} "
             f"cells, such as {reprlib.repr(tally.stray)}; if they stand for missing numbers, "

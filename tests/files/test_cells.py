@@ -28,6 +28,7 @@ def column(tmp_path):
         ("12,5 %|\u22125%", [0.125, -0.05]),
         ("1|NA|#DIV/0!|?|-|None|inf|", [1, *[None] * 7]),
         ("True|FALSE|NA|true", [True, False, None, True]),
+        ("7.75-|\uff11\uff12\uff0e\uff15", [-7.75, 12.5]),
         ("true|0|2", [1, 0, 2]),
         ("None|?|NA|big", ["None", "?", None, "big"]),
         ("00123|10115", ["00123", "10115"]),
@@ -57,6 +58,22 @@ def test_the_marks_of_a_gap_can_be_listed(column):
 def test_a_few_words_among_numbers_are_pointed_out(column):
     with pytest.warns(UserWarning, match="read as text, because of 1 of its 21 cells.*'<0.1'"):
         assert column("0.5|" * 20 + "<0.1")[0][-2:] == ["0.5", "<0.1"]
+
+
+def test_a_row_of_totals_is_pointed_out(column):
+    with pytest.warns(UserWarning, match="ends in 'Total'; if that row holds totals"):
+        column("a|b|Total")
+
+
+def test_a_row_without_a_label_decides_no_type(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("x,label\nkg,\n5,a\nSource: us")
+    assert read_rows(None, path) == [(None, None), (5, "a"), (None, None)]
+
+
+@pytest.mark.parametrize("cell", ["New York", "a; b", "a|b", "C:\\", '"a, b"'])
+def test_a_lone_column_is_not_split(tmp_path, cell):
+    (path := tmp_path / "rows.csv").write_text("x\n" + f"{cell}\n" * 30)
+    assert read_rows(None, path, labels=()) == [(cell.strip('"'),)] * 30
 
 
 def test_a_word_in_a_column_that_was_trained_as_numbers_is_named(column):

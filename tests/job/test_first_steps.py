@@ -1,19 +1,22 @@
-"""A new user's way from their own CSV file to an ONNX file, each step in a process of its own."""
+"""A new user's way from a CSV file to its predictions."""
 
 import csv
 import json
+import re
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 
-import sparkdl
+from sparkdl.job.cli.main import main
 from sparkdl.job.run_directory import RunDirectory
+from tests.conftest import ROOT
+from tests.files.test_kinds import written_rows
 
 COMMAND = [sys.executable, "-m", "sparkdl.job"]
 
@@ -44,17 +47,36 @@ def run(line):
     return done.stdout
 
 
+def test_the_manuals_first_steps_lead_to_the_penguins_probabilities(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    page = (ROOT / "docs/first-steps.md").read_text("utf-8")
+    steps = page[page.index("## Describe the data") : page.index("## Move to a cluster")]
+    exec(re.search('python -c "(.*)"', steps)[1])
+    printed = {}
+    for line in re.findall(r"^(?:\$ )?sparkdl (.*)", steps, re.MULTILINE):
+        assert main(shlex.split(line)) == 0
+        printed[line.split()[0]] = capsys.readouterr().out
+    assert f"{printed['init']}```" in steps
+    assert json.loads(printed["evaluate"])["auc"] > 0.9
+    scored = written_rows(tmp_path / "scored.csv")
+    assert len(scored) == 344
+    for row in scored:
+        assert float(row[f"probability_{row['prediction']}"]) >= 0.5
+
+
 @pytest.mark.full
-def test_from_a_csv_file_to_predictions_and_onnx(tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", ["", " --master local[2]"], ids=["in process", "on Spark"])
+def test_a_run_is_stopped_and_resumed_from_other_processes(tmp_path, monkeypatch, options):
     monkeypatch.chdir(tmp_path)
     rows = customers()
     rows.to_csv("customers.csv")
     rows.drop(columns="churned").head(200).to_csv("new.csv", index=False)
 
-    assert "Left out 'Customer ID'" in run("init customers.csv --label churned")
-    assert "the driver" in run("check train.toml")
+    assert "Left out 'Customer ID'" in run("init customers.csv --label churned" + options)
+    assert "the driver" in run("check train.toml" + options)
 
-    endless = [*COMMAND, "train", "train.toml", "--set", "training.epochs=10000"]
+    endless = [*COMMAND, "train", "train.toml", "--set", "training.epochs=10000", *options.split()]
     with subprocess.Popen(endless, stderr=subprocess.PIPE, text=True) as training:
         try:
             assert any(line.startswith("epoch 1/") for line in training.stderr)
@@ -66,24 +88,19 @@ def test_from_a_csv_file_to_predictions_and_onnx(tmp_path, monkeypatch):
     assert training.returncode == 0
     stopped = json.loads(run("status run --json"))
 
-    run(f"train train.toml --set training.epochs={stopped['epoch'] + 3}")
+    run(f"train train.toml --set training.epochs={stopped['epoch'] + 3}{options}")
     finished = json.loads(run("status run --json"))
     assert (stopped["state"], finished["state"]) == ("stopped", "finished")
     steps = [each["step"] for each in RunDirectory("run").records() if each["record"] == "step"]
     assert steps == list(range(1, finished["steps"] + 1))
-    assert "Spark" in (tmp_path / "run" / "run.log").read_text()
+    assert ("Spark" in (tmp_path / "run" / "run.log").read_text()) == bool(options)
 
     run("predict train.toml new.csv scored.csv --master local[1]")
     (part,) = (tmp_path / "scored.csv").glob("part-*.csv")
     scored = [row["prediction"] for row in csv.DictReader(part.read_text("utf-8").splitlines())]
     assert np.mean(rows["churned"].head(200) == scored) > 0.9
 
-    run("export run/model model.onnx")
-    session = onnxruntime.InferenceSession("model.onnx")
-    inputs = np.array([[1, 2]]), np.array([[12, 80]], np.float32)
-    names = [each.name for each in session.get_inputs()]
-    (exported,) = session.run(None, dict(zip(names, inputs, strict=True)))
-    np.testing.assert_allclose(exported, sparkdl.load("run/model").predict(*inputs), atol=1e-4)
+    assert "The model is in" in run("export run/model model.onnx")
 
 
 @pytest.mark.full

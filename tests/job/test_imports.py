@@ -8,7 +8,7 @@ import pytest
 from sparkdl import nn
 from sparkdl.spark.ml.estimators import NeuralClassifier
 
-FOR_THE_DRIVER = {"jinja2", "markupsafe", "matplotlib", "pooch", "pydantic", "tqdm"}
+FOR_THE_DRIVER = {"clevercsv", "jinja2", "markupsafe", "matplotlib", "pooch", "pydantic", "tqdm"}
 
 
 @pytest.mark.parametrize("use", ["", "sparkdl.fit, sparkdl.History(), sparkdl.load"])
