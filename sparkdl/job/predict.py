@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import sparkdl
 from sparkdl._credentials import without_credentials
 from sparkdl.data.encoder import unseen_message
-from sparkdl.files.columns import folded
+from sparkdl.files.columns import folded, require_distinct
 from sparkdl.files.formats import TABLE_PREFIX, check_destination
 from sparkdl.job import rows
 from sparkdl.job.config import Config, locate
@@ -49,12 +49,13 @@ def run(
     with rows.session(f"sparkdl predict {directory.name}", in_process) as spark:
         unscored = rows.read(spark, replace(source, keep_cells=True))
         scored = _scored(config, model, unscored.spelled_for(model), probabilities)
-        scored = scored.renamed(unscored.names)
         if len(scored.names) - len(unscored.names) > 1:
             wanted = probabilities or config.probabilities
             scored = _arranged(scored, model, wanted, spread)
         elif probabilities:
             raise ValueError("--probabilities: expected a model of classes; this one has none")
+        scored = scored.renamed(unscored.names)
+        require_distinct(scored.names, scored.names[len(unscored.names) :])
         scored.write(destination, replacing, config.escape_formulas)
     folder = "" if to_table else "the folder "
     print(f"The predictions are in {folder}{without_credentials(destination)}")
@@ -67,11 +68,15 @@ def _scored(
     table = rows.encoding_of(model) is not None
     decoded = table or probabilities or config.probabilities or config.plain_numbers
     scoring: Any = sparkdl.predict if decoded and not config.layer else score
+    if table and not found.in_process and (counts := predicting.unseen(model, found.frame)):
+        warnings.warn(unseen_message(Counter(counts)), stacklevel=1)
+    if "probability" in map(folded, found.names):  # Scoring adds one, even if it is not kept.
+        inputs = tuple(tuple(f"{name} " for name in group) for group in found.columns.inputs)
+        renamed = found.renamed([f"{name} " for name in found.names])
+        found = replace(renamed, columns=replace(found.columns, inputs=inputs))
     features = found.column_arguments(model)["features"]
     handle_invalid = config.training.get("handle_invalid", "error")
     scored = scoring(model, found.frame, features=features, handle_invalid=handle_invalid)
-    if table and not found.in_process and (counts := predicting.unseen(model, found.frame)):
-        warnings.warn(unseen_message(Counter(counts)), stacklevel=1)
     return replace(found, frame=scored)
 
 
@@ -89,7 +94,7 @@ def _arranged(
 ) -> rows.SourceFrame:
     """A cell of a CSV file holds no list, so there each class gets a column of its own."""
     names = [f"probability_{name}" for name in _classes(model)]
-    distinct = len({*map(folded, [*names, *scored.names])}) == len(names) + len(scored.names)
+    distinct = len(set(map(folded, names)) - set(map(folded, scored.names))) == len(names)
     if wanted and not (spread and distinct and 0 < len(names) <= MOST_PROBABILITY_COLUMNS):
         return scored
     frame, listed = scored.frame, scored.frame["probability"]

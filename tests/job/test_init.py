@@ -13,6 +13,7 @@ from pyarrow import parquet
 import sparkdl
 from sparkdl.job.cli import main as cli
 from sparkdl.job.cli.check import memory
+from sparkdl.job.command import main as job_main
 from sparkdl.job.config import load_config
 from sparkdl.job.network import initial_model
 from sparkdl.job.run_directory import FINDINGS, RunDirectory
@@ -91,14 +92,15 @@ def test_a_quantity_is_a_plain_number_and_the_report_says_what_tells_it(command,
 def test_later_files_are_read_with_the_types_of_training(command, tmp_path):
     codes = np.array(["007", "10"])[SIGN]
     rows = "".join(f"{code},${x:.2f},{code}\n" for code, x in zip(codes, X, strict=True))
-    (tmp_path / "rows.csv").write_text("code,price,label\n" + rows)
-    (tmp_path / "new.csv").write_text("PRICE;label;Code\n;10;10\n0,5;10;10\n")
+    (tmp_path / "rows.csv").write_text("code,probability,label\n" + rows)
+    (tmp_path / "new.csv").write_text("PROBABILITY;label;Code\n;10;10\n0,5;10;10\n")
     command("init rows.csv")
     command("train train.toml")
     assert json.loads(command("evaluate train.toml new.csv"))["accuracy"] == 1
     assert "warning" not in command("predict train.toml new.csv out.csv")
     scored = [list(row.values())[:4] for row in written_rows(tmp_path / "out.csv")]
     assert scored == [["", "10", "10", "10"], ["0,5", "10", "10", "10"]]
+    assert "'PROBABILITY' and 'probability'" in command("predict train.toml new.csv out.parquet")
 
 
 @pytest.mark.parametrize("label", [WORDS, PRICES], ids=["classes", "quantity"])
@@ -222,3 +224,17 @@ def test_doctor_hears_from_the_executors(job):
     said = job("doctor")
     assert "(3 of 3 tasks)" in said
     assert "executors reach the driver at 127.0.0.1" in said
+
+
+def test_a_saved_model_of_a_table_is_trained_further_on_new_categories(command, tmp_path):
+    command("init rows.parquet", {"word": WORDS, "label": PRICES})
+    command("train train.toml")
+    settings = "--set model.network=run/model --set model.arguments={} --set output.dir=later"
+    newer = {"word": np.array(["low", "tall"])[SIGN], "x": X, "label": PRICES}
+    config = tmp_path / "train.toml"
+    config.write_text(config.read_text().replace("validation_fraction", "#"))
+    parquet.write_table(pa.table(newer), "rows.parquet")
+    settings += " --set optimizer.name=adam --set optimizer.lr=0.01 --set training.epochs=30"
+    assert job_main(f"train train.toml {settings}".split(), in_process=True) == 0
+    scored = sparkdl.predict(sparkdl.load("later/model"), pa.table(newer))
+    np.testing.assert_allclose(scored["prediction"], PRICES, rtol=0.03)

@@ -46,6 +46,11 @@ def test_train_then_evaluate_then_predict(job, config, tmp_path):
     expected = sparkdl.load(run.model).predict(np.array(scored["features"], np.float32))
     assert len(scored["label"]) == 40
     np.testing.assert_allclose(scored["prediction"], expected, atol=1e-5)
+    job(*scoring[:3], tmp_path / "chances", "--probabilities")
+    chances = parquet.read_table(tmp_path / "chances").to_pydict()
+    assert chances["prediction"] == chances["label"]
+    odds = np.exp(expected)
+    np.testing.assert_allclose(chances["probability"], odds / odds.sum(1)[:, None], atol=1e-5)
     assert "pass --overwrite" in job(*scoring, fails=True)
     assert "Spark did not write it" in job(*scoring[:3], run.path, "--overwrite", fails=True)
     assert "holds the rows to score" in job(*scoring[:3], tmp_path, "--overwrite", fails=True)

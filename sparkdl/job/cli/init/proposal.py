@@ -70,7 +70,7 @@ def propose(
         left_out = {x: "the network takes the images alone" for x in names if x != image.name}
         return replace(chosen, features=[image.name], left_out=left_out, image=image)
     encoding, left_out = measure(names)
-    usable = [name for name in names if name in encoding.names]
+    usable = [*filter(set(encoding.names).__contains__, names)]
     texts = _sentences(others, min(rows, SAMPLE), needed=not usable)
     usable = [name for name in usable if name not in [each.name for each in texts]]
     if texts and len(usable) <= FEW_COLUMNS:
