@@ -1,11 +1,13 @@
 """A vector for each number and each category of an encoded row."""
 
+import os
+
 import numpy as np
 
 from sparkdl import nn, ops
 from sparkdl.language import Tensor
 from sparkdl.model.encoding import Encoding
-import os
+
 T = lambda k, d: type(d)(os.environ.get("T_"+k, d))
 
 _LARGE_TABLE = 2**18  # weights, from which a step updates only the rows that it read

@@ -17,7 +17,13 @@ from sparkdl.model import Model, state_of
 from sparkdl.model.logits import as_classifier
 from sparkdl.model.state import State
 from sparkdl.spark import heads
-from sparkdl.spark.ml.params import BaseParams, ClassifierParams, NeuralParams, RegressorParams, with_accessors
+from sparkdl.spark.ml.params import (
+    BaseParams,
+    ClassifierParams,
+    NeuralParams,
+    RegressorParams,
+    with_accessors,
+)
 from sparkdl.spark.ml.persistence import Persistent
 from sparkdl.spark.scoring import arrays_of, scored
 from sparkdl.training.history import History
