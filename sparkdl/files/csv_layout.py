@@ -89,7 +89,7 @@ def split_rows(text: str, delimiter: str, escape: str) -> Iterator[list[str]]:
 
 
 def _dialect(text: str, source: SourceSpec) -> tuple[str, str]:
-    """The delimiter and the escape. Prose has spaces too, so they count only in R's kind of file."""
+    """The delimiter and the escape. Prose has spaces too, so they count only in files like R's."""
     import clevercsv  # which executors need not wait for
 
     spaced = source.location.lower().endswith(".txt") or re.match(r'"[^"\n]*" "', text)
