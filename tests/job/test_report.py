@@ -227,7 +227,12 @@ def test_thousands_of_classes_leave_the_commonest_mistakes_exact(request, where,
     assert found["predictions"]["rows"] == len(label)
     assert len(found["predictions"]["worst"]) == 12
     shown = report_of(found, tmp_path)
-    assert re.findall("<td.*?>(.*?)<", shown)[:4] == ["7", "9", "30", "25.0%"]
+    assert re.findall("<td.*?>(.*?)<", shown.partition("Commonest mistakes")[2])[:4] == [
+        "7",
+        "9",
+        "30",
+        "25.0%",
+    ]
 
 
 def test_a_large_model_is_no_part_of_the_query_that_analyzes_it(spark, monkeypatch):
