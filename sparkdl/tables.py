@@ -32,6 +32,7 @@ def fit_table(
     seed: int = 0,
     progress: bool = True,
     workers: int | None = None,
+    shards: int | None = None,
     cluster: Cluster | None = None,
     checkpoint_dir: Location | None = None,
 ) -> Model:
@@ -59,9 +60,9 @@ def fit_table(
         seed=seed,
         log=log,
     )
-    running: dict[str, Any] = {"progress": progress, "workers": workers, "cluster": cluster}
-    config = TrainConfig.of(model, validating, checkpoint_dir=checkpoint_dir, **arguments, **running)
-    driver.train(model, source, config)
+    arguments |= {"workers": workers, "shards": shards, "cluster": cluster}
+    arguments |= {"progress": progress, "checkpoint_dir": checkpoint_dir}
+    driver.train(model, source, TrainConfig.of(model, validating, **arguments))
     return model
 
 

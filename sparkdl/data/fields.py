@@ -54,6 +54,7 @@ class Field:
     centre: a place in the flattened row to what is taken from its value before that is narrowed.
     channels_last: the shape is an image's (H, W, C).
     omits_zeros: a row that has 0 here is left out, whatever else it holds. This is for weights.
+    hashed: the places in the flattened row that take any integer, or text as a hash of it.
     tokenizer: makes the values from a column of strings, or from two that are a pair.
     encoding: makes the values from a table's columns, one for each of its names.
     one_hot: the columns mark one of `limits[0]` classes with a 1 among zeros.
@@ -73,6 +74,7 @@ class Field:
     centre: Mapping[int, float] = field(default_factory=dict, hash=False)
     omits_zeros: bool = False
     channels_last: bool = False
+    hashed: frozenset[int] = frozenset()
     tokenizer: Tokenizer | None = None
     encoding: Encoding | None = field(default=None, hash=False, repr=False)
     one_hot: bool = False

@@ -1,5 +1,6 @@
 """A worker's rows: read once, kept compact, and written out as batches in each epoch's order."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from typing import Any
@@ -43,6 +44,25 @@ class Shard:
         self._storage = storage
         self._shuffle: Shuffle | None = None
         self._closed = False
+        self._hand: tuple[int, int, int] | None = None  # see `dealt`
+
+    def dealt(self, count: int) -> list["Shard"]:
+        """That many shards, which share this one's storage. The first has its counts and ranges.
+
+        Each `count` rows in turn go one to each, starting at one that keeps step with no pattern.
+        """
+        if count == 1:
+            return [self]
+        shards = [copy.copy(self) for _ in range(count)]
+        for i, shard in enumerate(shards):
+            shard.rows, shard._hand = (
+                len(range(i, self.rows, count)),
+                (i, count, self.rows // count),
+            )
+            if i:
+                shard.skipped = shard.weightless = shard.cut = 0
+                shard.first_skip, shard.ranges = None, {}
+        return shards
 
     def fill(
         self,
@@ -64,15 +84,9 @@ class Shard:
             return
         shuffle = None if order is None else self._shuffle_for(order)
         rows = np.arange(start, stop) if shuffle is None else shuffle.rows(start, stop)
+        self._write(outs, self._stored(rows))
         draws = None
-        for field, stores, out in zip(self._fields, self._stores, outs, strict=True):
-            if out.shape != (stop - start, *field.shape) or not out.flags.c_contiguous:
-                wanted = (stop - start, *field.shape)
-                raise ValueError(f"expected a C-contiguous array of {wanted}, got {out.shape}")
-            flat, left = out.reshape(stop - start, -1), 0
-            for store in stores:
-                store.write(rows, flat[:, left : left + store.width])
-                left += store.width
+        for field, out in zip(self._fields, outs, strict=True):
             if shuffle is not None and field.augment is not None:
                 draws = shuffle.draws(start, stop) if draws is None else draws
                 augment(field.channels_first(out), field.augment, draws, field.ignore or 0)
@@ -86,6 +100,23 @@ class Shard:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _stored(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Where these rows of the shard lie in its storage."""
+        if not self._hand:
+            return rows
+        place, count, whole_turns = self._hand
+        first = np.where(rows < whole_turns, rows * 0x9E3779B9 % 2**32 * count >> 32, 0)
+        return np.asarray(rows * count + (first + place) % count)
+
+    def _write(self, outs: Sequence[NDArray[Any]], rows: NDArray[Any]) -> None:
+        for field, stores, out in zip(self._fields, self._stores, outs, strict=True):
+            if out.shape != (wanted := (len(rows), *field.shape)) or not out.flags.c_contiguous:
+                raise ValueError(f"expected a C-contiguous array of {wanted}, got {out.shape}")
+            flat, left = out.reshape(len(rows), -1), 0
+            for store in stores:
+                store.write(rows, flat[:, left : left + store.width])
+                left += store.width
 
     def _shuffle_for(self, order: tuple[int, ...]) -> Shuffle:
         if self._shuffle is None or self._shuffle.order != order:

@@ -65,7 +65,8 @@ def find_layout(
             "keep wide rows as arrays in Parquet"
         )
     added = [name for name in partitions if folded(name) not in map(folded, header)]
-    require_distinct(header, None if source.all_rows else source.columns.names)
+    if source.all_rows:
+        require_distinct(header)
     layout = Layout(
         encoding=options.encoding or codecs.lookup(encoding).name,
         delimiter=delimiter,

@@ -37,14 +37,17 @@ def table_in(path: str, data: pa.Buffer, format: str) -> pa.Table:
         raise ValueError(f"{path} is not {expected}: {error}") from None
 
 
+def for_spark(stored: pa.Schema) -> pa.Schema:
+    return pa.schema((each.name, _spark_type(each.type)) for each in stored)
+
+
 def common_schema(schemas: Iterable[tuple[str, pa.Schema]]) -> pa.Schema:
     """Of files by their paths: every column that one of them has, at the widest of its types."""
     common = pa.schema([])
     for path, stored in schemas:
         try:
             require_distinct(stored.names)
-            schema = pa.schema((each.name, _for_spark(each.type)) for each in stored)
-            common = pa.unify_schemas([common, schema], promote_options="permissive")
+            common = pa.unify_schemas([common, for_spark(stored)], promote_options="permissive")
             require_distinct(common.names)
         except (ValueError, pa.ArrowException) as error:
             raise ValueError(f"{path}: {error}") from None
@@ -63,14 +66,14 @@ def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _for_spark(kind: pa.DataType) -> pa.DataType:
+def _spark_type(kind: pa.DataType) -> pa.DataType:
     kind = kinds.plain_type(kind)
     if kinds.is_tensor(kind):
-        return reduce(lambda inner, _: pa.list_(inner), kind.shape, _for_spark(kind.value_type))
+        return reduce(lambda inner, _: pa.list_(inner), kind.shape, _spark_type(kind.value_type))
     if kinds.is_list(kind):
-        return pa.list_(_for_spark(kind.value_type))
+        return pa.list_(_spark_type(kind.value_type))
     if isinstance(kind, pa.StructType):
-        return pa.struct([(each.name, _for_spark(each.type)) for each in kind])
+        return pa.struct([(each.name, _spark_type(each.type)) for each in kind])
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
     if pa.types.is_duration(kind):

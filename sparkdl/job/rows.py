@@ -13,7 +13,7 @@ import pyarrow as pa
 import sparkdl
 from sparkdl.files import local, output, split
 from sparkdl.files.cells import number_pattern
-from sparkdl.files.columns import ColumnSpec
+from sparkdl.files.columns import ColumnSpec, require_distinct
 from sparkdl.files.spec import Kind, SourceSpec
 from sparkdl.job.config import TABLE, Config, require_existing
 from sparkdl.model import state_of
@@ -167,6 +167,7 @@ def _as_trained(model: sparkdl.Model, all_rows: bool, columns: ColumnSpec) -> di
         if spelt and (target is None or "string" in target.dtype):
             kinds[label] = "text"
     if encoding := encoding_of(model):
+        kinds |= dict.fromkeys(() if model.class_names else columns.labels, "number")
         text = {*encoding.text_columns, *(x.name for x in encoding.numbers if x.kind != "number")}
         spelled = ColumnSpec((encoding.names,)).among(columns.features).features
         for name, here in zip(encoding.names, spelled, strict=True):
@@ -225,6 +226,7 @@ def read_like(spark: Session, source: SourceSpec, other: SourceFrame) -> SourceF
 
 
 def hold_out(rows: SourceFrame, fraction: float, seed: int) -> tuple[SourceFrame, SourceFrame]:
+    require_distinct(rows.names, rows.columns.features)
     divide = split.split if rows.in_process else sources.split
     training, validation = divide(rows.frame, rows.columns, fraction, seed)
     return replace(rows, frame=training), replace(rows, frame=validation)

@@ -73,7 +73,8 @@ def merged(state: State) -> State:
         else:
             gone.update(node.outputs)
     outputs, in_training = (
-        tuple(same.get(x, x) for x in names) for names in (graph.outputs, graph.training_outputs or ())
+        tuple(same.get(x, x) for x in names)
+        for names in (graph.outputs, graph.training_outputs or ())
     )
     parameters = tuple(each for each in graph.parameters if each.name not in gone)
     graph = replace(

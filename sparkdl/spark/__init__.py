@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         TabularRegressionModel,
         TabularRegressor,
     )
+    from sparkdl.spark.retrieval import top_k
     from sparkdl.spark.scoring import register_function, score
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "TextEmbedder",
     "register_function",
     "score",
+    "top_k",
 ]
 
 # Names load on first use: every training task imports this package, and pyspark.ml is slow.
@@ -43,6 +45,7 @@ _HOMES = {
     "TextEmbedder": "ml.embedder",
     "register_function": "scoring",
     "score": "scoring",
+    "top_k": "retrieval",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -55,7 +55,7 @@ class Scorer:
             unseen += unseen_in(table, fields)
         if unseen:
             warnings.warn(unseen_message(unseen), stacklevel=1)
-        if any(cuts) and (tokenizer := fields[0].tokenizer):
+        if any(cuts) and (tokenizer := next(x.tokenizer for x in fields if x.tokenizer)):
             warnings.warn(tokenizer.cut_message(sum(cuts), rows), stacklevel=1)
 
     def _convert(

@@ -131,7 +131,7 @@ def test_the_decimal_mark_is_told_by_the_numbers(rows_of, text, number):
         ('x,label\n"1,234",0', "numbers such as '1,234'; set data.csv.decimal"),
         ("x,lable\n1,0", "data.label: .* did you mean 'lable'"),
         ("1,0\n2,1", "expected one of the columns '1', '0', got 'label'"),
-        ("x,x,label\n1,2,0", "columns 1 and 2 are called 'x' and 'x'"),
+        ("x,x,label\n1,2,0", "2 (columns )?are called 'x'"),
         ("\n\n", "got an empty file"),
         ("PK\x03\x04\0\0", "name its encoding in data.csv.encoding"),
     ],

@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import sparkdl
@@ -25,6 +26,7 @@ SAMPLE = 1000  # rows of each source
 _TRIAL: dict[str, Any] = {
     "epochs": 1,
     "workers": 1,
+    "shards": None,
     "optimizer": optim.SGD(lr=1e-12),
     "progress": False,
     "checkpoint_dir": None,
@@ -52,7 +54,7 @@ def run(config: Config, in_process: bool = False) -> None:
             print(f"{key}: {size:,} rows, of which {min(size, SAMPLE):,} were tried", flush=True)
         settings = _settings(model, found, arguments)
         workers = settings.placement.workers or (
-            choose_workers(spark, settings.placement)[0] if spark else 1
+            choose_workers(spark, settings.placement)[1] if spark else 1
         )
     print(f"\n{memory(settings, model, count, workers)}\n\nThe configuration is ready to train.")
 
@@ -73,20 +75,23 @@ def _try(
     """The sample is its own validation, since another could hold classes that it lacks."""
     sample = found.first(SAMPLE).frame
     validates = config.data.validation or config.data.validation_fraction
+    arguments = arguments | found.column_arguments(model) | _TRIAL
+    if cluster := arguments.get("cluster"):
+        arguments["cluster"] = replace(cluster, min_workers=None, max_workers=None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkippedValidationRows)
         sparkdl.fit(
             model,
             sample,
             validation=sample if validates else None,
-            **arguments | found.column_arguments(model) | _TRIAL,
+            **arguments,
         )
 
 
 def memory(settings: TrainConfig, model: sparkdl.Model, count: int, workers: int) -> str:
     """For `count` rows. Rows are taken as dense, texts as full, and gradients as sent whole."""
     state, placement = state_of(model), settings.placement
-    share = math.ceil(min(settings.batch_size, count) / workers)
+    share = math.ceil(min(settings.batch_size, count) / (placement.shards or workers))
     bound = BoundGraph(state.graph, state.layout, state.weights, state.weights.copy())
     runner = Runner(bound, 1, settings.objective)
     full = state.graph.sizes([(share, *each.shape) for each in state.graph.inputs])["tokens"]

@@ -37,10 +37,11 @@ def read_with_arrow(spark: SparkSession, location: str, format: str, merge: bool
         )
     contents = found.drop("modificationTime", "length")
     schemas = contents.mapInArrow(shipped(_schemas, format), "path string, schema binary")
-    common = stored.common_schema(
+    listed = [
         (path, pa.ipc.read_schema(pa.py_buffer(schema)))
         for path, schema in (sorted(schemas.collect()) if merge else schemas.take(1))
-    )
+    ]
+    common = stored.common_schema(listed) if merge else stored.for_spark(listed[0][1])
     added = [each for each in [*arrow_schema(contents)][2:] if each.name not in common.names]
     schema = pa.schema([*common, *added])
     result = from_arrow_schema(schema, prefer_timestamp_ntz=True)
