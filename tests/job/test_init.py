@@ -140,6 +140,11 @@ def test_a_label_is_a_class_or_a_quantity_or_refused(command, label, options, sa
     assert said in command(f"init rows.parquet {options}", columns)
 
 
+def test_no_category_is_held_out_whole(command, tmp_path):
+    command("init rows.parquet", {"town": [f"t{i % 30}" for i in range(ROWS)], "label": WORDS})
+    assert load_config(tmp_path / "train.toml").data.validation_fraction is None
+
+
 def test_a_row_that_is_too_long_is_named_and_then_skipped(command, tmp_path):
     rows = "".join(f"{x},{word}\n" for x, word in zip(X, WORDS, strict=True))
     (tmp_path / "rows.csv").write_text(f"x,label\n{rows}1,5,low\n")
@@ -231,8 +236,6 @@ def test_a_saved_model_of_a_table_is_trained_further_on_new_categories(command, 
     command("train train.toml")
     settings = "--set model.network=run/model --set model.arguments={} --set output.dir=later"
     newer = {"word": np.array(["low", "tall"])[SIGN], "x": X, "label": PRICES}
-    config = tmp_path / "train.toml"
-    config.write_text(config.read_text().replace("validation_fraction", "#"))
     parquet.write_table(pa.table(newer), "rows.parquet")
     settings += " --set optimizer.name=adam --set optimizer.lr=0.01 --set training.epochs=30"
     assert job_main(f"train train.toml {settings}".split(), in_process=True) == 0
