@@ -20,7 +20,7 @@ from sparkdl.training.inputs.source import Source
 from sparkdl.training.stopping import EarlyStopping
 
 TASKS = ("classification", "regression")
-EPOCHS, RATE, DECAY = 40, 0.012, 0.3
+EPOCHS, RATE, DECAY, DROPOUT = 40, 0.012, 0.3, 0.2  # for 4,000 rows
 
 _EMBEDDED = 512  # numbers that a member makes of a row, unless it has more columns than that
 
@@ -53,11 +53,13 @@ def default_fit(
         reasons = "".join(f"\n  {x!r}: {why}" for x, why in list(found.left_out.items())[:20])
         raise DataError(f"expected a column to learn from beside the label, got none{reasons}")
     target, output, encoding = found.target, found.output, replace(found.encoding, draws=True)
-    assert target is not None and output is not None
+    assert target is not None
+    assert output is not None
     log(f"{found.rows:,} rows, {len(encoding.names):,} columns; {_described(target, output)}")
 
     dim = min(max(_EMBEDDED // encoding.parts, 1), 8)
-    model = Model(TableNetwork(encoding, output, dim), (encoding.width,), seed, _dtype(output))
+    network = TableNetwork(encoding, output, dim, DROPOUT * min(_caution(found.rows), 1))
+    model = Model(network, (encoding.width,), seed, _dtype(output))
     state = state_of(model)
     state.description = replace(
         state.description,
@@ -71,14 +73,19 @@ def default_fit(
     return model, columns | reading | _schedule(found.rows, validating)
 
 
+def _caution(rows: int) -> float:
+    """The factor of weight decay and dropout. The more rows, the less there is to overfit."""
+    return min(max(math.sqrt(4000 / rows), 0.1), 3.0)
+
+
 def _schedule(rows: int, validating: bool) -> dict[str, Any]:
     """4,000 rows get 40 epochs in batches of 64, and 20 million get 3 in batches of 4,096."""
     epochs = min(max(round(EPOCHS * (rows / 4000) ** -0.3), 2), 100)
     rate = optim.OneCycleLR(RATE, pct_start=0.1, div_factor=10, final_div_factor=100)
-    groups = [optim.Group("*.bias", weight_decay=0), optim.Group("columns.*", weight_decay=0.2)]
+    decay, groups = DECAY * _caution(rows), [optim.Group("*.bias", weight_decay=0)]
     patience = max(3, round(epochs * 0.4))
     return {
-        "optimizer": optim.AdamW(rate, (0.9, 0.95), weight_decay=DECAY, groups=groups),
+        "optimizer": optim.AdamW(rate, (0.9, 0.95), weight_decay=decay, groups=groups),
         "batch_size": min(max(2 ** round(math.log2(rows) / 2), 16), 4096),
         "epochs": epochs,
         "early_stopping": EarlyStopping("val_loss" if validating else "loss", patience),

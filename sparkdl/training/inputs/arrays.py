@@ -22,10 +22,10 @@ def named_columns(
 ) -> tuple[Any, Any]:
     """A pair of arrays has no column names, so the defaults are numbered for several tensors."""
     outputs = len(model.graph.outputs)
-    if label == "label" and takes_pairs(loss):
-        label = None
     if model.encodings and model.target and label == "label":
         label = list(model.target.names)
+    if label == "label" and takes_pairs(loss):
+        label = None
     if isinstance(data, tuple | list):
         if takes_all(loss):
             listed = len(data) > 1 and isinstance(data[1], tuple | list) and len(data[1]) > 0

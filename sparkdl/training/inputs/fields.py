@@ -72,10 +72,10 @@ def input_fields(description: Description, features: Sequence[Names]) -> list[Fi
     padded = [columns for columns, use in zip(features, uses, strict=True) if use.pad() is not None]
     fields = []
     for i, (each, use, columns) in enumerate(zip(inputs, uses, features, strict=True)):
-        if tokenizer := description.tokenizers[i]:
-            field = Field(columns, each.shape, "int64", pad=0, tokenizer=tokenizer)
-        elif encoding := description.encodings and description.encodings[i]:
+        if encoding := description.encodings and description.encodings[i]:
             field = Field(_own(encoding, columns), each.shape, description.dtype, encoding=encoding)
+        elif tokenizer := description.tokenizers[i]:
+            field = Field(columns, each.shape, "int64", pad=0, tokenizer=tokenizer)
         elif use.longest:  # a sequence's own column stands for its lengths
             limits = (use.longest + 1,)
             field = Field(columns, each.shape, "int64", limits=limits, lengths=columns in padded)
