@@ -33,7 +33,10 @@ def main(arguments: Sequence[str], in_process: bool = False) -> int:
             if settings and not path:
                 raise ValueError("--set: expected a CONF.toml whose keys it replaces")
             options["config"] = path and load_config(path, settings)
-        importlib.import_module(f"sparkdl.job.{_HOMES.get(name, name)}").run(**options)
+        if name != "doctor" and getattr(options.get("config"), "recommender", None):
+            getattr(importlib.import_module("sparkdl.job.recommender"), name)(**options)
+        else:
+            importlib.import_module(f"sparkdl.job.{_HOMES.get(name, name)}").run(**options)
 
     return exit_code(run)
 

@@ -12,7 +12,7 @@ from sparkdl import _checks, losses
 from sparkdl._locations import is_uri
 from sparkdl._losses.built_in import BUILT_IN
 from sparkdl.job.document import read_document
-from sparkdl.job.schema import DataSection, ModelSection, validate
+from sparkdl.job.schema import DataSection, ModelSection, RecommenderSection, validate
 from sparkdl.optim.config import from_config as optimizer_from_config
 
 TABLE = "table"  # as a network's name, the one of `fit_table`
@@ -35,6 +35,7 @@ class Config:
     probabilities: bool  # whether `predict` adds each class's
     plain_numbers: bool  # whether it writes an output of one value as a number, and not a list
     optimizer_changes: dict[str, Any]  # to the one that a table's network gets
+    recommender: RecommenderSection | None  # with its path made absolute
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
@@ -64,7 +65,12 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             output.probabilities,
             output.plain_numbers,
             changes,
+            _located(tables.recommender, folder),
         )
+
+
+def _located(table: RecommenderSection | None, folder: Path) -> RecommenderSection | None:
+    return table and table.model_copy(update={"items": table.items and locate(table.items, folder)})
 
 
 def locate(location: str, folder: Path) -> str:

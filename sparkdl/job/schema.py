@@ -81,6 +81,9 @@ Text = Annotated[str, AfterValidator(_not_blank), _expecting("some text in quote
 Names = Annotated[tuple[Text, ...], BeforeValidator(_one_or_more)]
 Flag = Annotated[bool, _expecting("true or false")]
 Share = Annotated[float, Field(gt=0, lt=1), _expecting("a number above 0 and below 1")]
+AnyNames = Annotated[tuple[Text, ...], BeforeValidator(_any_number)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), _expecting("a number of at least 0")]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _expecting("a number above 0")]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _expecting(f"an integer from 0 to {2**31 - 1}")]
 
 
@@ -120,6 +123,24 @@ class ModelSection(_Section, frozen=True):
     seed: Any = 0
 
 
+class RecommenderSection(_Section, frozen=True):
+    """What is None takes the estimator's default."""
+
+    user: Text = "user"
+    item: Text = "item"
+    rating: Text | None = None
+    user_features: AnyNames = ()
+    item_features: AnyNames = ()
+    items: Text | None = None
+    k: Annotated[int, Field(ge=1, lt=2**31), _expecting("an integer of at least 1")] = 10
+    exclude_seen: Flag = True
+    rank: Annotated[int, Field(ge=2, le=4096), _expecting("an integer from 2 to 4096")] | None = None
+    alpha: Amount | None = None
+    temperature: Positive | None = None
+    lr: Positive | None = None
+    weight_decay: Amount | None = None
+
+
 class OutputSection(_Section, frozen=True):
     dir: Text
     mlflow: Text | None = None
@@ -144,6 +165,7 @@ class Sections(_Section, frozen=True):
         _Section, PlainValidator(lambda table: _TrainingSection.model_validate(table))
     ]
     output: OutputSection
+    recommender: RecommenderSection | None = None
 
 
 def known_keys() -> dict[str, list[str]]:
@@ -154,10 +176,14 @@ def known_keys() -> dict[str, list[str]]:
         "optimizer": ["name", "lr"],
         "training": [*_TrainingSection.model_fields],
         "output": [*OutputSection.model_fields],
+        "recommender": [*RecommenderSection.model_fields],
     }
 
 
 def validate(document: dict[str, Any]) -> Sections:
+    if "recommender" in document:
+        _refuse_what_a_recommender_chooses(document)
+        document = document | {"model": {"network": "recommender"}}
     try:
         return Sections.model_validate(
             {"data": {}, "model": {}, "training": {}, "output": {}} | document
@@ -166,6 +192,16 @@ def validate(document: dict[str, Any]) -> Sections:
         # A misspelt key comes first, since it is why another is missing.
         fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise ValueError(_explained(fault)) from None
+
+
+def _refuse_what_a_recommender_chooses(document: dict[str, Any]) -> None:
+    given = {f"[{table}]" for table in document} | {
+        f"{name}.{key}" for name, keys in document.items() if isinstance(keys, dict) for key in keys
+    }
+    chosen = ["[model]", "[optimizer]", "data.features", "data.label", "data.weight"]
+    chosen += ["training.loss", "training.loss_weights", "training.augment", "output.layer"]
+    for name in filter(given.__contains__, chosen):
+        raise ValueError(f"{name} does not go with [recommender], which has keys of its own")
 
 
 def _explained(fault: Mapping[str, Any]) -> str:

@@ -20,7 +20,7 @@ def run(config: Config, overwrite: bool = False, in_process: bool = False) -> No
     directory = RunDirectory(config.output)
 
     # Whatever can be refused without Spark is refused before it starts.
-    _refuse_places_that_vanish(config)
+    refuse_places_that_vanish(config)
     network = initial_model(config.model)
     arguments = table.defaults(network) | training_arguments(config)
     if isinstance(network, sparkdl.Model):
@@ -44,10 +44,14 @@ def run(config: Config, overwrite: bool = False, in_process: bool = False) -> No
             **arguments | training.column_arguments(model),
         )
         traced_loss.save(config, directory, traced)
+    announce(recorder, directory, "The model is in", "model")
+
+
+def announce(recorder: RunRecorder, directory: RunDirectory, words: str, result: str) -> None:
     if recorder.status["state"] == "stopped":
         print(f"Stopped after step {recorder.status['step']:,}. Train again to go on from there.")
     else:
-        print(f"The model is in {without_credentials(directory.model)}")
+        print(f"{words} {without_credentials(directory.within(result))}")
     print(f"The report is {without_credentials(directory.report)}")
 
 
@@ -57,7 +61,7 @@ def _check_loss(model: sparkdl.Model, arguments: dict[str, Any], labels: int) ->
     Objective.of(loss, arguments.get("loss_weights"), None, shapes, labels)
 
 
-def _refuse_places_that_vanish(config: Config) -> None:
+def refuse_places_that_vanish(config: Config) -> None:
     if config.relative_places and in_cluster_mode():
         key, place = next(iter(config.relative_places.items()))
         raise ValueError(

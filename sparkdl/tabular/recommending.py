@@ -48,13 +48,14 @@ class Settings:
         described = any(".features." in name for name in state_of(model).names)
         groups = [optim.Group("*.features.*", lr_scale=_FEATURES_RATE)] * described
         rate = optim.PolynomialLR(self.learning_rate)
+        epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / steps_an_epoch))
         return {
             "loss": losses.Contrastive(self.temperature, normalize=False),
             "label": None,
             "optimizer": optim.AdamW(rate, weight_decay=self.weight_decay, groups=groups),
-            "epochs": max(EPOCHS, math.ceil(FEWEST_STEPS / steps_an_epoch)),
+            "epochs": epochs,
             "metrics": METRICS if validating else None,
-            "early_stopping": EarlyStopping("val_ndcg_at_10", 5) if validating else None,
+            "early_stopping": EarlyStopping("val_ndcg_at_10", epochs // 4) if validating else None,
             "seed": self.seed,
         }
 

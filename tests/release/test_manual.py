@@ -143,7 +143,8 @@ def test_the_manuals_configurations_load(tmp_path):
     required = {"model": "model.network=zoo:mlp", "output": "output.dir=run"}
     for block in blocks:
         (path := tmp_path / "job.toml").write_text(block, "utf-8")
-        load_config(path, [required[name] for name in required.keys() - read_document(path).keys()])
+        given = read_document(path).keys() | ({"model"} if "[recommender]" in block else set())
+        load_config(path, [required[name] for name in required.keys() - given])
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

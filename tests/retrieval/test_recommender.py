@@ -31,7 +31,7 @@ def clicks(spark):
 @pytest.fixture(scope="module")
 def fitted(clicks):
     features = {"itemFeatureCols": ["genre"], "userFeatureCols": ["land"]}
-    recommender = NeuralRecommender(itemCol="film", rank=8, maxIter=60, **features)
+    recommender = NeuralRecommender(itemCol="film", rank=16, **features)
     return recommender.setValidationIndicatorCol("later").fit(clicks)
 
 
@@ -57,7 +57,7 @@ def test_each_user_gets_the_best_items_that_they_do_not_have(fitted, factors):
     frame, (users, films) = fitted.recommendForAllUsers(1000), factors
     kind = "array<struct<film:string,rating:float>>"
     assert frame.dtypes == [("user", "bigint"), ("recommendations", kind)]
-    assert (fitted.rank, len(users), len(films)) == (8, 46, 31)
+    assert (fitted.rank, len(users), len(films)) == (16, 46, 31)
     seen = {row[:2] for row in rows() if row[2] and not row[-1]}
     found = listed(frame)
     assert found.keys() == users.keys()

@@ -20,7 +20,7 @@ def resolved(config: Config) -> dict[str, Any]:
     """The configuration's tables, with `--set` applied, defaults filled in and no credentials."""
     parameters = inspect.signature(sparkdl.fit).parameters
     training = {name: parameters[name].default for name in known_keys()["training"]}
-    if config.model.network == TABLE:  # whose own defaults follow from the rows
+    if config.model.network == TABLE or config.recommender:  # whose own defaults follow from the rows
         training = {}
     training |= config.training
     optimizer = training.pop("optimizer", None)
@@ -31,6 +31,8 @@ def resolved(config: Config) -> dict[str, Any]:
         "training": training,
         "output": {"dir": config.output, "mlflow": config.mlflow},
     }
+    if config.recommender:
+        tables["recommender"] = dict(config.recommender)
     return {name: _described(table) for name, table in tables.items()}
 
 

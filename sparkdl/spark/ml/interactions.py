@@ -145,6 +145,16 @@ def described(data: DataFrame, side: Side, kind: T.DataType) -> DataFrame:
     return rows.groupBy("id").agg(*chosen) if chosen else rows.select("id").distinct()
 
 
+def with_catalogue(clicks: DataFrame, catalogue: DataFrame, name: str) -> DataFrame:
+    """`clicks`, and the other columns that `catalogue` has for the id in their column `name`."""
+    features = [each for each in catalogue.columns if each != name]
+    kind, plain = id_type(clicks, name), [f"c{i}" for i in range(len(clicks.columns))]
+    rows = clicks.toDF(*plain)
+    rows = rows.withColumn("id", as_id(rows, plain[clicks.columns.index(name)], kind))
+    joined = rows.join(described(catalogue, Side(name, features), kind), "id", "left")
+    return joined.drop("id").toDF(*clicks.columns, *features)
+
+
 def _require(
     data: DataFrame, name: str | None, kinds: tuple[type, ...], expected: str
 ) -> T.DataType:
