@@ -1,5 +1,6 @@
 """Dates and timestamps, typed or written as text, as the numbers that a network can use."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from sparkdl.data.parts import numbers
 PARTS = ("trend", "month", "day", "weekday", "hour")
 
 _DAY = 86_400  # seconds
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WRITTEN = (
     r"^\s*(?P<first>\d{1,4})(?P<mark>[-./])(?P<second>\d{1,2})[-./](?P<third>\d{1,4})"
     r"(?:[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?"
@@ -35,10 +37,11 @@ def time_parts(values: pa.Array, zone: str | None, day_first: bool) -> NDArray[A
 def written_day_first(texts: Sequence[str]) -> bool | None:
     """Whether dates that end in their year begin with their day, or None if any is no date.
     Where both orders would do, 1.2.2024 is in February, and 1/2/2024 in January."""
-    array = pa.array(texts, pa.large_string())
-    dotted = bool(texts) and "." in texts[0][:5]
+    if not texts or not re.search(r"\d\D+\d\d|\d\d\D+\d", texts[0]):
+        return None
+    array, dotted = pa.array(texts, pa.large_string()), "." in texts[0][:5]
     for day_first in dotted, not dotted:
-        if texts and np.isfinite(_read(array, day_first)).all():
+        if all(np.isfinite(_read(part, day_first)).all() for part in (array[:1], array)):
             return day_first
     return None
 
@@ -58,8 +61,18 @@ def _seconds(values: pa.Array, zone: str | None, day_first: bool) -> NDArray[Any
     return numbers(values.view(pa.duration(values.type.unit)))
 
 
+def _without_month_names(texts: pa.Array) -> pa.Array:
+    """Both 31 Jan 2024 and January 31, 2024 become 2024-1-31."""
+    if pc.any(pc.match_substring_regex(texts, "|".join(_MONTHS), ignore_case=True)).as_py():
+        for number, name in enumerate(_MONTHS, 1):
+            for start in rf"(\d\d?)[-. ]+{name}[a-z]*", rf"{name}[a-z]*\.? (\d\d?)":
+                pattern = rf"(?i)^\s*{start}[-., ]+(\d{{4}})"
+                texts = pc.replace_substring_regex(texts, pattern, rf"\2-{number}-\1")
+    return texts
+
+
 def _read(texts: pa.Array, day_first: bool) -> NDArray[Any]:
-    found = pc.extract_regex(texts, _WRITTEN)
+    found = pc.extract_regex(_without_month_names(texts), _WRITTEN)
     groups = dict(zip((each.name for each in found.type), found.flatten(), strict=True))
     first, second, third = (numbers(groups[name]) for name in ("first", "second", "third"))
     year_first = numbers(pc.utf8_length(groups["first"])) == 4

@@ -120,6 +120,8 @@ def test_text_that_spells_numbers_or_dates_is_read_as_such():
         pa.array([datetime.datetime(2024, 5, 31, 13, 30), None], pa.timestamp("s", "UTC")),
         pa.array(["2024-05-31T15:30:00+02:00", "NA"]),
         pa.array(["31.05.2024 15:30", None]),
+        pa.array(["31-May-2024 15:30", "31 Mayday"]),
+        pa.array(["May 31, 2024, 3:30 pm", None]),
         pa.array(["5/31/24 3:30 PM", "soon"]),
     ],
 )
