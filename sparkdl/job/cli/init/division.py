@@ -45,4 +45,6 @@ def divide(found: rows.SourceFrame, chosen: Proposal, validation: str | None) ->
 def _most_distinct_rows(encoding: Encoding) -> float:
     """A scale has a knot for each value, unless they are many."""
     counts = [len(x.knots) if len(x.knots) < KNOTS // 2 else math.inf for x in encoding.scales]
-    return math.prod([*map(float, counts), *(len(x.words + x.rare) + x.gaps for x in encoding.categories)])
+    return math.prod(
+        [*map(float, counts), *(len(x.words + x.rare) + x.gaps for x in encoding.categories)]
+    )
