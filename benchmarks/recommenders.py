@@ -62,11 +62,21 @@ def listed(frame):
     return dict(frame.select("user", "recommendations.item").collect())
 
 
+def best_unseen(als, known):
+    """ALS's own recommendations include the items that a user has."""
+    users, items = (
+        x.toPandas().set_index("id").features for x in (als.userFactors, als.itemFactors)
+    )
+    scores = np.stack(users) @ np.stack(items).T
+    scores[users.index.get_indexer(known["user"]), items.index.get_indexer(known["item"])] = -np.inf
+    return dict(zip(users.index, items.index.to_numpy()[np.argsort(-scores)[:, :K]], strict=True))
+
+
 def accuracy(spark, options):
     for name in options.sets:
         rows = pairs_of(name)
         known, held_out = rows[~rows.held_out][["user", "item"]], rows[rows.held_out]
-        frame, seen = spark.createDataFrame(known), known.groupby("user")["item"].agg(set)
+        frame = spark.createDataFrame(known)
         fitted, seconds = timed(NeuralRecommender().fit, frame)
         found = recall(listed(fitted.recommendForAllUsers(K)), held_out)
         print(f"{name}, NeuralRecommender: {found:.4f}, fitted in {seconds:.0f} s", flush=True)
@@ -74,9 +84,7 @@ def accuracy(spark, options):
             als = ALS(rank=rank, regParam=penalty, alpha=alpha, implicitPrefs=True, seed=0)
             als.setNumBlocks(WORKERS)
             fitted, seconds = timed(als.fit, frame.selectExpr("*", "1.0 AS rating"))
-            every = listed(fitted.recommendForAllUsers(K + int(seen.map(len).max())))
-            best = {user: [x for x in own if x not in seen[user]] for user, own in every.items()}
-            found = recall(best, held_out)
+            found = recall(best_unseen(fitted, known), held_out)
             print(f"{name}, ALS{rank, penalty, alpha}: {found:.4f}, in {seconds:.0f} s", flush=True)
 
 
@@ -204,7 +212,8 @@ def main():
         alone[part](options)
     if parts := [on_spark[part] for part in options.parts if part in on_spark]:
         os.environ.update(ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"})
-        with start_spark() as spark:
+        with start_spark(reuse_workers=True) as spark:
+            spark.conf.set("spark.sql.shuffle.partitions", 2 * WORKERS)
             for part in parts:
                 part(spark, options)
 

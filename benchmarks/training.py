@@ -130,14 +130,14 @@ def report(title, *sides):
     return median(ratios)
 
 
-def start_spark():
+def start_spark(reuse_workers=False):
     spark = (
         SparkSession.builder.master(f"local[{WORKERS}]")
         .config("spark.driver.memory", "2g")
         .config("spark.driver.host", "127.0.0.1")
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.python.worker.reuse", "false")  # or one fit's peak would be the next's too
+        .config("spark.python.worker.reuse", reuse_workers)  # which adds up the fits' peaks
         .getOrCreate()
     )
     spark.sparkContext.setLogLevel("ERROR")

@@ -59,7 +59,9 @@ def check(config: Config) -> None:
     job.require_training_rows()
     with job_session("sparkdl check") as spark:
         fit = job.fit(spark, print)
-        counts = ", ".join(f"{len(x.ids):,} {name}" for name, x in zip(_SIDES, fit.catalogues, strict=True))
+        counts = ", ".join(
+            f"{len(x.ids):,} {name}" for name, x in zip(_SIDES, fit.catalogues, strict=True)
+        )
         print(f"{fit.model.summary()}\n\ndata.train: {counts}, {fit.parts[0].count():,} pairs")
     print("\nThe configuration is ready to train.")
 
@@ -91,7 +93,9 @@ def evaluate(config: Config, data: str | None = None) -> None:
     with job_session(f"sparkdl evaluate {directory.name}") as spark:
         clicks = job.clicks(spark, data) if data else job.parts(spark)[1]
         if clicks is None:
-            raise ValueError("the configuration has no validation rows, so name some after CONF.toml")
+            raise ValueError(
+                "the configuration has no validation rows, so name some after CONF.toml"
+            )
         fitted, items = _saved(directory), job.catalogue(spark)
         figures = rankings.figures(fitted, clicks, job.table.rating, job.table.k, items)
     print(to_json(figures))
@@ -121,7 +125,10 @@ class _Job:
     def fit(self, spark: "SparkSession", log: Any) -> RecommenderFit:
         table, (clicks, validation) = self.table, self.parts(spark)
         if validation is not None:
-            marked = (x.selectExpr("*", f"{x is validation} AS `{_HELD_OUT}`") for x in (clicks, validation))
+            marked = (
+                x.selectExpr("*", f"{x is validation} AS `{_HELD_OUT}`")
+                for x in (clicks, validation)
+            )
             clicks = next(marked).unionByName(next(marked))
         if (catalogue := self.catalogue(spark)) is not None:
             clicks = with_catalogue(clicks, catalogue, table.item)
@@ -164,7 +171,11 @@ class _Job:
 
     def catalogue(self, spark: "SparkSession") -> "DataFrame | None":
         table = self.table
-        return self.read(spark, table.items, [table.item], table.item_features) if table.items else None
+        return (
+            self.read(spark, table.items, [table.item], table.item_features)
+            if table.items
+            else None
+        )
 
     def read(
         self,

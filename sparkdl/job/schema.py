@@ -134,7 +134,9 @@ class RecommenderSection(_Section, frozen=True):
     items: Text | None = None
     k: Annotated[int, Field(ge=1, lt=2**31), _expecting("an integer of at least 1")] = 10
     exclude_seen: Flag = True
-    rank: Annotated[int, Field(ge=2, le=4096), _expecting("an integer from 2 to 4096")] | None = None
+    rank: Annotated[int, Field(ge=2, le=4096), _expecting("an integer from 2 to 4096")] | None = (
+        None
+    )
     alpha: Amount | None = None
     temperature: Positive | None = None
     lr: Positive | None = None

@@ -29,6 +29,7 @@ EPOCHS, FEWEST_STEPS = 20, 200
 METRICS = ("recall_at_10", "ndcg_at_10", "mrr_at_10")
 
 _POPULARITY = 0.75  # the power of an item's clicks that its odds start from
+_NEW_CLICKS = 2  # times the mean, assumed of a new item; with 1 it is hardly ever recommended
 _HIDDEN_IDS = 0.2  # the share of training rows in which features must do without the id
 _FEATURES_RATE = 0.03  # of the ids' rate, since every step moves these weights
 _GAP = -1e4  # for NaN in encoded features, which a fit would refuse; no other value is near it
@@ -64,7 +65,7 @@ class Catalogue:
     """The users or the items: their `ids`, how many training pairs each has, and their features.
 
     The last of a vector's values is 1 for a user, and for an item its popularity's part of a score.
-    That is 0 for an item with the mean number of clicks, and for one that only features describe.
+    That is 0 for an item that only its features describe.
     """
 
     def __init__(
@@ -83,9 +84,9 @@ class Catalogue:
             clicked = LocalSource([features.filter(pairs > 0)])
             found = measure(clicked, features.column_names, log=log).encoding
             self._encoding = found if found.names else None
-        mean = pairs[pairs > 0].mean()
-        counts = np.where(pairs > 0, pairs, mean if self._encoding else 0.5)
-        odds = np.log(counts / mean) * _POPULARITY * settings.temperature
+        assumed = _NEW_CLICKS * pairs[pairs > 0].mean()
+        counts = np.where(pairs > 0, pairs, assumed if self._encoding else 0.5)
+        odds = np.log(counts / assumed) * _POPULARITY * settings.temperature
         self._last = (odds if is_item else np.ones(len(ids))).astype(np.float32)
         self._rows = np.where(pairs > 0, np.cumsum(pairs > 0), 0)  # row 0 of the table is zeros
 
@@ -161,4 +162,5 @@ class _New(nn.Module):
 
 
 def _vector(taste: Tensor, last: Tensor) -> Tensor:
-    return ops.cat([functional.normalize(taste), last], 1)
+    vector: Tensor = ops.cat([functional.normalize(taste), last], 1)
+    return vector

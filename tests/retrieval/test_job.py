@@ -66,7 +66,13 @@ def test_from_csv_files_to_recommendations(job, config, tmp_path):
     assert json.loads(job("evaluate", config)) == pytest.approx(expected)
 
     write(tmp_path / "users.csv", ["user.id"], [["007"], ["7"], ["007"]])
-    job("predict", config, tmp_path / "users.csv", tmp_path / "out.csv", settings=["recommender.k=3"])
+    job(
+        "predict",
+        config,
+        tmp_path / "users.csv",
+        tmp_path / "out.csv",
+        settings=["recommender.k=3"],
+    )
     written = pd.concat(pd.read_csv(x, dtype=str) for x in (tmp_path / "out.csv").glob("part-*"))
     assert written[["user.id", "film"]].values.tolist() == first.iloc[:, :2].values.tolist()
 

@@ -20,7 +20,9 @@ def resolved(config: Config) -> dict[str, Any]:
     """The configuration's tables, with `--set` applied, defaults filled in and no credentials."""
     parameters = inspect.signature(sparkdl.fit).parameters
     training = {name: parameters[name].default for name in known_keys()["training"]}
-    if config.model.network == TABLE or config.recommender:  # whose own defaults follow from the rows
+    if (
+        config.model.network == TABLE or config.recommender
+    ):  # whose own defaults follow from the rows
         training = {}
     training |= config.training
     optimizer = training.pop("optimizer", None)

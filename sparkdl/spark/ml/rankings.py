@@ -32,7 +32,10 @@ def figures(
     best = as_rows(fitted, clicks, k, items).toDF("user", "item", "rank", "score")
     names = [fitted._value("userCol"), fitted._value("itemCol"), *filter(None, [rating])]
     rows = columns_of(clicks, names).dropna().where("double(_2) > 0" if rating else "true")
-    ids = [as_id(rows, f"_{i}", each.dataType).alias(each.name) for i, each in enumerate(best.schema[:2])]
+    ids = [
+        as_id(rows, f"_{i}", each.dataType).alias(each.name)
+        for i, each in enumerate(best.schema.fields[:2])
+    ]
     right = rows.select("_0", "_1", *ids).distinct().join(best, ["user", "item"], "left")
     users = right.groupBy("_0").agg(
         F.expr("count(rank) / count(*) AS recall"),
@@ -41,6 +44,8 @@ def figures(
         F.expr("coalesce(1 / min(rank), 0) AS mrr"),
     )
     ndcg = "gain / aggregate(ideal, 0D, (total, rank) -> total + 1 / log2(1 + rank))"
-    *means, count = users.selectExpr("avg(recall)", f"avg({ndcg})", "avg(mrr)", "count(*)").take(1)[0]
+    *means, count = users.selectExpr("avg(recall)", f"avg({ndcg})", "avg(mrr)", "count(*)").take(1)[
+        0
+    ]
     named = zip(("recall", "ndcg", "mrr"), means, strict=True)
     return {f"{name}_at_{k}": mean for name, mean in named} | {"users": count}

@@ -73,8 +73,8 @@ class Factors:
 class NeuralRecommenderModel(ml.Model, RecommendationParams, Persistent):
     """What `NeuralRecommender.fit` gives. `history` is that of the fit, and is not saved.
 
-    A score is the inner product of a user's factors and an item's. Where a method takes a DataFrame,
-    an id that the fit did not see gets its factors from the feature columns, if they are there.
+    A score is the inner product of a user's factors and an item's. In a DataFrame of ids,
+    one that the fit did not see gets its factors from the feature columns, if they are there.
     """
 
     history: History | None = None
