@@ -77,8 +77,8 @@ def for_trees(train, test, label):
     for name in [name for name in rows if not is_quantity(rows[name])]:
         if name.endswith("_date"):
             dates = pd.to_datetime(rows[name]).dt
-            parts = {"month": dates.month, "day": dates.day, "weekday": dates.weekday}
-            rows = rows.assign(**{name: dates.year * 366 + dates.dayofyear}, **parts)
+            parts = {"month": dates.month, "day": dates.day, "weekday": dates.day_of_week}
+            rows = rows.assign(**{name: dates.year * 366 + dates.day_of_year}, **parts)
         else:
             rows[name] = rows[name].fillna("NA").astype("category")
     return rows[: len(train)], rows[len(train) :]

@@ -137,10 +137,12 @@ def test_the_task_can_be_stated_and_missing_labels_are_no_class():
 
 def test_noise_is_not_learnt_by_heart():
     """The training loss is that of members that never learnt from the row."""
-    random = np.random.default_rng(0)
-    noise = pd.DataFrame(random.normal(size=(1200, 20))).assign(y=[True, False] * 600)
-    model = fitted(noise[:200], "y")
-    assert sparkdl.evaluate(model, noise[200:])["loss"] < np.log(2) + 0.03
+    random, losses = np.random.default_rng(0), []
+    for _ in range(4):  # since any one draw of 200 rows may have a pattern by chance
+        noise = pd.DataFrame(random.normal(size=(1200, 20))).assign(y=[True, False] * 600)
+        model = fitted(noise[:200], "y")
+        losses.append(sparkdl.evaluate(model, noise[200:])["loss"])
+    assert np.mean(losses) < np.log(2) + 0.03
     history = sparkdl.fit(
         model, noise[:200], "cross_entropy", optim.Adam(0.01), 50, 30, progress=False
     )
