@@ -80,6 +80,12 @@ def _values(parts: Sequence[Part]) -> list[str]:
     return [name for part in parts for name in part.values]
 
 
+def placed(frame: DataFrame, number: str, partitions: int) -> DataFrame:
+    """Each row in the partition that the SQL expression `number` gives."""
+    keys = ", ".join(map(str, _partition_keys(partitions)))
+    return frame.repartition(partitions, F.expr(f"array({keys})[{number}]"))
+
+
 def _partition_keys(partitions: int) -> list[int]:
     """For each partition, an integer that `repartition` sends there."""
     keys: dict[int, int] = {}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparkdl.data import Shard
+from sparkdl.data.pairs import PairShard
 from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.fetching import Fetch
 from sparkdl.engine.layout import Layout
@@ -19,6 +20,7 @@ from sparkdl.engine.plan import Step
 from sparkdl.engine.runner import Runner
 from sparkdl.exchange import Link, Message, Total
 from sparkdl.graph import Array
+from sparkdl.training.retrieval import PairSample
 from sparkdl.training.workers.batches import rows_taken
 from sparkdl.training.workers.moments import moments_of, pooled
 from sparkdl.training.workers.spec import WorkerSpec
@@ -127,19 +129,28 @@ class Worker:
             return Message({})
         return Message({}, {"tally": np.array(self._objective.denominators(plan))})
 
-    def _evaluate(self, shard: int, part: int, rows_at_once: int) -> Message:
+    def _evaluate(self, shard: int, part: int, rows_at_once: int, ranked_rows: int = 0) -> Message:
         held, objective = self._shards[shard][part], self._objective
         sums = np.zeros((len(objective.losses), 2))
         states: list[Array] = []
+        pairs = PairSample(ranked_rows)
         for start in range(0, held.rows, rows_at_once):
             plan = self._batch(held, start, min(start + rows_at_once, held.rows), None)
             plan.key[0] = _key(self._seed, part, shard, start)
             plan.run()
             sums += objective.sums(plan)
-            states = objective.merge(
-                states, objective.measure(plan.outputs, plan.targets, plan.weight)
-            )
-        return Message({}, {"tally": sums} | {str(i): s for i, s in enumerate(states)})
+            if ranked_rows:
+                pairs.add(plan.targets[0], plan.outputs)
+            else:
+                measured = objective.measure(plan.outputs, plan.targets, plan.weight)
+                states = objective.merge(states, measured)
+        arrays = {str(i): state for i, state in enumerate(states)} | pairs.arrays()
+        return Message({}, {"tally": sums} | arrays)
+
+    def _pairs(self, shard: int, queries: Sequence[int]) -> Message:
+        held = self._shards[shard][0]
+        assert isinstance(held, PairShard)
+        return Message({}, {"pairs": held.pairs_of(np.array(queries))})
 
     def _measure(self, shard: int, value: str) -> Message:
         """The moments, by channel, of one of the graph's values over the training rows."""
@@ -179,6 +190,7 @@ _HANDLERS: dict[str, Callable[..., Message]] = {
     "ranges": Worker._ranges,
     "weigh": Worker._weigh,
     "evaluate": Worker._evaluate,
+    "pairs": Worker._pairs,
     "measure": Worker._measure,
 }
 
