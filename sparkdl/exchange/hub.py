@@ -35,6 +35,7 @@ from sparkdl.exchange.invitation import Invitation
 from sparkdl.exchange.junction import Junction
 from sparkdl.exchange.listener import Listener
 from sparkdl.exchange.message import Message
+from sparkdl.exchange.overlap import OverlapTrial
 from sparkdl.exchange.rendezvous import Rendezvous
 from sparkdl.exchange.stream import Pump, Reading, Stream
 from sparkdl.exchange.topology import tree_pays
@@ -96,6 +97,7 @@ class Hub:
         self._inlets: list[Inlet] = []
         self._fed: list[Stream] = []  # those down which requests go
         self._takers: list[Stream] = []  # and of these, those that need the weights too
+        self._trial: OverlapTrial | None = None
         self._ready = self.overlaps = False
 
         credentials = Credentials.make(tls)
@@ -137,10 +139,7 @@ class Hub:
 
     def admit(self, check: Callable[[], None], patience: float) -> None:
         """Wait for every rank. This wait and the launch's later ones call `check` ten times a
-        second, and end with whatever it raises.
-
-        The launch `overlaps` if weights must travel, and so an `EarlyUpdate` saves time.
-        """
+        second, and end with whatever it raises."""
         rendezvous, invitation = self._rendezvous, self._rendezvous.invitation
 
         def tick() -> None:
@@ -162,7 +161,7 @@ class Hub:
             raise rendezvous.fault
         self._inlets, self._fed = inlets, [each.stream for each in inlets]
         self._takers = [each.stream for each in inlets if invitation.tree or each.slots is None]
-        self.overlaps = bool(self._takers) and len(self.slices) > 1
+        self._trial = OverlapTrial() if self._takers and len(self.slices) > 1 else None
         self._junction = Junction(invitation, inlets, self.runs)
         self._pump, self._ready = Pump(self._fed, invitation.timeout, tick), True
 
@@ -192,14 +191,18 @@ class Hub:
         return [frame.message for frame in frames]
 
     def sum(self, request: Message, update: EarlyUpdate | None = None) -> Total:
-        """Leaves the dense sum in `gradient`, unless `update` puts the next weights there.
+        """Leaves the dense sum in `gradient`. If the round `overlaps`, which it does where that
+        saves time, an `update` puts the next weights there instead.
 
         Those are then on the workers already, so they must be the driver's by the next round.
         """
+        began, trial = time.perf_counter(), self._trial
+        self.overlaps = trial is not None and trial.overlaps
+        update = update if self.overlaps else None
         flags = SUMMING | FINE * self.overlaps | STREAMING * bool(update)
-        if update and not self.overlaps:
-            raise RuntimeError("an early update needs a launch that overlaps")
         total = self._round(request, True, flags, lambda stamp: self._add_up(stamp, update))
+        if trial:
+            trial.record(time.perf_counter() - began)
         self._lacking = 0 if update else DENSE
         return total
 

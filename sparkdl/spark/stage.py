@@ -94,7 +94,7 @@ class Stage:
     def sum(self, request: dict[str, Any], update: EarlyUpdate | None) -> Total:
         try:
             self._sizing.before_step(self._hub)
-            return self._hub.sum(Message(request), update if self._hub.overlaps else None)
+            return self._hub.sum(Message(request), update)
         except WorkerFailed as failure:
             raise _as_the_callers(failure) from None
         except Resized:
