@@ -141,7 +141,8 @@ def main():
         while result is None:
             try:
                 result, recoveries = cluster.call(
- train_under_fire, due, diary, patience=None, **settings)
+                    train_under_fire, due, diary, patience=None, **settings
+                )
             except BrokenProcessPool:
                 done = {event.get("planned") for event in events_in(diary)}
                 due = {step: kind for step, kind in due.items() if step not in done}
