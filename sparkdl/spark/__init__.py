@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from sparkdl.spark.ml.embedder import TextEmbedder
     from sparkdl.spark.ml.estimators import NeuralClassifier, NeuralRegressor
     from sparkdl.spark.ml.models import NeuralClassificationModel, NeuralRegressionModel
+    from sparkdl.spark.ml.tabular import (
+        TabularClassificationModel,
+        TabularClassifier,
+        TabularRegressionModel,
+        TabularRegressor,
+    )
     from sparkdl.spark.retrieval import top_k
     from sparkdl.spark.scoring import register_function, score
 
@@ -16,6 +22,10 @@ __all__ = [
     "NeuralClassifier",
     "NeuralRegressionModel",
     "NeuralRegressor",
+    "TabularClassificationModel",
+    "TabularClassifier",
+    "TabularRegressionModel",
+    "TabularRegressor",
     "TextEmbedder",
     "register_function",
     "score",
@@ -28,6 +38,10 @@ _HOMES = {
     "NeuralClassifier": "ml.estimators",
     "NeuralRegressionModel": "ml.models",
     "NeuralRegressor": "ml.estimators",
+    "TabularClassificationModel": "ml.tabular",
+    "TabularClassifier": "ml.tabular",
+    "TabularRegressionModel": "ml.tabular",
+    "TabularRegressor": "ml.tabular",
     "TextEmbedder": "ml.embedder",
     "register_function": "scoring",
     "score": "scoring",

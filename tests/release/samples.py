@@ -7,6 +7,7 @@ Those of a released format are never written again.
 import json
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -120,6 +121,27 @@ def in_int8():
     return sparkdl.quantize(model, np.random.default_rng(0).normal(size=(100, WIDE)))
 
 
+def columns():
+    """Of each kind that an encoding has."""
+    days = np.arange(ROWS) * 40 + np.datetime64("2024-01-01")
+    numbers = pa.array(wave(ROWS), mask=np.arange(ROWS) % 5 == 0)
+    made = {"number": numbers, "day": days, "written": [f"{13 + i}/1/2024" for i in range(ROWS)]}
+    made["nested"] = [
+        {"word": "aabbcd"[i % 6] + "!" * (i == 5), "pair": [i, -i]} for i in range(ROWS)
+    ]
+    made["tags"] = [["x", "y"][: i % 3] for i in range(ROWS)]
+    return pa.table(made | {"label": np.arange(ROWS) % 3 * 5})
+
+
+def for_tables():
+    with mock.patch.multiple("sparkdl.tabular.network", MEMBERS=2, WIDTH=4):
+        return sparkdl.fit_table(columns(), progress=False)
+
+
+def table_scores(model):
+    return sparkdl.predict(model, columns()).select(["prediction", "probability"]).to_pydict()
+
+
 def train(model, epochs, **arguments):
     return sparkdl.fit(
         model,
@@ -177,6 +199,8 @@ def write(folder):
     expected["text-model"] = text.predict(*PAIRS).tolist()
     (small := in_int8()).save(folder / "int8-model")
     expected["int8-model"] = small.predict(wave(WIDE)).tolist()
+    (tabular := for_tables()).save(folder / "table-model")
+    expected["table-model"] = table_scores(tabular)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     retrieval_samples.write_towers(folder)
     for checksum in folder.rglob(".*.crc"):

@@ -55,6 +55,8 @@ def test_a_model_opens_and_is_saved_again(folder, expected, tmp_path):
         np.testing.assert_allclose(found, expected["text-model"], atol=1e-12)
         found = sparkdl.load(folder / "int8-model").predict(samples.wave(samples.WIDE))
         np.testing.assert_allclose(found, expected["int8-model"], atol=1e-12)
+        for name, found in samples.table_scores(sparkdl.load(folder / "table-model")).items():
+            np.testing.assert_allclose(found, expected["table-model"][name], atol=1e-5)
 
 
 @pytest.mark.parametrize("version", sorted(FORMATS.keys() - {1}))
@@ -70,8 +72,9 @@ def test_the_current_formats_samples_hold_every_primitive(tmp_path):
         samples.untrained().save((folder := tmp_path) / "model")
         samples.later().save(folder / "later-model")
         samples.in_int8().save(folder / "int8-model")
+        samples.for_tables().save(folder / "table-model")
         retrieval_samples.write_towers(folder)
-    names = "model", "later-model", "int8-model", "towers-model"
+    names = "model", "later-model", "int8-model", "table-model", "towers-model"
     graphs = [sparkdl.load(folder / name)._state.graph for name in names]
     used = [node.primitive for graph in graphs for node in graph.nodes]
     assert PRIMITIVES.keys() - {each.name for each in used} == {"registered", "registered_loss"}
