@@ -70,6 +70,24 @@ def test_sixteen_bits_are_scaled_and_not_clipped():
     np.testing.assert_array_equal(read(data, Field(("x",), (4, 6), "float32"))[0], GREY)
 
 
+@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 3)])
+@pytest.mark.parametrize("memory", [None, 0])
+def test_sixteen_bits_keep_their_levels_also_after_pictures_of_eight(shape, memory):
+    levels = np.random.default_rng(0).integers(0, 4096, shape)
+    fine = png_of(levels, 16, colour_type=2 * (len(shape) - 2))
+    batches = [batch(x=[file]) for file in (encoded(RGB), fine, encoded(RGB))]
+    with build(batches, [COLOUR], memory=memory) as shard:
+        (found,) = fill(shard, [COLOUR])
+    expected = [RGB, np.broadcast_to(np.atleast_3d(levels), RGB.shape) / 257, RGB]
+    np.testing.assert_allclose(found.transpose(0, 2, 3, 1), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["BMP", "GIF", "TIFF", "WEBP"])
+def test_other_formats_keep_their_pixels(kind):
+    data = batch(x=[file := encoded(RGB, kind, lossless=True), file[:40]])
+    np.testing.assert_array_equal(read(data, COLOUR, skip_invalid=True), [RGB.transpose(2, 0, 1)])
+
+
 def test_a_photograph_is_turned_upright():
     exif = Image.Exif()
     exif[0x0112] = 6  # to be shown a quarter turn clockwise
