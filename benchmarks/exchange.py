@@ -27,10 +27,11 @@ SPAWN = multiprocessing.get_context("spawn")
 WORKER_PROCESSES = 2
 SMALL = 235_146  # the parameters of a 784-256-128-10 perceptron
 DELAY = 1e-4  # seconds on the wire for each hop, assumed
-# The dense parameters, and the seconds of a step on one core: 32 rows at 70 GFLOP/s, assumed.
+# For a worker of one core with 32 rows, all assumed: the dense parameters, the seconds of a step at
+# 70 GFLOP/s, and the bytes of a table's rows that it fetches.
 PROJECTED = {
-    "ResNet-50": (25_557_032, 32 * 24.6e9 / 70e9),
-    "MiniLM": (10_800_000, 32 * 0.9e9 / 70e9),
+    "ResNet-50": (25_557_032, 32 * 24.6e9 / 70e9, 0),
+    "MiniLM": (10_800_000, 32 * 0.9e9 / 70e9, 200 * 384 * 4),
 }
 COLUMNS = (
     "| Parameters | Workers | Transport | Hops | Driver's bytes | Frames | Driver's CPU, ms "
@@ -156,7 +157,7 @@ def measure(case: Case) -> str:
 
 def hop_seconds() -> float:
     """The workers' processor time for each edge and direction, in a round of 64 light workers."""
-    before, rounds = os.times(), (20, 220)
+    before, rounds = os.times(), (10, 160)
     spent = []
     for count in rounds:
         with running(Case(16, 64, "tree", count)) as hub:
@@ -173,17 +174,20 @@ def project() -> None:
     hop = hop_seconds()
     print(f"\nA model. A hop took {hop * 1e3:.2f} ms of a core.\n")
     print("| Network | Gbit/s | 8 workers | 64 workers | 512 workers |\n" + "|---" * 5 + "|")
-    for name, (parameters, compute) in PROJECTED.items():
-        first = dense(parameters).slices(fine=True)[0].gradient
+    for name, model in PROJECTED.items():
         for gbits in (1, 10):
-            rate, cells = gbits * 1e9 / 8, []
-            for workers in (8, 64, 512):
-                chain = hops(workers, True) * (
-                    2 * 4 * (first.stop - first.start) / rate + hop + DELAY
-                )
-                step = compute / 3 + max(2 * compute / 3, 4 * 4 * parameters / rate) + chain
-                cells.append(f"{compute / step:.0%}")
+            cells = [f"{efficiency(*model, n, gbits * 1e9 / 8, hop):.0%}" for n in (8, 64, 512)]
             print(f"| {name} | {gbits} | {' | '.join(cells)} |")
+
+
+def efficiency(
+    parameters: int, compute: float, fetched: int, workers: int, rate: float, hop: float
+) -> float:
+    first = dense(parameters).slices(fine=True)[0].gradient
+    gradient, one_slice = 4 * parameters / rate, 4 * (first.stop - first.start) / rate
+    chain = hops(workers, True) * (2 * one_slice + hop + DELAY)
+    step = workers * fetched / rate + compute / 3 + max(2 * compute / 3, 4 * gradient) + chain
+    return compute / step
 
 
 def main() -> None:

@@ -1,15 +1,19 @@
-"""What shards and large tables cost, on two workers through Spark. Linux only.
+"""What shards, large tables and compression cost, on two workers through Spark. Linux only.
 
-shards  twelve shards beside two, at a global batch of 768
-table   a sparse table of 4 GB beside one of 40 MB, over TCP. The driver needs about 12 GB.
+shards    twelve shards beside two, at a global batch of 768
+table     a sparse table of 4 GB beside one of 40 MB, over TCP. The driver needs about 12 GB.
+accuracy  the perceptron on Fashion-MNIST with three seeds, in float32 and with bf16 compression
 
 The sides alternate, and a ratio is the median of its rounds' ratios.
 """
 
 import argparse
 import os
+import tempfile
 import time
 from functools import partial
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,13 +22,14 @@ import sparkdl
 from benchmarks import text, training
 from benchmarks.workload import WORKERS, Measurement, Workload, peak_megabytes
 from sparkdl import nn, optim
+from sparkdl.job.demo.images import fashion_mnist, write_parquet
 
 WORKLOADS = [
     Workload("mlp", 25, 10, 768),
     Workload("cnn", 10, 2, 768),
     Workload("resnet20", 7, 1, 768),
 ]
-WIDTH, BATCH_SIZE, STEPS = 64, 1024, 500
+WIDTH, BATCH_SIZE, STEPS = 64, 1024, 400
 
 
 def shards(spark, options):
@@ -69,8 +74,23 @@ def table(spark, options):
     training.report(f"a table of {options.megabytes:,} MB, 40 MB", *results.values())
 
 
+def accuracy(spark, options):
+    splits = {x: (pixels[:, None], y) for x, (pixels, y) in fashion_mnist().items()}
+    with tempfile.TemporaryDirectory() as folder:
+        pixels, labels = splits["train"]
+        write_parquet(Path(folder, "train.parquet"), features=pixels, label=labels)
+        for compression, seed in product((None, "bf16"), range(3)):
+            network = nn.Sequential(nn.Standardize(), training.network("mlp"))
+            model = sparkdl.Model(network, pixels.shape[1:], seed=seed)
+            settings = {"workers": WORKERS, "seed": seed, "epochs": 2, "progress": False}
+            cluster = sparkdl.Cluster(compression=compression)
+            sparkdl.fit(model, spark.read.parquet(folder), cluster=cluster, **settings)
+            found = sparkdl.evaluate(model, splits["test"])["accuracy"]
+            print(f"{compression or 'float32'}, seed {seed}: {found:.4f}", flush=True)
+
+
 def main():
-    parts = {part.__name__: part for part in (shards, table)}
+    parts = {part.__name__: part for part in (shards, table, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rounds", type=int, default=3)
@@ -79,7 +99,8 @@ def main():
     os.environ.update(training.ENVIRONMENT)
     with training.start_spark() as spark:
         spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", "true")
-        print("| sides | rows/s | the second's | ratio | range | worker MB | the second's |")
+        if options.part != "accuracy":
+            print("| sides | rows/s | the second's | ratio | range | worker MB | the second's |")
         parts[options.part](spark, options)
 
 

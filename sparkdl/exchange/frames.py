@@ -41,11 +41,14 @@ class Kind(enum.IntEnum):
 
 _LARGEST: dict[int, int] = dict.fromkeys((Kind.REQUEST, Kind.REPLY, Kind.FETCH), LARGEST_MESSAGE)
 
-# The flags of a request. The first three say which weights follow it.
-FROZEN, STATE, DENSE = 1, 2, 4
-SUMMING = 8
-FINE = 16  # the slices are the fine ones
-STREAMING = 32  # each slice of the sum is answered with that slice of the next weights
+
+class Flag:
+    """Of a request. The first three say which weights follow it."""
+
+    FROZEN, STATE, DENSE = 1, 2, 4
+    SUMMING = 8
+    FINE = 16  # the slices are the fine ones
+    STREAMING = 32  # each slice of the sum is answered with that slice of the next weights
 
 
 class Stamp(NamedTuple):

@@ -19,18 +19,7 @@ from sparkdl.exchange.connection import TICK, Connection
 from sparkdl.exchange.credentials import Credentials
 from sparkdl.exchange.edges import Inlet
 from sparkdl.exchange.errors import Broken, WorkerLost
-from sparkdl.exchange.frames import (
-    DENSE,
-    FINE,
-    FROZEN,
-    STATE,
-    STREAMING,
-    SUMMING,
-    Kind,
-    Stamp,
-    pack,
-    put_frame,
-)
+from sparkdl.exchange.frames import Flag, Kind, Stamp, pack, put_frame
 from sparkdl.exchange.invitation import Invitation
 from sparkdl.exchange.junction import Junction
 from sparkdl.exchange.listener import Listener
@@ -93,7 +82,7 @@ class Hub:
         self.gradient: Array = aligned_zeros(buffers.changing, buffers.dtype)
         self._slices = {fine: buffers.slices(fine) for fine in (False, True)}
         self.slices = [each.driver for each in self._slices[True]]
-        self._others = {FROZEN: buffers.others(frozen=True), STATE: buffers.others(frozen=False)}
+        self._others = {x: buffers.others(x == Flag.FROZEN) for x in (Flag.FROZEN, Flag.STATE)}
         self._inlets: list[Inlet] = []
         self._fed: list[Stream] = []  # those down which requests go
         self._takers: list[Stream] = []  # and of these, those that need the weights too
@@ -134,7 +123,7 @@ class Hub:
         )
         self._rendezvous = Rendezvous(invitation, self.weights)
         self._stamp = Stamp(invitation.launch, 1)  # of the next round
-        self._lacking = FROZEN | STATE | DENSE
+        self._lacking = Flag.FROZEN | Flag.STATE | Flag.DENSE
         return invitation
 
     def admit(self, check: Callable[[], None], patience: float) -> None:
@@ -199,11 +188,11 @@ class Hub:
         began, trial = time.perf_counter(), self._trial
         self.overlaps = trial is not None and trial.overlaps
         update = update if self.overlaps else None
-        flags = SUMMING | FINE * self.overlaps | STREAMING * bool(update)
+        flags = Flag.SUMMING | Flag.FINE * self.overlaps | Flag.STREAMING * bool(update)
         total = self._round(request, True, flags, lambda stamp: self._add_up(stamp, update))
         if trial:
             trial.record(time.perf_counter() - began)
-        self._lacking = 0 if update else DENSE
+        self._lacking = 0 if update else Flag.DENSE
         return total
 
     def finish(self) -> None:
@@ -237,7 +226,7 @@ class Hub:
         if not self._ready:
             raise RuntimeError("a round needs a launch that was admitted and never interrupted")
         stamp, results = self._stamp, []
-        flags |= self._lacking | STATE if weights else 0
+        flags |= self._lacking | Flag.STATE if weights else 0
         frame = pack(Kind.REQUEST, stamp, request, flags)
 
         def whole() -> Reading[None]:
@@ -257,7 +246,7 @@ class Hub:
             raise self._rendezvous.lose(error.peer, error) from None
         self._ready, self._stamp = True, Stamp(stamp.launch, stamp.round + 1)
         if weights:
-            self._lacking = DENSE
+            self._lacking = Flag.DENSE
         return results[0]
 
     def _tell_all(self, frame: bytes) -> None:
@@ -270,7 +259,7 @@ class Hub:
             for place, _ in places if flags & flag else ():
                 for stream in self._takers:
                     stream.put(self.weights[place])
-        for place in reversed(self.slices) if flags & DENSE else ():
+        for place in reversed(self.slices) if flags & Flag.DENSE else ():
             self._send_dense(self.weights[place])
 
     def _send_dense(self, values: Array) -> None:

@@ -17,20 +17,7 @@ from sparkdl.exchange.buffers import Array, Slice
 from sparkdl.exchange.compression import read_values
 from sparkdl.exchange.edges import Inlet, Outlet
 from sparkdl.exchange.errors import Broken
-from sparkdl.exchange.frames import (
-    DENSE,
-    FINE,
-    FROZEN,
-    STATE,
-    STREAMING,
-    SUMMING,
-    Frame,
-    Kind,
-    Stamp,
-    bad_frame,
-    pack,
-    read_frame,
-)
+from sparkdl.exchange.frames import Flag, Frame, Kind, Stamp, bad_frame, pack, read_frame
 from sparkdl.exchange.invitation import Invitation
 from sparkdl.exchange.junction import Junction, slots_of
 from sparkdl.exchange.membership import Membership
@@ -69,7 +56,7 @@ class Link:
         self.summing = self.overlaps = False
         self.waited = 0.0  # seconds in `gate` and `fetch`, since `begin`
         self._slices = {fine: buffers.slices(fine) for fine in (False, True)}
-        self._others = {FROZEN: buffers.others(frozen=True), STATE: buffers.others(frozen=False)}
+        self._others = {x: buffers.others(x == Flag.FROZEN) for x in (Flag.FROZEN, Flag.STATE)}
         self._size = buffers.gradient_size
         self._stamp = Stamp(invitation.launch)
         self._request: Frame | None = None
@@ -182,16 +169,19 @@ class Link:
             self._take(self._runs_in(frame))
         if frame.kind == Kind.FINISH:
             return
-        self.summing, self.overlaps = bool(frame.flags & SUMMING), bool(frame.flags & FINE)
+        self.summing, self.overlaps = (
+            bool(frame.flags & Flag.SUMMING),
+            bool(frame.flags & Flag.FINE),
+        )
         if outlet := self._membership.junction:
             self._pump.start(self._relay(stamp, outlet))
         flags, compressed = 0 if self.shared else frame.flags, self._invitation.compressed
         for flag, places in self._others.items():
             for _, place in places if flags & flag else ():
                 self._pass_on((yield from read_values(self._feed, self.weights[place], False)))
-        self._request, self._arrived = frame, 0 if flags & DENSE else self._size
+        self._request, self._arrived = frame, 0 if flags & Flag.DENSE else self._size
         fine = self._slices[True]
-        for each in fine[::-1] * bool(flags & DENSE) + fine * bool(flags & STREAMING):
+        for each in fine[::-1] * bool(flags & Flag.DENSE) + fine * bool(flags & Flag.STREAMING):
             self._pass_on((yield from read_values(self._feed, self.weights[each.copy], compressed)))
             self._arrived = max(self._arrived, each.gradient.stop)
 

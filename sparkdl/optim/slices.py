@@ -6,7 +6,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from sparkdl._memory import aligned_zeros
-from sparkdl.optim.update import Array, Parameter, Updater
+from sparkdl.optim.passes import Array, Parameter
+from sparkdl.optim.update import Updater
 
 # Slices follow each other so closely that the threads are awake, and a smaller share pays.
 _WEIGHTS_PER_THREAD = 2**15

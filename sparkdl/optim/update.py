@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sparkdl import _kernels
 from sparkdl._checks import refuse
@@ -13,70 +11,10 @@ from sparkdl._memory import ALIGNMENT, aligned_zeros
 from sparkdl.engine import cpu
 from sparkdl.optim.groups import group_of
 from sparkdl.optim.optimizers import Optimizer, Rule
-
-Array = NDArray[Any]
+from sparkdl.optim.passes import Array, Block, Parameter, Pass, Passes, Penalty, dense_spans
 
 # A thread may have to be started, which pays only if it gets about this many weights.
 WEIGHTS_PER_THREAD = 2**17
-
-
-class Parameter(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def aliases(self) -> tuple[str, ...]: ...
-    @property
-    def offset(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def l1(self) -> float: ...
-    @property
-    def l2(self) -> float: ...
-    @property
-    def scale(self) -> float: ...
-    @property
-    def sparse(self) -> bool: ...
-
-
-class _Penalty(NamedTuple):
-    l1: float = 0.0
-    l2: float = 0.0
-    scale: float = 1.0
-
-    @classmethod
-    def of(cls, parameter: Parameter) -> "_Penalty":
-        return cls(parameter.l1, parameter.l2, parameter.scale)
-
-
-class _Block(NamedTuple):
-    """Matching pieces of the buffers. An optimizer's kernel leaves new weights in `gradient`."""
-
-    weight: Array
-    gradient: Array
-    state: Sequence[Array]
-
-
-class _Pass:
-    """Kernel calls, bound to their arrays and scratch."""
-
-    def __init__(self, program: _kernels.Program) -> None:
-        self._program = program
-        self._scratch = np.empty(program.scratch_bytes, np.uint8)
-
-    def run(self) -> None:
-        self._program.run(self._scratch)
-
-
-class _Passes(NamedTuple):
-    """Over some dense parameters. `regularize` leaves each block's sum of squares in `squares`."""
-
-    regularize: _Pass | None
-    squares: Array
-    descend: _Pass
-    accept: _Pass
 
 
 class Updater:
@@ -121,7 +59,7 @@ class Updater:
         self._steps = {group: np.zeros(4) for group in self._groups.values()}
 
         # With no penalty and no clipping, the optimizer's own pass can take the mean.
-        plain = all(_Penalty.of(each) == _Penalty() for each in parameters)
+        plain = all(Penalty.of(each) == Penalty() for each in parameters)
         self._regularizes = not plain or clip_norm is not None or clip_value is not None
         self._whole = self.bind(parameters, self.buffers)
 
@@ -150,7 +88,7 @@ class Updater:
             settings[:] = step, lr * (group.lr_scale if group else 1), factor, self._clip_value
         self._finite[0] = 1
 
-    def take(self, passes: _Passes, step: int, rows: Mapping[str, tuple[Array, Array]]) -> bool:
+    def take(self, passes: Passes, step: int, rows: Mapping[str, tuple[Array, Array]]) -> bool:
         """The prepared step, for the parameters of `passes` and the tables."""
         touched, tables = self._touched(rows) if rows else ((), ())
         if passes.regularize:
@@ -178,37 +116,37 @@ class Updater:
         self,
         parameters: Sequence[Parameter],
         state: Sequence[Array],
-        share: int = WEIGHTS_PER_THREAD,
-    ) -> _Passes:
-        """The passes over the dense ones. `state` is laid out as `buffers`, and each thread gets a
-        `share` of the weights or more."""
+        share: int | None = None,
+    ) -> Passes:
+        """The passes over the dense ones. `state` is laid out as `buffers`, and a `share`
+        replaces WEIGHTS_PER_THREAD."""
         weights, gradient = self.weights, self.gradient
 
-        def blocks(key: Callable[[Parameter], object]) -> list[tuple[Parameter, _Block]]:
+        def blocks(key: Callable[[Parameter], object]) -> list[tuple[Parameter, Block]]:
             return [
-                (first, _Block(weights[span], gradient[span], [each[span] for each in state]))
-                for first, span in _dense_spans(parameters, key, ALIGNMENT // weights.itemsize)
+                (first, Block(weights[span], gradient[span], [each[span] for each in state]))
+                for first, span in dense_spans(parameters, key, ALIGNMENT // weights.itemsize)
             ]
 
-        regularize, squares = self._bind_regularize(blocks(_Penalty.of), share)
+        regularize, squares = self._bind_regularize(blocks(Penalty.of), share)
         apart = blocks(lambda x: (self._groups[x.name], self._rule.layerwise and x.offset))
-        return _Passes(
+        return Passes(
             regularize if self._regularizes else None,
             squares,
             self._bind_descend(lambda optimizer: optimizer._rule(), apart, share),
             self.copier([(x.gradient, x.weight) for _, x in blocks(lambda each: None)]),
         )
 
-    def copier(self, pairs: Sequence[tuple[Array, Array]]) -> _Pass:
+    def copier(self, pairs: Sequence[tuple[Array, Array]]) -> Pass:
         """It copies the first of each pair to the second."""
-        program = self._program((source for source, _ in pairs), WEIGHTS_PER_THREAD)
+        program = self._program((source for source, _ in pairs), None)
         for source, target in pairs:
             program.add("copy", a=source, out=target)
-        return _Pass(program)
+        return Pass(program)
 
     def _touched(
         self, rows: Mapping[str, tuple[Array, Array]]
-    ) -> tuple[Sequence[Array], Sequence[tuple[Parameter, _Block]]]:
+    ) -> tuple[Sequence[Array], Sequence[tuple[Parameter, Block]]]:
         """The sparse tables' indices and rows. The other tables' gradients are made whole."""
         for name in rows.keys() - self._tables.keys():
             indices, values = rows[name]
@@ -250,21 +188,21 @@ class Updater:
         span = slice(table.offset, table.offset + table.size)
         return [each[span].reshape(table.shape[0], -1) for each in (self.weights, *self.buffers)]
 
-    def _gather(self, table: Parameter, indices: Array, values: Array) -> _Block:
+    def _gather(self, table: Parameter, indices: Array, values: Array) -> Block:
         """Copies of the touched rows, side by side, so that the dense kernels serve them too."""
         weight, *state = (whole.take(indices, axis=0) for whole in self._rows_of(table))
-        return _Block(weight, np.array(values, weight.dtype, order="C"), state)
+        return Block(weight, np.array(values, weight.dtype, order="C"), state)
 
-    def _regularized_squares(self, tables: Sequence[tuple[Parameter, _Block]]) -> float:
+    def _regularized_squares(self, tables: Sequence[tuple[Parameter, Block]]) -> float:
         if not tables:
             return 0.0
-        regularize, squares = self._bind_regularize(tables, WEIGHTS_PER_THREAD)
+        regularize, squares = self._bind_regularize(tables, None)
         regularize.run()
         return float(sum(squares.tolist()))
 
     def _bind_regularize(
-        self, blocks: Sequence[tuple[Parameter, _Block]], share: int
-    ) -> tuple[_Pass, Array]:
+        self, blocks: Sequence[tuple[Parameter, Block]], share: int | None
+    ) -> tuple[Pass, Array]:
         """The pass, and where it leaves each block's sum of squares."""
         program, squares = (
             self._program((x.weight for _, x in blocks), share),
@@ -277,16 +215,16 @@ class Updater:
                 gradient=block.gradient,
                 factor=self._factor,
                 squares=squares[i : i + 1],
-                **_Penalty.of(parameter)._asdict(),
+                **Penalty.of(parameter)._asdict(),
             )
-        return _Pass(program), squares
+        return Pass(program), squares
 
     def _bind_descend(
         self,
         rule_of: Callable[[Optimizer], Rule],
-        blocks: Sequence[tuple[Parameter, _Block]],
-        share: int = WEIGHTS_PER_THREAD,
-    ) -> _Pass:
+        blocks: Sequence[tuple[Parameter, Block]],
+        share: int | None = None,
+    ) -> Pass:
         program = self._program((block.weight for _, block in blocks), share)
         for parameter, block in blocks:
             group = self._groups[parameter.name]
@@ -300,28 +238,9 @@ class Updater:
                 finite=self._finite,
                 **dict(zip(("first", "second"), block.state, strict=False)),
             )
-        return _Pass(program)
+        return Pass(program)
 
-    def _program(self, arrays: Iterable[Array], share: int) -> _kernels.Program:
-        useful = sum(each.size for each in arrays) // share
+    def _program(self, arrays: Iterable[Array], share: int | None) -> _kernels.Program:
+        useful = sum(each.size for each in arrays) // (share or WEIGHTS_PER_THREAD)
         threads = max(min(self._threads, useful), 1)
         return _kernels.Program(self._instruction_set, self.weights.dtype, threads)
-
-
-def _dense_spans(
-    parameters: Sequence[Parameter], key: Callable[[Parameter], object], alignment: int
-) -> list[tuple[Parameter, slice]]:
-    """Each run of adjacent dense parameters with equal keys: its first one, and its span."""
-    spans: list[tuple[Parameter, slice]] = []
-    for parameter in parameters:
-        if parameter.sparse:
-            continue
-        first = parameter
-        if (
-            spans
-            and key(spans[-1][0]) == key(first)
-            and first.offset - spans[-1][1].stop < alignment
-        ):
-            first, _ = spans.pop()
-        spans.append((first, slice(first.offset, parameter.offset + parameter.size)))
-    return spans

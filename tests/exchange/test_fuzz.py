@@ -14,7 +14,7 @@ from sparkdl.exchange.compression import encoded
 from sparkdl.exchange.connection import Connection
 from sparkdl.exchange.edges import Inlet
 from sparkdl.exchange.errors import Broken
-from sparkdl.exchange.frames import DENSE, STATE, SUMMING, Kind, Stamp, expect, pack
+from sparkdl.exchange.frames import Flag, Kind, Stamp, expect, pack
 from sparkdl.exchange.junction import Junction
 from sparkdl.exchange.rendezvous import Rendezvous
 from sparkdl.exchange.stream import Pump, Stream
@@ -92,7 +92,10 @@ def test_what_comes_down_an_edge():
         link._connect()
         link._membership.heartbeat.report = lambda *kind, **note: None
         sent = [pack(Kind.DEAL, STAMP, Message({"stops": [1, 3]}))]
-        sent += [pack(Kind.REQUEST, STAMP, Message({}), STATE | DENSE | SUMMING), np.ones(50, "f")]
+        sent += [
+            pack(Kind.REQUEST, STAMP, Message({}), Flag.STATE | Flag.DENSE | Flag.SUMMING),
+            np.ones(50, "f"),
+        ]
 
         def follow(connection):
             link._feed = Stream(connection)
