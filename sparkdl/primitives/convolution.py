@@ -1,6 +1,7 @@
 """Convolution and its transpose. Each is the other's input gradient, so a plan turns both into
 `Convolve`, with their windows' places worked out."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -87,6 +88,13 @@ class TransposedConvolution(Primitive, name="transposed_convolution"):
         return size
 
 
+def _winograd_is_allowed() -> bool:
+    setting = os.environ.get("SPARKDL_WINOGRAD") or "1"
+    if setting not in ("0", "1"):
+        raise ValueError(f"SPARKDL_WINOGRAD: expected 0 or 1, got {setting!r}")
+    return setting == "1"
+
+
 @dataclass(frozen=True)
 class Geometry:
     """What the three kernels of one convolution share. `x` is the side that the window slides over.
@@ -103,6 +111,8 @@ class Geometry:
         if 1 < self.groups == x.shape[1] == y.shape[1]:
             emit.call(f"depthwise_{direction}", ending, **rest)
         else:
+            if not _winograd_is_allowed():
+                rest["keep_ties"] = True
             emit.call(f"conv_{direction}", ending, **rest, groups=self.groups, pooled=self.pooled)
 
 
