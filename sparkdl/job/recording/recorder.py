@@ -112,8 +112,10 @@ class RunRecorder(Callback):
         if self._tracker:
             with self._sparing("log the model to MLflow"):
                 self._tracker.log_model(model)
+        examined = data if validation is None else validation
+        with self._sparing("measure the columns' importance"):
+            self._findings |= findings.importance(model, examined)
         with self._sparing("examine the predictions"):
-            examined = data if validation is None else validation
             self._findings |= findings.predictions(model, examined, config, history.epochs[-1].rows)
         return config.objective.losses
 
