@@ -10,6 +10,7 @@ from sparkdl.engine.backward import Gradients
 from sparkdl.engine.fetching import Fetch, fetching
 from sparkdl.engine.fusion import fuse
 from sparkdl.engine.layout import Layout
+from sparkdl.engine.narrowing import narrowed
 from sparkdl.engine.specialize import Specializer
 from sparkdl.engine.stages import Span
 from sparkdl.graph import Array, Buffer, DType, Emitter, Graph, Node, Parameter, Shape, Value, View
@@ -107,7 +108,8 @@ class NetworkCompiler(Compiler):
             else:
                 view = self.emit.given(layout.part(bound.weights, each))
             values[each.name] = self.given(each.name, each.dtype, view, training and each.trainable)
-        self.outputs = self.builder.replay_for(graph.nodes, values, graph.outputs)
+        outputs = self.builder.replay_for(graph.nodes, values, graph.outputs)
+        self.outputs = narrowed(self.builder, outputs)
 
     def lower(self, nodes: Sequence[Node]) -> None:
         fetch = self._bound.fetch
