@@ -213,7 +213,6 @@ def main():
     if parts := [on_spark[part] for part in options.parts if part in on_spark]:
         os.environ.update(ENVIRONMENT | {"OPENBLAS_NUM_THREADS": "1"})
         with start_spark(reuse_workers=True) as spark:
-            spark.conf.set("spark.sql.shuffle.partitions", 2 * WORKERS)
             for part in parts:
                 part(spark, options)
 

@@ -96,7 +96,10 @@ def frame_of(
                 _sent_in(spark).add(name)
         finally:
             draft.unlink(missing_ok=True)
-    numbers = spark.range(0, count, 1, min(count, _MOST_READING_TASKS))
+    # Spark takes the range's size for the rows' own, and would broadcast any table in a join.
+    step = first.nbytes // 8 + 1
+    numbers = spark.range(0, count * step, 1, min(count, _MOST_READING_TASKS))
+    numbers = numbers.where(f"id % {step} = 0").selectExpr(f"id div {step} AS number")
     return numbers.mapInArrow(shipped(_batches_of, name), schema)
 
 

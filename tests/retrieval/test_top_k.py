@@ -1,11 +1,16 @@
+import contextlib
+import io
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from pyspark.ml.linalg import Vectors
+from pyspark.sql import types as T
 
 import sparkdl
 from sparkdl.data import DataError
 from sparkdl.spark import neighbours, retrieval
+from sparkdl.spark.delivery import frame_of
 
 
 def plain(queries, items, k, excluded=()):
@@ -120,3 +125,12 @@ def test_bad_frames_are_refused(spark):
         sparkdl.spark.top_k(rows, rows, 0)
     with pytest.raises(Exception, match="expected each query's id once"):
         sparkdl.spark.top_k(rows.union(rows), rows).collect()
+
+
+def test_a_drivers_table_arrives_whole_and_is_not_taken_for_a_small_one(spark):
+    table = pa.table({"id": np.arange(2_000_001)})
+    frame = frame_of(spark, table.to_batches(2**20), T.StructType().add("id", T.LongType()))
+    assert tuple(frame.selectExpr("count(*)", "max(id)").first()) == (2_000_001, 2_000_000)
+    with contextlib.redirect_stdout(io.StringIO()) as plan:
+        spark.range(10**9).join(frame, "id").explain()
+    assert "Broadcast" not in plan.getvalue()
