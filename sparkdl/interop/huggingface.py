@@ -16,6 +16,7 @@ from sparkdl._storage import Folder
 from sparkdl.graph import Array
 from sparkdl.model import Model, state_of
 from sparkdl.model.adapters import merged_state_dict
+from sparkdl.model.encoding import PROBLEM_TYPES
 from sparkdl.model.state import Description
 
 _WEIGHTS, _CONFIG = "model.safetensors", "config.json"
@@ -79,11 +80,16 @@ def _files(description: Description, arrays: dict[str, Array]) -> Iterator[tuple
 
 
 def _config(text: str, description: Description) -> object:
-    """The weights may have been stored in half precision, and the classes named since."""
+    """The weights may have been stored in half precision, and the classes named since. A pipeline
+    needs the task to choose between a softmax, a sigmoid and neither."""
     config = json.loads(text)
     config |= {key: "float32" for key in ("dtype", "torch_dtype") if key in config}
-    labels = config.get("id2label", {})
-    if description.class_names and len(description.class_names) <= len(labels):
-        labels |= {str(i): name for i, name in enumerate(description.class_names)}
+    labels, names, target = config.get("id2label", {}), description.class_names, description.target
+    if labels and target:
+        one_logit = target.task == "classes" and len(labels) == 1
+        config["problem_type"] = PROBLEM_TYPES["binary" if one_logit else target.task]
+        names = names or (target.names if len(target.names) == len(labels) > 1 else None)
+    if names and len(names) <= len(labels):
+        labels |= {str(i): name for i, name in enumerate(names)}
         config["label2id"] = {name: int(i) for i, name in labels.items()}
     return config

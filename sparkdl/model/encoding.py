@@ -5,6 +5,13 @@ from typing import Literal
 
 Path = tuple[str, ...]  # a column's name, and then those of the members of its structs
 
+# A target's task, as the `problem_type` of transformers.
+PROBLEM_TYPES = {
+    "classes": "single_label_classification",
+    "binary": "multi_label_classification",
+    "regression": "regression",
+}
+
 
 @dataclass(frozen=True)
 class Scale:

@@ -6,9 +6,11 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sparkdl import _checks, nn
 from sparkdl.graph import Array, Shape
+from sparkdl.model.encoding import PROBLEM_TYPES, Target
 from sparkdl.model.state import Origin
 from sparkdl.model.tokenizer import Tokenizer
 from sparkdl.zoo import bert, sentences, tokenizer_files, vit
@@ -93,6 +95,7 @@ def read(
     if found.outputs:
         config = _labelled(config, found.outputs, new=classes is not None)
         fields["class_names"] = _class_names(config)
+        fields["target"] = None if fields["class_names"] else _target(config)
     texts = [(x, json.dumps(y)) for x, y in {**files, **found.files, CONFIG: config}.items()]
     fields["origin"] = Origin(tuple(texts), tuple(found.head), tuple(found.homes.items()))
     parts = found.module, input_shape, found.arrays, found.head, found.drawn, found.spare
@@ -116,6 +119,12 @@ def _tokenizer(
         stated = own.get("max_seq_length") or settings.get("model_max_length") or len(of.positions)
         max_length = min(int(_checks.number("the stored max_length", stated)), len(of.positions))
     tokenizer = Tokenizer(text, _checks.integer("max_length", max_length, 3, len(of.positions)))
+    if settings.pop("truncation_side", None) == "left":
+        warnings.warn(
+            "transformers keeps the end of a text that is too long for this model, as its "
+            "truncation_side says, and sparkdl keeps the start: shorten such texts first",
+            stacklevel=5,
+        )
     files: dict[str, object] = {
         tokenizer_files.SETTINGS: settings | {"model_max_length": max_length}
     }
@@ -232,6 +241,13 @@ def _labelled(config: Document, outputs: int, new: bool) -> Document:
     )
     labels = {str(i): str(stored.get(str(i), f"LABEL_{i}")) for i in range(outputs)}
     return config | {"id2label": labels, "label2id": {x: int(i) for i, x in labels.items()}}
+
+
+def _target(config: Document) -> Target | None:
+    tasks: list[Any] = [x for x, y in PROBLEM_TYPES.items() if y == config.get("problem_type")]
+    if not tasks:
+        return None
+    return Target(("label",), tasks[0], "double" if tasks[0] == "regression" else "int64")
 
 
 def _class_names(config: Document) -> tuple[str, ...] | None:

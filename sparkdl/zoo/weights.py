@@ -48,6 +48,11 @@ def _recipe(
 ) -> Recipe:
     checkpoint, stages = sentences.stages_of(checkpoint)
     config = checkpoint.document(CONFIG)
+    if not config and checkpoint.text("adapter_config.json") is not None:
+        raise ValueError(
+            "it has only the adapters of peft. Load them there, and save the whole network with "
+            "merge_and_unload().save_pretrained(folder), and its tokenizer beside it"
+        )
     if not stages and config.keys().isdisjoint(("model_type", "architectures", "vocab_size")):
         return timm.read(checkpoint, config, input_shape, classes)
     shape = None if input_shape is _UNSTATED else _checks.sizes("input_shape", input_shape)

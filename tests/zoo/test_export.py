@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 import transformers
@@ -123,3 +124,22 @@ def test_what_is_not_exported(tmp_path):
     with pytest.raises(ValueError, match="it is a file"):
         sparkdl.to_huggingface(model, folder / "notes.txt")
     assert contents(folder) == {folder / "notes.txt": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "loss", "column"),
+    [(["size"], "mse", "prediction"), (["rude", "urgent"], "bce_with_logits", "probability")],
+)
+def test_a_pipeline_reads_quantities_and_several_labels_as_we_do(labels, loss, column, tmp_path):
+    write(tmp_path / "source", "bert", "ForMaskedLM")
+    model = zoo.pretrained(tmp_path / "source", classes=len(labels))
+    rows = pa.table({"text": TEXTS, **dict.fromkeys(labels, [0.0, 1, 1, 0, 1])})
+    options = {"features": "text", "label": labels, "loss": loss, "progress": False}
+    sparkdl.fit(model, rows, optimizer=optim.Adam(0.02), **options)
+    expected = np.ravel(sparkdl.predict(model, rows)[column][0].as_py())
+    sparkdl.to_huggingface(model, folder := tmp_path / "out")
+    (answers,) = transformers.pipeline("text-classification", str(folder), top_k=None)(TEXTS[:1])
+    scores = {each["label"]: each["score"] for each in answers}
+    assert_close(np.array([scores[x] for x in (labels if labels[1:] else scores)]), expected)
+    again = sparkdl.predict(zoo.pretrained(folder), rows, features="text")
+    assert_close(np.ravel(again[column][0].as_py()), expected)

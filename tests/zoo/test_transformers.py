@@ -317,3 +317,25 @@ def test_a_real_vision_transformer():
     got = zoo.pretrained(name).predict(pixels)
     print(f"{name}: largest difference {np.abs(got - expected).max():.1e}")
     assert_close(got, expected, 1e-4)
+
+
+def test_a_vector_is_not_trained_as_the_scores_of_classes(tmp_path):
+    write(tmp_path, "bert", "")
+    with pytest.raises(ValueError, match=r"it gives a vector.*classes="):
+        sparkdl.fit(zoo.pretrained(tmp_path), (TEXTS, np.arange(5)), optimizer=optim.Adam(0.1))
+
+
+def test_a_tokenizer_that_cuts_the_start_gets_a_warning_and_exports_as_it_ran(tmp_path):
+    write(source := tmp_path / "source", "bert")
+    edit(source / "tokenizer_config.json", truncation_side="left")
+    with pytest.warns(UserWarning, match="sparkdl keeps the start"):
+        model = zoo.pretrained(source)
+    sparkdl.to_huggingface(model, tmp_path / "out")
+    texts = ["the card " * 20 + "a b c"]
+    assert_close(model.predict(texts), logits(tmp_path / "out", texts))
+
+
+def test_a_folder_of_adapters_is_refused_with_the_remedy(tmp_path):
+    edit(tmp_path / "adapter_config.json", peft_type="LORA")
+    with pytest.raises(ValueError, match=r"only the adapters of peft.*merge_and_unload"):
+        zoo.pretrained(tmp_path)

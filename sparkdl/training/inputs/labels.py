@@ -42,6 +42,11 @@ def label_fields(
             "int64" if each.integer else state.description.dtype,
         )
         field = Field(columns, each.shape, dtype, "label", fraction=loss.task == "binary")
+        if loss.task == "classes" and (origin := state.description.origin) and not origin.head:
+            raise ValueError(
+                "model: it gives a vector, and no scores of classes; for a head that does, give "
+                "zoo.pretrained their number as classes="
+            )
         if loss.task == "classes" or (each.integer and _is_text(field, schema)):
             # A function's text label names the classes of its output, or yes and no for one logit.
             classes = max((*outputs[min(i, len(outputs) - 1)][:1], 2))
