@@ -75,11 +75,15 @@ class Encoder:
         return result
 
     def unseen(self, batch: pa.RecordBatch) -> Counter[str]:
-        """For each column, the rows with a category that training did not have."""
+        """For each column, the rows with a category that training did not have, or else with text
+        that cannot be read as its numbers or dates."""
         counts: Counter[str] = Counter()
         for i, each in enumerate(self.encoding.categories):
             found, gaps = self._find(batch, i)
             counts[each.name] += int(((found < 0) & ~gaps).sum())
+        for column in self.encoding.numbers:
+            if column.name not in counts and column.kind in ("number", "time"):
+                counts[column.name] = _unreadable(self._values(batch, column), column)
         return +counts
 
     def _values(self, batch: pa.RecordBatch, column: Numbers | Categories) -> pa.Array:
@@ -116,6 +120,15 @@ class Encoder:
         return np.where(gaps, -1, found - len(parts.GAP_WORDS)), gaps
 
 
+def _unreadable(values: pa.Array, column: Numbers) -> int:
+    if not kinds.is_text(values.type):
+        return 0
+    texts = parts.without_gaps(parts.words(values))
+    if column.kind == "time":
+        return int(np.isnan(time_parts(texts, column.zone, column.day_first)[0]).sum())
+    return int(np.isnan(parts.numbers(texts)).sum())
+
+
 def _suits(column: Numbers | Categories, kind: pa.DataType) -> bool:
     if isinstance(column, Categories):
         return can_look_up(kind)
@@ -136,6 +149,6 @@ def _require_type(column: Numbers | Categories, kind: pa.DataType) -> None:
 def unseen_message(counts: Counter[str]) -> str:
     listed = ", ".join(f"{count:,} in {name!r}" for name, count in counts.most_common(10))
     return (
-        f"{counts.total():,} values are categories that training never saw, and were scored as "
-        f"unseen ones: {listed}" + ", ..." * (len(counts) > 10)
+        f"{counts.total():,} values are categories that training never saw, or numbers or dates "
+        f"that cannot be read, and were scored as unseen or missing: {listed}" + ", ..." * (len(counts) > 10)
     )

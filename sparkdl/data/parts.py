@@ -15,6 +15,11 @@ from sparkdl.data.faults import DataError
 from sparkdl.model.encoding import Path
 
 GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "?")
+# These may be categories, so they are gaps only among numbers.
+NO_NUMBER = (
+    r"(?i)^([-?.\x{2013}\x{2014}]+|n\.?/?a\.?|nan|null|none|nil|missing|unknown|[-+]?inf(inity)?"
+    r"|#(div/0!|value!|ref!|num!|null!|name\?))$"
+)
 MOST_PARTS = 2**15
 LONGEST_WORD = 500  # characters
 
@@ -121,6 +126,13 @@ def tagged(values: pa.Array, known: Sequence[str]) -> NDArray[Any]:
     matrix = np.tile(np.where(np.asarray(values.is_null()), np.nan, 0.0), (len(known), 1))
     matrix[places[places >= 0], rows[places >= 0]] = 1
     return matrix
+
+
+def without_gaps(texts: pa.Array) -> pa.Array:
+    """Those that stand for a value, if the column holds numbers or dates."""
+    bare = pc.utf8_trim_whitespace(texts)
+    gaps = pc.is_in(bare, pa.array(GAP_WORDS, bare.type))
+    return texts.filter(pc.invert(pc.or_(gaps, pc.match_substring_regex(bare, NO_NUMBER))))
 
 
 def are_numbers(texts: Sequence[str]) -> bool:

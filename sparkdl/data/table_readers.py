@@ -59,7 +59,7 @@ class OneHotReader:
 
 
 def unseen_in(table: pa.Table, fields: Sequence[Field]) -> Counter[str]:
-    """For each encoded column, the rows with a category that training did not have."""
+    """For each encoded column, the rows with a value that is unseen or unreadable."""
     encoders = [field.encoder for field in fields if field.encoder]
     found = (each.unseen(batch) for each in encoders for batch in table.to_batches())
     return sum(found, Counter())

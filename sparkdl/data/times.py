@@ -15,6 +15,8 @@ from sparkdl.data.parts import numbers
 PARTS = ("trend", "month", "day", "weekday", "hour")
 
 _DAY = 86_400  # seconds
+_MOST_STRAYS = 0.1  # of the distinct texts in a column of dates, such as TBD and 0000-00-00
+_PROBED = 16
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WRITTEN = (
     r"^\s*(?P<first>\d{1,4})(?P<mark>[-./])(?P<second>\d{1,2})[-./](?P<third>\d{1,4})"
@@ -35,15 +37,19 @@ def time_parts(values: pa.Array, zone: str | None, day_first: bool) -> NDArray[A
 
 
 def written_day_first(texts: Sequence[str]) -> bool | None:
-    """Whether dates that end in their year begin with their day, or None if any is no date.
-    Where both orders would do, 1.2.2024 is in February, and 1/2/2024 in January."""
-    if not texts or not re.search(r"\d\D+\d\d|\d\d\D+\d", texts[0]):
+    """Whether dates that end in their year begin with their day, or None if more than a few
+    are no dates. Where both orders would do, 1.2.2024 is in February, and 1/2/2024 in January."""
+    probe = texts[:: max(1, len(texts) // _PROBED)]  # which spares other text a whole reading
+    likely = [each for each in probe if re.search(r"\d\D+\d\d|\d\d\D+\d", each)]
+    if 2 * len(likely) <= len(probe):
         return None
-    array, dotted = pa.array(texts, pa.large_string()), "." in texts[0][:5]
-    for day_first in dotted, not dotted:
-        if all(np.isfinite(_read(part, day_first)).all() for part in (array[:1], array)):
-            return day_first
-    return None
+    dotted = "." in likely[len(likely) // 2][:5]
+    for part, most in (probe, 0.5), (texts, _MOST_STRAYS):
+        array = pa.array(part, pa.large_string())
+        strays = {first: np.isnan(_read(array, first)).mean() for first in (dotted, not dotted)}
+        if strays[day_first := min(strays, key=strays.__getitem__)] > most:
+            return None
+    return day_first
 
 
 def _seconds(values: pa.Array, zone: str | None, day_first: bool) -> NDArray[Any]:

@@ -7,17 +7,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparkdl.data.parts import NO_NUMBER
+
 NO_TEXT = pa.scalar(None, pa.string())
 OTHER_MARK = {".": ",", ",": "."}
 WHOLE = "^-?[0-9]{1,38}$"  # what a decimal of Spark holds
 
 # As R, pandas, spreadsheets and databases write a gap.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
-# These may be categories, so they are gaps only among numbers.
-_NO_NUMBER = (
-    r"(?i)^([-?.\x{2013}\x{2014}]+|n\.?/?a\.?|nan|null|none|nil|missing|unknown|[-+]?inf(inity)?"
-    r"|#(div/0!|value!|ref!|num!|null!|name\?))$"
-)
 _SPACE = "[ \xa0\u202f]*"
 _SIGN = "[-+\u2212]?"
 _CURRENCY = r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)"
@@ -68,7 +65,7 @@ class Notation:
         """Where a cell is a gap if the column holds numbers."""
         if not self.lenient or self.missing is not None:
             return self.is_missing(text)
-        return pc.or_(self.is_missing(text), matching(text, _NO_NUMBER))
+        return pc.or_(self.is_missing(text), matching(text, NO_NUMBER))
 
     def without_units(self, text: pa.Array) -> pa.Array:
         if not (self.lenient and pc.any(matching(text, "[^-+.,0-9eE]|-$")).as_py()):

@@ -80,6 +80,8 @@ def measure(
         )
     for name, reason in left_out.items():
         log(f"column {name!r} is left out: {reason}")
+    if task is None and all(pa.types.is_dictionary(schema.field(x).type) for x in labels):
+        task = "classification"  # of a pandas categorical, however many numbers it has
     target, output = target_of(survey, first_label, task) if labels else (None, None)
     return Measured(encoding, survey.rows, survey.incomplete, left_out, target, output)
 
@@ -152,7 +154,7 @@ class _LeafReading:
     def _text(self) -> Sequence[Numbers | Categories] | str:
         """Text that spells whole numbers may be a quantity or a code, so it is taken as both."""
         counts, _ = word_counts(self._survey, self._i)
-        words = sorted(counts.keys() - set(parts.GAP_WORDS))
+        words = parts.without_gaps(pa.array(sorted(counts), pa.large_string())).to_pylist()
         if (day_first := written_day_first(words)) is not None:
             matrix = time_parts(self._sample, None, day_first)
             return self._numbers("time", matrix, None, day_first=day_first)

@@ -1,5 +1,6 @@
 """What a table's labels are: classes, several labels at once, or quantities."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from sparkdl.training.inputs.labels import class_dtype
 MOST_CLASSES = 10_000
 FEW_VALUES = 20  # A label of no more whole numbers than this is a class.
 
+_CAST = "; a quantity needs a column of numbers, with null where it is missing"
 _IMPOSSIBLE = -1e4  # the logit of a class that only other labels have
 
 
@@ -51,7 +53,7 @@ def target_of(survey: Survey, first: int, task: str | None) -> tuple[Target, Out
     if task == "regression" or (task is None and not texts and not all(classes)):
         if texts:
             raise DataError(
-                f"column {texts[0].name!r}: expected numbers for a regression, got text"
+                f"column {texts[0].name!r}: expected numbers for a regression, got text{_CAST}"
             )
         return Target(names, "regression", "double"), _quantities(labels, survey.repeats)
     if task is None and not all(classes):
@@ -108,7 +110,13 @@ class _Label:
         if len(counts) > max(FEW_VALUES, 0.9 * self._rows):
             raise DataError(
                 f"column {self.name!r}: expected classes that recur, got {len(counts):,} in "
-                f"{self._rows:,} rows"
+                f"{self._rows:,} rows" + _CAST * (self.kind == "text")
+            )
+        if gaps := sorted(counts.keys() & {*parts.GAP_WORDS} - {"None"}):
+            warnings.warn(
+                f"column {self.name!r} has the text {gaps[0]!r}, which is learnt as a class; if it "
+                "stands for a missing label, make it null",
+                stacklevel=2,
             )
         by_value = self.kind == "number" and not pa.types.is_boolean(self.sample.type)
         return {word: counts[word] for word in sorted(counts, key=float if by_value else str)}

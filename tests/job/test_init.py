@@ -131,6 +131,7 @@ def test_many_columns_keep_their_order(command, tmp_path):
         (X.astype(str), "", "classes that recur"),
         (pa.nulls(ROWS, pa.string()), "", "rows with a value"),
         ([[1, 2]] * ROWS, "", "numbers or text, one to a row"),
+        ([{"0": "a", "1": "b"}] * ROWS, "", 'write JSON with orient="records"'),
         (WORDS, "--exclude x", "got none\n  'one': it is the same"),
         (WORDS, "--exclude y", "--exclude: expected one of the columns"),
     ],

@@ -132,6 +132,28 @@ def test_a_times_parts_follow_the_local_clock(values):
     assert np.isnan(found[:, 1]).all()
 
 
+def test_a_few_marks_for_gaps_do_not_cost_a_column_of_numbers_or_dates():
+    days = [f"{day}/{month}/2024" for day in (1, 2, 13) for month in range(1, 13)]
+    amounts = [f"{i}.5" for i in range(36)]
+    encoding = encoding_of(day=[*days, "0000-00-00", "TBD"], amount=[*amounts, " ", "unknown"])
+    kinds = {each.name: (each.kind, each.day_first, each.gaps) for each in encoding.numbers}
+    assert kinds == {"amount": ("number", False, True), "day": ("time", True, True)}
+    assert written_day_first([*days, *"abcdefghij"]) is None
+
+
+def test_a_categorical_label_names_classes_however_many_numbers_it_has():
+    frame = pd.DataFrame({"x": RANDOM.random(90), "y": np.arange(90) % 30})
+    assert measured(frame, ["y"]).target.task == "regression"
+    assert len(measured(frame.astype({"y": "category"}), ["y"]).target.classes[0]) == 30
+
+
+def test_text_for_a_gap_in_the_label_is_pointed_out():
+    with pytest.warns(UserWarning, match="'y' has the text 'NA', which is learnt as a class"):
+        measured(pa.table({"x": RANDOM.random(6), "y": ["a", "b", "NA"] * 2}), ["y"])
+    with pytest.raises(DataError, match="a quantity needs a column of numbers"):
+        measured(pa.table({"x": RANDOM.random(31), "y": [*map(str, range(30)), "NA"]}), ["y"])
+
+
 def test_versions_and_sizes_are_no_dates():
     assert [written_day_first([x]) for x in ("1.2.24", "10-20-30", "13/13/2024")] == [None] * 3
 

@@ -58,6 +58,19 @@ def test_every_row_gets_a_prediction_and_unseen_categories_are_counted(model):
     assert len(sparkdl.predict(model, rows[:0]).probability) == 0
 
 
+def test_text_that_is_no_number_or_date_is_counted(model):
+    rows = customers(4).assign(
+        spend=["1,5", "$3", "NA", "2"], joined=["20240531", "2024-05-31", " ", None]
+    )
+    with pytest.warns(UserWarning, match="cannot be read.*: 2 in 'spend', 1 in 'joined'$"):
+        sparkdl.predict(model, rows)
+
+
+def test_the_models_own_predict_points_to_that_for_tables(model):
+    with pytest.raises(ValueError, match=r"sparkdl\.predict\(model, table\)"):
+        model.predict(customers(4))
+
+
 def test_importance_finds_the_columns_that_matter(model):
     rises = sparkdl.importance(model, customers(seed=1))
     assert (next(iter(rises)), list(rises)[-1]) == ("income", "joined")

@@ -1,6 +1,7 @@
 """Which columns to learn from and what to predict, judged from their profiles."""
 
 import reprlib
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -96,7 +97,9 @@ def _classes(label: Profile, rows: int, task: str | None) -> int:
         raise ValueError(f"--label: expected rows with a value in {label.name!r}, got none")
     if label.distinct is None or (label.kind == "text" and task == "regression"):
         expected = "numbers" if task == "regression" else "numbers or text"
-        raise ValueError(f"{title}: expected {expected}, one to a row, got {label.type}")
+        got = textwrap.shorten(label.type, 80)
+        remedy = '; from pandas, write JSON with orient="records"' * got.startswith("struct<0:")
+        raise ValueError(f"{title}: expected {expected}, one to a row, got {got}{remedy}")
     if label.distinct < 2:
         raise ValueError(f"{title}: expected values that differ, got the same in every row")
     few = label.whole and label.distinct <= min(FEW_VALUES, max(2, rows // 2))
