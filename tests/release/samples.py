@@ -193,6 +193,7 @@ def write(folder):
         for _ in range(2):  # the second is laid out as a replacement
             fitted.stages[-1].write().overwrite().save(str(folder / "overwritten-stage"))
         scored = probabilities(fitted, spark)
+        retrieval_samples.write_recommender(folder, spark)
     expected = {"model": model.predict(*inputs()).tolist(), "losses": losses, "pipeline": scored}
     expected["later-model"] = later().predict(*inputs()).tolist()
     (text := for_text()).save(folder / "text-model")
