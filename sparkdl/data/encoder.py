@@ -150,5 +150,7 @@ def unseen_message(counts: Counter[str]) -> str:
     listed = ", ".join(f"{count:,} in {name!r}" for name, count in counts.most_common(10))
     return (
         f"{counts.total():,} values are categories that training never saw, or numbers or dates "
-        f"that cannot be read, and were scored as unseen or missing: {listed}" + ", ..." * (len(counts) > 10)
+        f"that cannot be read, and were scored as unseen or missing: {listed}"
+        + ", ..."
+        * (len(counts) > 10)
     )

@@ -85,7 +85,7 @@ def _config(text: str, description: Description) -> object:
     config = json.loads(text)
     config |= {key: "float32" for key in ("dtype", "torch_dtype") if key in config}
     labels, names, target = config.get("id2label", {}), description.class_names, description.target
-    if labels and target:
+    if labels and target and not (names and target.task == "regression"):  # as in distillation
         one_logit = target.task == "classes" and len(labels) == 1
         config["problem_type"] = PROBLEM_TYPES["binary" if one_logit else target.task]
         names = names or (target.names if len(target.names) == len(labels) > 1 else None)

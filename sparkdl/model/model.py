@@ -255,7 +255,9 @@ class Model:
     def _tokenized(self, inputs: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
         description = self._state.description
         if description.encodings and any(hasattr(each, "columns") for each in inputs):
-            raise ValueError("expected encoded rows; for a table, use sparkdl.predict(model, table)")
+            raise ValueError(
+                "expected encoded rows; for a table, use sparkdl.predict(model, table)"
+            )
         if description.towers and len(inputs) == len(description.tokenizers):
             pairs = zip(inputs, description.tokenizers, strict=True)
             return tuple(by.padded(x) if by and tokenizer.is_text(x) else x for x, by in pairs)

@@ -133,7 +133,7 @@ def test_what_is_not_exported(tmp_path):
 def test_a_pipeline_reads_quantities_and_several_labels_as_we_do(labels, loss, column, tmp_path):
     write(tmp_path / "source", "bert", "ForMaskedLM")
     model = zoo.pretrained(tmp_path / "source", classes=len(labels))
-    rows = pa.table({"text": TEXTS, **dict.fromkeys(labels, [0.0, 1, 1, 0, 1])})
+    rows = pa.table({"text": TEXTS, **{name: [0.0, 1, 1, 0, 1] for name in labels}})
     options = {"features": "text", "label": labels, "loss": loss, "progress": False}
     sparkdl.fit(model, rows, optimizer=optim.Adam(0.02), **options)
     expected = np.ravel(sparkdl.predict(model, rows)[column][0].as_py())
