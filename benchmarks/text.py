@@ -9,14 +9,17 @@ long       the same on texts that all have 128, 256 and 512 tokens, for speed an
 embedding  TextEmbedder in float32 and int8, beside sentence-transformers and ONNX Runtime under
            `predict_batch_udf`
 
-The sides alternate, and a ratio is the median of its rounds' ratios.
+The sides alternate, and a ratio is the median of its rounds' ratios. With --in-process the last three
+run on one thread without Spark and count CPU time, which a busy machine disturbs less.
 """
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,6 +53,10 @@ class Work:
     workers: int
     batch_size: int
     steps: int
+    in_process: bool
+
+    def clock(self):
+        return time.process_time() if self.in_process else time.perf_counter()
 
     @property
     def warm_up(self):
@@ -101,22 +108,25 @@ def train_here(spark, work, **cluster):
     times, peaks = [], []
 
     def on_step(record):
-        times.append(time.perf_counter())
+        times.append(work.clock())
         if record.step == work.steps:
             peaks.extend(map(peak_megabytes, training.spark_python_processes()))
 
     rows = pd.DataFrame({"features": work.texts, "label": work.labels})
+    rows = rows[: work.steps * work.batch_size]
     sparkdl.fit(
         zoo.pretrained(ENCODER, classes=CLASSES, max_length=work.max_length),
-        spark.createDataFrame(rows[: work.steps * work.batch_size]),
+        spark.createDataFrame(rows) if spark else rows,
         optimizer=optim.AdamW(RATE),
         batch_size=work.batch_size,
+        epochs=1,
         workers=work.workers,
         cluster=sparkdl.Cluster(**cluster),
         on_step=on_step,
         progress=False,
     )
-    return Measurement(work.rows_a_second(times[-1] - times[work.warm_up - 1]), max(peaks))
+    seconds = times[-1] - times[work.warm_up - 1]
+    return Measurement(work.rows_a_second(seconds), max(peaks, default=np.nan))
 
 
 def alternated(sides, rounds):
@@ -124,13 +134,17 @@ def alternated(sides, rounds):
     for turn in range(rounds):
         for name in reversed(sides) if turn % 2 else sides:
             results[name].append(sides[name]())
+            print(f"{name}: {results[name][-1]}", file=sys.stderr)
     return results
 
 
 def compare(spark, work, peers, rounds):
     """`peers` says by title whether each is grouped. Returns our workers' megabytes."""
-    distributor = TorchDistributor(num_processes=work.workers, local_mode=False, use_gpu=False)
-    sides = {x: partial(distributor.run, text_peers.train, work, y) for x, y in peers.items()}
+    train = text_peers.train
+    if spark:
+        distributor = TorchDistributor(num_processes=work.workers, local_mode=False, use_gpu=False)
+        train = partial(distributor.run, train)
+    sides = {title: partial(train, work, grouped) for title, grouped in peers.items()}
     results = alternated({"ours": partial(train_here, spark, work)} | sides, rounds)
     for title in peers:
         training.report(title, results["ours"], results[title])
@@ -140,11 +154,10 @@ def compare(spark, work, peers, rounds):
 def speed(options, folder):
     rows, batch_size = table(options, "train"), (options.rows or 32) * options.workers
     labels = pd.factorize(rows["category"])[0]
-    work = Work(
-        rows["text"].tolist(), labels, 128, options.workers, batch_size, options.steps or 40
-    )
+    sizes = 128, options.workers, batch_size, options.steps or 40
+    work = Work(rows["text"].tolist(), labels, *sizes, options.in_process)
     peers = {"shuffled (target 3)": False, "grouped by length (target 1.5)": True}
-    with training.start_spark() as spark:
+    with nullcontext() if options.in_process else training.start_spark() as spark:
         print(f"| peer {HEADING}")
         compare(spark, work, peers, options.rounds)
 
@@ -153,23 +166,20 @@ def long(options, folder):
     warnings.filterwarnings("ignore", "the text of .* was cut")
     words, memory = " ".join(table(options, "train")["text"]).split(), []
     batch_size, steps = (options.rows or 8) * options.workers, options.steps or 7
-    with training.start_spark() as spark:
+    with nullcontext() if options.in_process else training.start_spark() as spark:
         print(f"| tokens {HEADING}")
         for length in options.lengths:  # A word is at least one token.
             starts = np.random.default_rng(0).integers(len(words) - length, size=batch_size * steps)
             texts = [" ".join(words[start : start + length]) for start in starts]
-            work = Work(texts, starts % CLASSES, length, options.workers, batch_size, steps)
+            sizes = length, options.workers, batch_size, steps
+            work = Work(texts, starts % CLASSES, *sizes, options.in_process)
             memory.append(compare(spark, work, {length: False}, options.rounds))
     slopes = np.diff(memory) / np.diff(options.lengths)
     print("The target at 256 tokens is 1.3. Our MB for each further token:", slopes.round(2))
 
 
-def embedding(options, folder):
-    texts, model = table(options, "train")[["text"]][: options.rows], zoo.pretrained(ENCODER)
-    ours = {"float32": model, "int8": sparkdl.quantize(model, texts, features="text")}
-    peers = {"sentence-transformers": text_peers.sentence_transformers}
-    for name, file in text_peers.onnx_files(folder).items():
-        peers[name] = partial(text_peers.onnx_runtime, file)
+def embedded(texts, ours, peers, rounds):
+    """Each side's seconds in each round."""
     with scoring.start_spark() as spark:
         rows = scoring.cached(spark.createDataFrame(texts).repartition(WORKERS))
         frames = {x: sparkdl.spark.TextEmbedder(y).transform(rows) for x, y in ours.items()}
@@ -186,7 +196,27 @@ def embedding(options, folder):
         def seconds(frame):
             return scoring.timed(frame.write.format("noop").mode("overwrite").save)[1]
 
-        results = alternated({x: partial(seconds, y) for x, y in frames.items()}, options.rounds)
+        return alternated({x: partial(seconds, y) for x, y in frames.items()}, rounds)
+
+
+def embedded_here(texts, ours, peers, rounds):
+    sides = {x: y.predict for x, y in ours.items()} | {x: make() for x, make in peers.items()}
+
+    def seconds(predict):
+        start = time.process_time()
+        predict(texts["text"].to_numpy())
+        return time.process_time() - start
+
+    return alternated({x: partial(seconds, y) for x, y in sides.items()}, rounds)
+
+
+def embedding(options, folder):
+    texts, model = table(options, "train")[["text"]][: options.rows], zoo.pretrained(ENCODER)
+    ours = {"float32": model, "int8": sparkdl.quantize(model, texts, features="text")}
+    peers = {"sentence-transformers": text_peers.sentence_transformers}
+    for name, file in text_peers.onnx_files(folder).items():
+        peers[name] = partial(text_peers.onnx_runtime, file)
+    results = (embedded_here if options.in_process else embedded)(texts, ours, peers, options.rounds)
     print("| side | rows/s | our float32 over it | range |")
     for name, times in results.items():
         ratios = np.divide(times, results["float32"])
@@ -211,7 +241,9 @@ def main():
     parser.add_argument("--lengths", nargs="+", type=int, default=[128, 256, 512])
     parser.add_argument("--set", action="append", default=[], help="KEY=VALUE for the example")
     parser.add_argument("--avx2", action="store_true", help="force down all but ONNX Runtime")
+    parser.add_argument("--in-process", action="store_true")
     options = parser.parse_args()
+    options.workers = 1 if options.in_process else options.workers
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:WORKERS])  # the driver gets no more
     os.environ.update(training.ENVIRONMENT | (AVX2 if options.avx2 else {}))
     os.environ["TOKENIZERS_PARALLELISM"] = "false"

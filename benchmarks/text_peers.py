@@ -4,8 +4,6 @@ In training, transformers has its tokens ready, PyTorch's fused attention and Ad
 In scoring, both peers sort each Arrow batch by length, and run it in small batches.
 """
 
-import time
-
 import numpy as np
 
 from benchmarks.workload import Measurement, peak_megabytes
@@ -16,7 +14,7 @@ ARROW_ROWS, SCORED_ROWS = 2048, 32
 
 
 def train(work, grouped):
-    """Under TorchDistributor. Grouped batches are a sample of those of a whole epoch."""
+    """Under TorchDistributor, or in process. Grouped batches are a sample of those of a whole epoch."""
     import torch
     import transformers
     from transformers.trainer_pt_utils import get_length_grouped_indices
@@ -35,7 +33,10 @@ def train(work, grouped):
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    torch.distributed.init_process_group("gloo")
+    rank = 0
+    if not work.in_process:
+        torch.distributed.init_process_group("gloo")
+        rank = torch.distributed.get_rank()
     tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
     cut = {"truncation": True, "max_length": work.max_length}
     order = np.arange(len(work.texts))
@@ -44,7 +45,7 @@ def train(work, grouped):
         order = np.array(get_length_grouped_indices(lengths, work.batch_size, 50))
     steps = order[: len(order) // work.batch_size * work.batch_size].reshape(-1, work.batch_size)
     steps = np.random.default_rng(0).permutation(steps) if grouped else steps
-    own = np.split(steps[: work.steps], work.workers, axis=1)[torch.distributed.get_rank()]
+    own = np.split(steps[: work.steps], work.workers, axis=1)[rank]
     batches = [
         tokenizer([work.texts[i] for i in rows], padding=True, return_tensors="pt", **cut)
         for rows in own
@@ -57,12 +58,14 @@ def train(work, grouped):
     optimizer = torch.optim.AdamW(module.parameters(), RATE, fused=True)
     for step, (batch, rows) in enumerate(zip(batches, own, strict=True)):
         if step == work.warm_up:
-            start = time.perf_counter()
+            start = work.clock()
         optimizer.zero_grad()
         labels = torch.from_numpy(work.labels[rows])
         torch.nn.functional.cross_entropy(module(dict(batch)), labels).backward()
         optimizer.step()
-    seconds, peak = time.perf_counter() - start, torch.tensor(peak_megabytes())
+    seconds, peak = work.clock() - start, torch.tensor(peak_megabytes())
+    if work.in_process:
+        return Measurement(work.rows_a_second(seconds), np.nan)
     torch.distributed.all_reduce(peak, torch.distributed.ReduceOp.MAX)
     torch.distributed.destroy_process_group()
     return Measurement(work.rows_a_second(seconds), peak.item())
