@@ -9,8 +9,8 @@ long       the same on texts that all have 128, 256 and 512 tokens, for speed an
 embedding  TextEmbedder in float32 and int8, beside sentence-transformers and ONNX Runtime under
            `predict_batch_udf`
 
-The sides alternate, and a ratio is the median of its rounds' ratios. With --in-process the last three
-run on one thread without Spark and count CPU time, which a busy machine disturbs less.
+The sides alternate, and a ratio is the median of its rounds' ratios. With --in-process the last
+three run on one thread without Spark and count CPU time, which a busy machine disturbs less.
 """
 
 import argparse
@@ -216,7 +216,9 @@ def embedding(options, folder):
     peers = {"sentence-transformers": text_peers.sentence_transformers}
     for name, file in text_peers.onnx_files(folder).items():
         peers[name] = partial(text_peers.onnx_runtime, file)
-    results = (embedded_here if options.in_process else embedded)(texts, ours, peers, options.rounds)
+    results = (embedded_here if options.in_process else embedded)(
+        texts, ours, peers, options.rounds
+    )
     print("| side | rows/s | our float32 over it | range |")
     for name, times in results.items():
         ratios = np.divide(times, results["float32"])

@@ -14,7 +14,7 @@ ARROW_ROWS, SCORED_ROWS = 2048, 32
 
 
 def train(work, grouped):
-    """Under TorchDistributor, or in process. Grouped batches are a sample of those of a whole epoch."""
+    """Under TorchDistributor, or in this process."""
     import torch
     import transformers
     from transformers.trainer_pt_utils import get_length_grouped_indices
@@ -44,7 +44,11 @@ def train(work, grouped):
         lengths = list(map(len, tokenizer(work.texts, **cut)["input_ids"]))
         order = np.array(get_length_grouped_indices(lengths, work.batch_size, 50))
     steps = order[: len(order) // work.batch_size * work.batch_size].reshape(-1, work.batch_size)
-    steps = np.random.default_rng(0).permutation(steps) if grouped else steps
+    if grouped:  # The timed batches are spread evenly over an epoch's, from short to long.
+        steps = steps[np.argsort(np.array(lengths)[steps].max(1))]
+        timed = work.steps - work.warm_up
+        places = np.random.default_rng(0).permutation((np.arange(timed) + 0.5) / timed)
+        steps = steps[(np.r_[np.resize(places, work.warm_up), places] * len(steps)).astype(int)]
     own = np.split(steps[: work.steps], work.workers, axis=1)[rank]
     batches = [
         tokenizer([work.texts[i] for i in rows], padding=True, return_tensors="pt", **cut)
