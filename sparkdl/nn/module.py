@@ -56,6 +56,8 @@ class Module(metaclass=_checks.Checked):
     def freeze(self: M, frozen: bool = True) -> M:
         """Models made afterwards keep this module's weights as they are, and compute no gradient
         for them. Its batch norms use their running statistics, and leave them alone."""
+        if not isinstance(self.frozen, bool):
+            raise ValueError("cannot freeze a module that has a member named `frozen`: rename it")
         self.frozen = _checks.flag("frozen", frozen)
         return self
 
@@ -98,7 +100,7 @@ class Module(metaclass=_checks.Checked):
         if lines:
             body = "\n".join(filter(None, [settings, *lines]))
             settings = "\n  " + body.replace("\n", "\n  ") + "\n"
-        return f"{type(self).__name__}({settings}){'.freeze()' if self.frozen else ''}"
+        return f"{type(self).__name__}({settings}){'.freeze()' if self.frozen is True else ''}"
 
     def _settings(self) -> Iterator[str]:
         """The constructor's arguments that are kept under their own names, but for defaults."""

@@ -31,7 +31,7 @@ def trace(
         if not recorder.used_as_integers:
             break
         integers |= recorder.used_as_integers
-    frozen = [path for path, member in members if isinstance(member, Module) and member.frozen]
+    frozen = [path for path, x in members if isinstance(x, Module) and x.frozen is True]
     paths = [path for path in frozen if any(each.lies_under(path) for each in graph.parameters)]
     return graph.with_frozen(paths, True), {path: each.values for path, each in buffers.items()}
 

@@ -297,3 +297,18 @@ def test_a_mistake_is_refused_and_leaves_the_model_usable(model, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         MISTAKES[message](model)
     np.testing.assert_equal(trained(model), expected)
+
+
+def test_a_member_named_frozen_does_not_freeze_its_parent():
+    class Net(nn.Module):
+        def __init__(self):
+            self.frozen, self.head = nn.Linear(2, 2).freeze(), nn.Linear(2, 1)
+
+        def forward(self, x):
+            return self.head(self.frozen(x))
+
+    model = Model(Net(), (2,))
+    model.backward(model.forward(np.ones((1, 2), np.float32)))
+    assert set(model.gradients()) == {"head.weight", "head.bias"}
+    with pytest.raises(ValueError, match="a member named `frozen`"):
+        Net().freeze()

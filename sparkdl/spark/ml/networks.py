@@ -62,7 +62,8 @@ def _write(value: Any, seen: list[Any]) -> Any:
             return {"same": number}
     parts = {part: name for name, part in _PARTS.items()}
     if kind in _LAYERS.values():
-        config, members = {"layer": kind.__name__, "frozen": value.frozen}, _arguments(value)
+        config = {"layer": kind.__name__, "frozen": value.frozen is True}
+        members = _arguments(value)
     elif kind in parts or isinstance(value, nn.Module):
         config, members = {"class": parts.get(kind) or _name(kind)}, vars(value)
     else:
