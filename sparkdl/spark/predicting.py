@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from sparkdl.data import Field, check_schema, kinds
+from sparkdl.data import Field, check_schema
 from sparkdl.data.table_readers import unseen_in
 from sparkdl.model import Model, state_of
 from sparkdl.model.state import State
@@ -34,22 +34,16 @@ def result_types(head: Predictions, state: State) -> T.StructType:
 
 
 def unseen(model: Model, data: DataFrame) -> dict[str, int]:
-    """For each column, the rows with a value that is unseen or unreadable. It runs a job."""
+    """For each column, the rows with a category that training did not have. It runs a job."""
     description = state_of(model).description
     fields = input_fields(description, description.features) if description.encodings else []
-    schema = arrow_schema(data)
-    check_schema(schema, fields := [field for field in fields if field.encoding])
-    fields = [field for field in fields if _may_be_unseen(field, schema)]
+    fields = [field for field in fields if field.encoding and field.encoding.categories]
     if not fields:
         return {}
+    check_schema(arrow_schema(data), fields)
     rows, names = narrowed(data, [name for field in fields for name in field.columns])
     counts = rows.mapInArrow(shipped(_unseen, fields, names), "name string, rows long")
     return {row[0]: row[1] for row in counts.groupBy("name").sum("rows").collect()}
-
-
-def _may_be_unseen(field: Field, schema: pa.Schema) -> bool:
-    texts = any(kinds.is_text(schema.field(name).type) for name in field.columns)
-    return texts or bool(field.encoding and field.encoding.categories)
 
 
 def _unseen(
