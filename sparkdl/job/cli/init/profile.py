@@ -93,7 +93,7 @@ def _feature(each: Profile, source: Source, sample: pa.Table) -> Profile:
         return replace(each, kind="other")
     if each.kind != "text":
         return each
-    texts = sample[each.name].cast(pa.string())
+    texts = sample[each.name].cast(pa.string()).combine_chunks()  # Each chunk compiles the pattern.
     starts = pc.utf8_slice_codeunits(texts.filter(pc.not_equal(texts, "")), 0, _CHARACTERS_COUNTED)
     spaced = pc.binary_join_element_wise("", starts, " ")
     words, common = (pc.mean(pc.count_substring_regex(spaced, x)) for x in (_WORD, _COMMON_WORD))
