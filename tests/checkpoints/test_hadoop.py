@@ -36,7 +36,8 @@ def test_a_model_is_saved_over_another_and_loaded(lake, uri):
         trained.save(uri)
     for place in uri, lake / "team/a b":
         np.testing.assert_equal(sparkdl.load(place).state_dict(), trained.state_dict())
-    assert len(files_in(lake / "team/a b")) == 2
+    kinds = sorted(name.split("-")[0] for name in files_in(lake / "team/a b"))
+    assert kinds == ["columns", "model.json", "weights"]
 
 
 def test_checkpoints_are_resumed_and_pruned(lake):
