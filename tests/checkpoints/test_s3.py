@@ -58,7 +58,9 @@ def test_a_model_is_saved_over_another_and_loaded(endpoint, store):
         trained.save(uri(endpoint, "runs/model"))
     loaded = sparkdl.load(uri(endpoint, "runs/model"))
     np.testing.assert_equal(loaded.state_dict(), trained.state_dict())
-    assert len(store.get_file_info(fs.FileSelector("runs/model"))) == 2
+    files = store.get_file_info(fs.FileSelector("runs/model"))
+    kinds = sorted(each.base_name.split("-")[0] for each in files)
+    assert kinds == ["columns", "model.json", "weights"]
 
 
 def test_a_missing_bucket_fails_before_training(endpoint):
