@@ -171,6 +171,26 @@ class _Text(nn.Module):
         return self.head(h.transpose(0, 1).flatten(1))
 
 
+class _Towers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.towers = nn.ModuleDict({"query": nn.Embedding(5, 4), "item": nn.Linear(3, 4)})
+
+    def forward(self, user, item):
+        vectors = self.towers["query"](user), self.towers["item"](item)
+        return torch.cat([nn.functional.normalize(each) for each in vectors], 1)
+
+
+class _SideBySide(sparkdl.nn.Module):
+    """The two towers' vectors as one output, which is what the other networks have."""
+
+    def __init__(self, towers):
+        self.towers = towers
+
+    def forward(self, user, item):
+        return sparkdl.ops.cat(self.towers(user, item), 1)
+
+
 @dataclass(frozen=True)
 class Twins:
     """A zoo function's arguments, its twin's constructor, and the rows that both take."""
@@ -186,7 +206,8 @@ class Twins:
 
     def model(self, name):
         shapes = [each.shape for each in self.inputs]
-        return sparkdl.Model(getattr(zoo, name)(**self.arguments), shapes)
+        network = getattr(zoo, name)(**self.arguments)
+        return sparkdl.Model(_SideBySide(network) if name == "two_tower" else network, shapes)
 
     def trained_peer(self):
         """Its batch norms are moved off their zeros and ones, and fitted to the inputs."""
@@ -225,4 +246,9 @@ TWINS = {
         _Collaborative, [ids((2,), 5)], {"users": 5, "items": 7}
     ),
     "text_classifier": Twins(_Text, [ids((6,), 9, start=1)], {"words": 9}),
+    "two_tower": Twins(
+        _Towers,
+        [ids((), 5), Drawn((3,))],
+        {"query": sparkdl.nn.Embedding(5, 4), "item": sparkdl.nn.Linear(3, 4)},
+    ),
 }
