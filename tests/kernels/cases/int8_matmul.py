@@ -1,12 +1,10 @@
 import numpy as np
 
 from sparkdl.primitives.int8 import packed
-from tests.kernels.case import Call, between, case, coin, normal, pick, width
+from tests.kernels.case import Call, case, coin, normal, width
 from tests.kernels.cases.convolution import finish
-from tests.kernels.cases.copy import operand
-from tests.kernels.cases.fused import output, overwritable
-from tests.kernels.cases.matmul import one_matrix, with_contiguous_rows
-from tests.kernels.expressions import RandomExpression, quarters
+from tests.kernels.cases.matmul import followed_by_expression, one_matrix, with_contiguous_rows
+from tests.kernels.expressions import quarters
 
 
 def weights(rng, depth, columns):
@@ -62,15 +60,5 @@ def with_expression(rng):
     rows, depth, columns = one_matrix(rng)[1]
     b, x = rng.integers(-1, 2, (depth, columns)), levels(rng, rows, depth) / 64
     bias = quarters(rng, columns)
-    product = x @ b / 4 + bias
-    out = with_contiguous_rows(rng, product.shape)(np.nan)
-    others = [operand(rng, out.shape, quarters) for _ in range(between(rng, 0, 3))]
-    formula, spare = RandomExpression(rng, out.shape, [product, *others]), overwritable(others)
-    outputs = {f"out{i}": output(rng, out.shape, spare) for i in range(between(rng, 1, 3))}
-    results = [formula.slot(rng) for _ in outputs]
-    expected = {name: formula.values[slot] for name, slot in zip(outputs, results, strict=True)}
-    outputs["out0"] = pick(rng, out, outputs["out0"])
-    expected["out"] = expected["out0"] if outputs["out0"] is out else product
-    arguments = operands(rng, x, b, np.full(columns, 0.25))
-    arguments |= {"bias": bias, "out": out, "in0": out, "results": results}
-    return Call(formula.arguments | outputs | arguments, expected)
+    arguments = operands(rng, x, b, np.full(columns, 0.25)) | {"bias": bias}
+    return followed_by_expression(rng, arguments, x @ b / 4 + bias)

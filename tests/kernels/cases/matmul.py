@@ -73,7 +73,11 @@ def with_expression(rng):
     sizes = pick(rng, one_matrix, one_matrix, batch, thin, deep)
     a, b = factors(rng, sizes, as_linear_has_it, quarters)
     bias = quarters(rng, b.shape[-1])
-    product = a @ b + bias
+    return followed_by_expression(rng, {"a": a, "b": b, "bias": bias}, a @ b + bias)
+
+
+def followed_by_expression(rng, operands, product):
+    """The call of a kernel that makes `product` of `operands`, and then runs a random program."""
     out = with_contiguous_rows(rng, product.shape)(np.nan)
     others = [operand(rng, out.shape, quarters) for _ in range(between(rng, 0, 3))]
     formula, spare = RandomExpression(rng, out.shape, [product, *others]), overwritable(others)
@@ -83,5 +87,5 @@ def with_expression(rng):
     if coin(rng):
         outputs["out0"] = out
     expected["out"] = expected["out0"] if outputs["out0"] is out else product
-    arguments = {"a": a, "b": b, "bias": bias, "out": out, "in0": out, "results": results}
+    arguments = operands | {"out": out, "in0": out, "results": results}
     return Call(formula.arguments | outputs | arguments, expected)
