@@ -97,7 +97,7 @@ class Encoder:
     def _numbers(self, batch: pa.RecordBatch, column: Numbers, faults: Faults) -> NDArray[Any]:
         values, title = self._values(batch, column), f"column {column.name!r}"
         if column.kind == "number":
-            return parts.numbers(values)
+            return parts.numbers(values, column.decimal)
         places = [scale.place for scale in column.scales]
         if column.kind == "tags":
             return parts.tagged(values, column.tags)[places]
@@ -113,7 +113,7 @@ class Encoder:
         """Each row's place among the words and then the rare ones, or less than 0; and the gaps."""
         values = self._values(batch, self.encoding.categories[i])
         if kinds.is_text(values.type):
-            values = parts.words(values)
+            values = parts.respelled(parts.words(values), self.encoding.categories[i].words)
         found = self._lookups[i].find(values)
         gaps = np.asarray(values.is_null(nan_is_null=True))
         gaps = gaps | ((found >= 0) & (found < len(parts.GAP_WORDS)))

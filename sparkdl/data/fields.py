@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sparkdl import _checks
 from sparkdl.data.encoder import Encoder
 from sparkdl.data.vocabulary import Lookup
-from sparkdl.model.encoding import Encoding
+from sparkdl.model.encoding import Encoding, Target
 from sparkdl.model.tokenizer import Tokenizer
 
 LARGEST_ROW = 2**26  # values in one row of one field
@@ -58,6 +58,7 @@ class Field:
     tokenizer: makes the values from a column of strings, or from two that are a pair.
     encoding: makes the values from a table's columns, one for each of its names.
     one_hot: the columns mark one of `limits[0]` classes with a 1 among zeros.
+    target: says how a table's labels are read where they are text.
     """
 
     columns: tuple[str, ...]
@@ -78,6 +79,7 @@ class Field:
     tokenizer: Tokenizer | None = None
     encoding: Encoding | None = field(default=None, hash=False, repr=False)
     one_hot: bool = False
+    target: Target | None = field(default=None, hash=False, repr=False)
     # One for each vocabulary. They outlast the reading of a batch, and end with the field.
     lookups: Mapping[int, Lookup] = field(init=False, compare=False, repr=False)
 

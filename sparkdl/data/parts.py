@@ -1,8 +1,11 @@
 """The parts of a table's columns, as numbers or words. Whatever cannot be read is a gap."""
 
 import math
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +15,14 @@ from numpy.typing import NDArray
 from sparkdl.data import kinds
 from sparkdl.data.cells import flatten
 from sparkdl.data.faults import DataError
+from sparkdl.data.notation import NO_NUMBER, OTHER_MARK, Notation, matching, number_pattern, truths
 from sparkdl.model.encoding import Path
 
 GAP_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "?")
-# These may be categories, so they are gaps only among numbers.
-NO_NUMBER = (
-    r"(?i)^([-?.\x{2013}\x{2014}]+|n\.?/?a\.?|nan|null|none|nil|missing|unknown|[-+]?inf(inity)?"
-    r"|#(div/0!|value!|ref!|num!|null!|name\?))$"
-)
 MOST_PARTS = 2**15
 LONGEST_WORD = 500  # characters
 
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NOTATION = Notation(lenient=True)
 
 
 def members(path: Path, kind: pa.DataType) -> Iterator[tuple[Path, pa.DataType]]:
@@ -65,8 +64,9 @@ def kind_of(kind: pa.DataType) -> str | None:
     return "text" if kinds.is_text(kind) else None
 
 
-def numbers(values: pa.Array) -> NDArray[Any]:
-    """Doubles, with NaN for gaps. A duration or a time of day is in seconds."""
+def numbers(values: pa.Array, decimal: str = ".") -> NDArray[Any]:
+    """Doubles, with NaN for gaps. A duration or a time of day is in seconds. Text is read as a CSV
+    file's cells are, and has the `decimal` mark wherever it could have either."""
     kind = values.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         return np.asarray(values.to_numpy(zero_copy_only=False), np.float64)
@@ -74,10 +74,8 @@ def numbers(values: pa.Array) -> NDArray[Any]:
         ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
         return np.asarray(numbers(ticks) / 1000.0 ** ["s", "ms", "us", "ns"].index(kind.unit))
     if kinds.is_text(kind) or pa.types.is_decimal(kind):
-        text = pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.large_string())))
-        for word, digit in ("true", "1"), ("false", "0"):
-            text = pc.if_else(pc.equal(text, word), digit, text)
-        values = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+        text = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+        values = _NOTATION.numbers(text, (decimal, OTHER_MARK[decimal]))
     return numbers(values.cast(pa.float64()))
 
 
@@ -139,7 +137,50 @@ def are_numbers(texts: Sequence[str]) -> bool:
     """Whether all of them spell numbers. A code such as 007 does not."""
     array = pa.array(texts, pa.large_string())
     padded = pc.any(pc.match_substring_regex(array, r"^\s*0\d")).as_py()
-    return bool(texts) and not padded and not np.isnan(numbers(array)).any()
+    # A few come first, which for most columns of words is enough.
+    readable = (not np.isnan(numbers(some)).any() for some in (array[-16:], array))
+    return bool(texts) and not padded and all(readable)
+
+
+def decimal_mark(texts: Sequence[str], title: str) -> Literal[".", ","]:
+    """That of texts which spell numbers."""
+    bare = _NOTATION.without_units(pc.utf8_trim_whitespace(pa.array(texts, pa.large_string())))
+    point, comma = (np.asarray(matching(bare, number_pattern(mark))) for mark in ".,")
+    if (point & ~comma).any():
+        return "."
+    if (comma & ~point).any():
+        return ","
+    if doubtful := next((text for text in texts if "," in text), None):
+        warnings.warn(
+            f"{title}: the comma in {doubtful!r} is taken to group thousands; if it is a decimal "
+            "mark, convert the column to numbers",
+            stacklevel=2,
+        )
+    return "."
+
+
+def with_truths_joined(counts: Counter[str]) -> Counter[str]:
+    """In a column of nothing else, True, TRUE and true count as the commonest of them."""
+    values = counts.keys() - set(GAP_WORDS)
+    if not all(word.lower() in ("true", "false") for word in values):
+        return counts
+    joined, spellings = Counter(counts), dict[str, str]()
+    for word in sorted(values, key=lambda word: (-counts[word], word)):
+        if (first := spellings.setdefault(word.lower(), word)) != word:
+            joined[first] += joined.pop(word)
+    return joined
+
+
+def respelled(texts: pa.Array, known: Sequence[str]) -> pa.Array:
+    """With true and false spelt as among the `known` words, if those are a column of truths."""
+    values = list(islice((word for word in known if word not in GAP_WORDS), 3))
+    spellings = {word.lower(): word for word in values}
+    if not spellings or not spellings.keys() <= {"true", "false"}:
+        return texts
+    texts = texts.cast(pa.large_string())
+    own = pa.array([spellings.get("false"), spellings.get("true")], texts.type)
+    spelt = pc.is_in(texts, pa.array(known, texts.type))
+    return pc.if_else(spelt, texts, pc.coalesce(own.take(truths(texts).cast(pa.int8())), texts))
 
 
 def _spelled(number: float) -> str | None:

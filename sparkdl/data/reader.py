@@ -14,7 +14,7 @@ from sparkdl.data.columns import FieldReader
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
 from sparkdl.data.schema import check_schema, column_type, reads_text
-from sparkdl.data.table_readers import EncodedReader, OneHotReader
+from sparkdl.data.table_readers import EncodedReader, LabelReader
 from sparkdl.data.texts import TextReader
 
 # A batch is read in slices of about this size, which bounds the temporary arrays.
@@ -143,11 +143,11 @@ class Reader:
 
 def _reader_of(
     field: Field, schema: pa.Schema, surveyed: bool
-) -> EncodedReader | OneHotReader | TextReader | FieldReader:
+) -> EncodedReader | LabelReader | TextReader | FieldReader:
     if field.encoding:
         return EncodedReader(field)
-    if field.one_hot:
-        return OneHotReader(field, schema)
+    if field.target:
+        return LabelReader(field, schema)
     return TextReader(field) if reads_text(schema, field) else FieldReader(field, schema, surveyed)
 
 

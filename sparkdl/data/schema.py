@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from sparkdl.data import images, kinds
 from sparkdl.data.cells import flatten
 from sparkdl.data.faults import DataError, Faults
 from sparkdl.data.fields import Field
+from sparkdl.data.label_texts import plain_schema
 from sparkdl.data.vocabulary import can_look_up
 
 _NAMES_SHOWN = 20
@@ -19,9 +21,12 @@ _NAMES_SHOWN = 20
 def check_schema(schema: pa.Schema, fields: Sequence[Field]) -> None:
     """Refuses a missing column, a type that cannot serve, and a width that no row can match."""
     for field in fields:
+        for name in field.columns if field.encoder or field.target else ():
+            column_type(schema, name)
+        if field.target:
+            check_schema(plain_schema(schema, field), [replace(field, target=None)])
+            continue
         if field.encoder:
-            for name in field.columns:
-                column_type(schema, name)
             field.encoder.check(schema)
             continue
         field = field.marks if field.one_hot else field

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sparkdl.data import parts
+from sparkdl.data import kinds, parts
+from sparkdl.data.faults import DataError
 from sparkdl.data.fields import Field
 from sparkdl.data.reader import convert
 from sparkdl.data.times import time_parts
@@ -27,12 +28,14 @@ _SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 2**21, 2**11, 2**15
 @dataclass(frozen=True)
 class Leaf:
     """A column, or a member of a struct. `kind` is as `parts.kind_of` says. Its values are counted
-    while there are at most `most_words`. A row counts only if it has each `required` leaf."""
+    while there are at most `most_words`. A row counts only if it has each `required` leaf, and
+    there a text that is among `missing` is none."""
 
     path: Path
     kind: str
     most_words: int = 0
     required: bool = False
+    missing: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -112,10 +115,10 @@ class Survey:
         return Extent(whole.low[at], whole.high[at], whole.present[at])
 
     def add(self, batch: pa.RecordBatch) -> None:
-        start = 0
-        while start < len(batch):  # a few rows at first, which show how wide the lists are
+        rows, start = self._counted(batch), 0
+        while start < len(rows):  # a few rows at first, which show how wide the lists are
             step = max(1, _VALUES_AT_ONCE // self._width) if self.rows else 64
-            self._add(batch.slice(start, step))
+            self._add(rows.slice(start, step))
             start += step
 
     def merge(self, other: "Survey") -> None:
@@ -134,10 +137,7 @@ class Survey:
     def _width(self) -> int:
         return len(self.leaves) + sum(len(x.low) for i, x in self._extents.items() if i >= 0)
 
-    def _add(self, batch: pa.RecordBatch) -> None:
-        rows = self._counted(batch)
-        if not len(rows):
-            return
+    def _add(self, rows: pa.RecordBatch) -> None:
         self.rows += len(rows)
         columns, hashes = rows.columns, np.zeros(len(rows), np.uint64)
         for i, leaf in enumerate(self.leaves):
@@ -177,8 +177,12 @@ class Survey:
         columns, complete = [], np.ones(len(batch), bool)
         for leaf in self.leaves:
             values = parts.member(batch.column(leaf.path[0]), leaf.path)
+            if leaf.required and leaf.kind in ("text", "tags"):
+                _refuse_long_labels(values, leaf.name)
             if leaf.kind == "text":
                 values = parts.words(values)
+                if leaf.missing:
+                    complete &= ~np.asarray(pc.is_in(values, pa.array(leaf.missing, values.type)))
             elif values.type == pa.float16():  # which few of Arrow's functions take
                 values = pa.array(parts.numbers(values))
             if leaf.required:
@@ -211,6 +215,18 @@ class Survey:
         kept = slice(self._sample_size)
         self._sample, self._hashes = rows.take(firsts[kept]), hashes[kept]
         self.repeats = np.bincount(which, repeats).astype(np.int64)[kept]
+
+
+def _refuse_long_labels(values: pa.Array, name: str) -> None:
+    """A class is predicted as it is spelt, so it cannot be cut as a category is."""
+    texts = kinds.plain(values.flatten()) if kinds.is_list(values.type) else values
+    texts = texts.cast(pa.large_string())
+    if len(long := texts.filter(pc.greater(pc.utf8_length(texts), parts.LONGEST_WORD))):
+        text = long[0].as_py()
+        raise DataError(
+            f"column {name!r}: expected labels of at most {parts.LONGEST_WORD} characters, got one "
+            f"of {len(text):,} that starts {text[:40]!r}; give the classes shorter names"
+        )
 
 
 def _checksums(texts: pa.Array) -> NDArray[Any]:

@@ -1,20 +1,23 @@
-"""The readers of a table model's input and one-hot labels. They work as `FieldReader` does."""
+"""The readers of a table model's input and labels. They work as `FieldReader` does."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sparkdl.data import blocks
+from sparkdl.data import blocks, kinds
 from sparkdl.data.columns import FieldReader
-from sparkdl.data.faults import Faults
+from sparkdl.data.faults import Faults, show
 from sparkdl.data.fields import Field
+from sparkdl.data.label_texts import plain_labels, plain_schema
 
 # Its multiples, less their whole parts, spread more evenly than any other number's.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+_ROWS_AT_ONCE = 2**16
 
 
 class EncodedReader:
@@ -58,8 +61,33 @@ class OneHotReader:
         return [blocks.Dense(columns[0][valid, None])]
 
 
+class LabelReader:
+    """Reads the labels of a field that has a `target`."""
+
+    ranges = None
+
+    def __init__(self, field: Field, schema: pa.Schema) -> None:
+        self._field, plain, schema = field, replace(field, target=None), plain_schema(schema, field)
+        self._plain: OneHotReader | FieldReader = (
+            OneHotReader(plain, schema) if field.one_hot else FieldReader(plain, schema, False)
+        )
+
+    def check(self, batch: pa.RecordBatch, faults: Faults) -> list[Any]:
+        plain = plain_labels(batch, self._field)
+        for name, values in zip(self._field.columns, plain.columns, strict=True):
+            given = kinds.plain(batch.column(name))
+            if values.null_count > given.null_count:
+                rows = np.flatnonzero(np.asarray(values.is_null()) & np.asarray(given.is_valid()))
+                problem = f"expected a number, got {show(given[int(rows[0])])}"
+                faults.about(f"column {name!r}")(rows, problem)
+        return self._plain.check(plain, faults)
+
+    def pack(self, columns: Sequence[Any], valid: NDArray[Any]) -> list[blocks.Block]:
+        return self._plain.pack(columns, valid)
+
+
 def unseen_in(table: pa.Table, fields: Sequence[Field]) -> Counter[str]:
     """For each encoded column, the rows with a value that is unseen or unreadable."""
     encoders = [field.encoder for field in fields if field.encoder]
-    found = (each.unseen(batch) for each in encoders for batch in table.to_batches())
+    found = (each.unseen(batch) for each in encoders for batch in table.to_batches(_ROWS_AT_ONCE))
     return sum(found, Counter())

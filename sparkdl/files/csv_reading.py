@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkdl.files.cells import NO_TEXT, WHOLE, Notation, matching, truths
+from sparkdl.data.notation import NO_TEXT, WHOLE, Notation, matching, truths
 from sparkdl.files.csv_layout import Layout
-from sparkdl.files.csv_rows import TextRows, file_name, text_batch
+from sparkdl.files.csv_rows import TextRows, file_name, text_batch, without_last_empty_rows
 from sparkdl.files.csv_types import ColumnType, Tally, column_types
 from sparkdl.files.errors import BadRow, ColumnError, SettingNeeded
 from sparkdl.files.spec import SourceSpec
@@ -38,6 +38,7 @@ class CsvReading:
     guessed_encoding: bool
     gaps: bool
     keep_cells: bool
+    keep_empty: bool
 
     @classmethod
     def of(
@@ -53,7 +54,8 @@ class CsvReading:
         with located(source.location):
             types = column_types(tallies, layout, source)
         guessed = source.csv.encoding is None
-        reading = cls(layout, notation, types, guessed, source.gaps, source.keep_cells)
+        empty = source.keep_cells and (source.gaps or source.sentences)  # which can be scored
+        reading = cls(layout, notation, types, guessed, source.gaps, source.keep_cells, empty)
         for fault in () if source.skip_invalid else filter(None, scan(reading.first_fault)):
             raise BadRow(fault)
         return reading
@@ -66,8 +68,8 @@ class CsvReading:
 
     def typed(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         schema = self.schema
-        for batch in batches:
-            rows = TextRows.of(self.layout, batch)
+        for batch in without_last_empty_rows(batches) if self.keep_empty else batches:
+            rows = TextRows.of(self.layout, batch, self.keep_empty)
             fitting = rows.fitting
             arrays = [
                 pc.if_else(fitting, self._values(name, text), None)

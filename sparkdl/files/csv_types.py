@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkdl.files.cells import OTHER_MARK, WHOLE, Notation, matching, number_pattern, truths
+from sparkdl.data.notation import OTHER_MARK, WHOLE, Notation, matching, number_pattern, truths
 from sparkdl.files.csv_layout import Layout
 from sparkdl.files.errors import SettingNeeded
 from sparkdl.files.spec import Kind, SourceSpec

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import orc, parquet
 
-from sparkdl.files.cells import number_pattern
+from sparkdl.data.notation import number_pattern
 from sparkdl.files.formats import check_destination, delimiter_of
 
 _NUMBER = "|".join(number_pattern(mark).strip("^$") for mark in ".,")

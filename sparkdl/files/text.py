@@ -17,9 +17,15 @@ def decode(data: bytes, encoding: str | None = None, key: str | None = None) -> 
     )
     # They are ranked as prose, which can put rare Chinese characters behind their own garbling.
     best = next((each for each in matches if each.encoding == "utf_8"), matches.best())
-    if best is None or "\0" in str(best):
-        remedy = f"name its encoding in {key}" if key else "save it as UTF-8"
+    remedy = f"name its encoding in {key}" if key else "save it as UTF-8"
+    if best is None:
         raise ValueError(
             f"expected text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; {remedy}"
         )
-    return str(best), best.encoding
+    if (at := (text := str(best)).find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise ValueError(
+            f"expected text, got a NUL byte in line {line:,}; remove it, or if the file is UTF-16 "
+            f"with no byte-order mark, {remedy}"
+        )
+    return text, best.encoding

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Optional
 import pyarrow as pa
 
 import sparkdl
+from sparkdl.data.notation import number_pattern
 from sparkdl.files import local, output, split
-from sparkdl.files.cells import number_pattern
 from sparkdl.files.columns import ColumnSpec, require_distinct
 from sparkdl.files.spec import Kind, SourceSpec
 from sparkdl.job.config import TABLE, Config, require_existing

@@ -36,6 +36,7 @@ def default_model(
             columns.labels,
             features=columns.features,
             weight=columns.weight,
+            missing=data.csv.missing,
             validating=data.validation is not None,  # A share that is held out only measures.
             seed=config.model.seed,
             log=log,

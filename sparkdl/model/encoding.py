@@ -1,6 +1,6 @@
 """What a model knows of a table: how its columns become an input, and what its outputs mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Path = tuple[str, ...]  # a column's name, and then those of the members of its structs
@@ -37,6 +37,7 @@ class Numbers:
     day_first: whether text such as 1/2/2024 is in February.
     length: of every list in training, if they were all alike.
     tags: the words that have a place in a list of text, where they are 0 or 1.
+    decimal: the mark in text such as 1,234, which could have either.
     """
 
     path: Path
@@ -46,6 +47,7 @@ class Numbers:
     day_first: bool = False
     length: int | None = None
     tags: tuple[str, ...] = ()
+    decimal: Literal[".", ","] = field(default=".", metadata={"omit_default": True})
 
     @property
     def name(self) -> str:
@@ -138,6 +140,8 @@ class Target:
     dtype: Arrow's name for the type of a predicted class.
     classes: each column's, if the labels are looked up and not read as numbers.
     one_hot: a row marks its class with a 1 among zeros.
+    tags: the word of each output, if the label is a list of text.
+    decimal: the mark of quantities that came as text.
     """
 
     names: tuple[str, ...]
@@ -145,6 +149,8 @@ class Target:
     dtype: str
     classes: tuple[tuple[str, ...], ...] = ()
     one_hot: bool = False
+    tags: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
 
     @property
     def loss(self) -> str:

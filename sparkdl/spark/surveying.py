@@ -1,10 +1,12 @@
 """A survey of a DataFrame: each task makes its own, and one more task merges them."""
 
+import itertools
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from sparkdl.data import DataError
 from sparkdl.data.survey import Survey
@@ -12,19 +14,27 @@ from sparkdl.spark.batches import bounded
 from sparkdl.spark.naming import narrowed
 from sparkdl.spark.shipping import explain_absence, shipped
 
-_RESULT = "survey binary"
+# A survey may take tens of megabytes. Spark 3.5 puts 10,000 rows in a batch whatever their size,
+# and fails at 2 GiB, so a survey travels as rows of this many bytes.
+_PIECE = 2**14
+_RESULT = "place long, piece binary"
 
 
 def surveyed(frame: DataFrame, empty: Survey) -> Survey:
     rows, names = narrowed(frame, empty.columns)
     surveys = rows.mapInArrow(shipped(_of_rows, empty, names), _RESULT)
+    pieces = surveys.withColumn("task", F.spark_partition_id()).repartition(1)
     try:
         with bounded(frame.sparkSession, 8 * len(names)):
-            found = surveys.repartition(1).mapInArrow(shipped(_merged), _RESULT).collect()
+            found = (
+                pieces.sortWithinPartitions("task", "place")
+                .mapInArrow(shipped(_merged), _RESULT)
+                .collect()
+            )
     except Exception as error:
         explain_absence(error)
         raise
-    result: Survey | DataError = pickle.loads(found[0][0]) if found else empty
+    result = _joined(row.piece for row in found) if found else empty
     if isinstance(result, DataError):
         raise result
     return result
@@ -41,19 +51,29 @@ def _of_rows(
                 survey.add(pa.RecordBatch.from_arrays(batch.columns, list(names)))
         except DataError as error:
             fault = error
-    yield _row(fault or survey)
+    yield _pieces(fault or survey)
 
 
 def _merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    whole = None
-    for part in (pickle.loads(cell.as_py()) for batch in batches for cell in batch.column(0)):
+    whole, rows = None, (row for batch in batches for row in batch.to_pylist())
+    for _, own in itertools.groupby(rows, lambda row: row["task"]):
+        part = _joined(row["piece"] for row in own)
         if isinstance(whole, Survey) and isinstance(part, Survey):
             whole.merge(part)
         elif not isinstance(whole, DataError):
             whole = part
     if whole is not None:
-        yield _row(whole)
+        yield _pieces(whole)
 
 
-def _row(result: Survey | DataError) -> pa.RecordBatch:
-    return pa.RecordBatch.from_pydict({"survey": [pickle.dumps(result)]})
+def _pieces(result: Survey | DataError) -> pa.RecordBatch:
+    data = pickle.dumps(result)
+    places = list(range(0, len(data), _PIECE))
+    return pa.RecordBatch.from_pydict(
+        {"place": places, "piece": [data[i : i + _PIECE] for i in places]}
+    )
+
+
+def _joined(pieces: Iterable[bytes]) -> Survey | DataError:
+    result: Survey | DataError = pickle.loads(b"".join(pieces))
+    return result

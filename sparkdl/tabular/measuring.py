@@ -27,6 +27,7 @@ _FEWEST_COUNTED = 50  # rows, for whole numbers that never repeat to be more tha
 _RECURRING = 0.1  # the share of its rows whose values must recur, or a column is an id
 
 _IS_ID = "its values hardly ever recur, as with an id or free text"
+_IS_VAST = f"it has over {MOST_WORDS:,} values, and few of them are common"
 _IS_CONSTANT = "it is the same in every row"
 
 
@@ -49,15 +50,17 @@ def measure(
     labels: Sequence[str] = (),
     task: str | None = None,
     weight: str | None = None,
+    missing: Sequence[str] | None = None,
     keep_ids: bool = False,
     log: Callable[[str], None] = lambda line: None,
 ) -> Measured:
-    """Of the training rows. With `keep_ids`, a word that occurs once has a row of its own."""
+    """Of the training rows. With `keep_ids`, a word that occurs once has a row of its own.
+    `missing` replaces the usual texts that stand for no label."""
     schema = source.schemas[0]
     check_schema(schema, [Field((weight,), (), "float64", "weight")] if weight else [])
     leaves, left_out = _feature_leaves(schema, features)
     first_label = len(leaves)
-    survey = source.survey(Survey([*leaves, *label_leaves(schema, labels)], weight))
+    survey = source.survey(Survey([*leaves, *label_leaves(schema, labels, missing)], weight))
     if not survey.rows:
         raise DataError(_why_empty(survey, labels, weight))
 
@@ -119,7 +122,8 @@ def word_counts(survey: Survey, leaf: int) -> tuple[Counter[str], bool]:
         sampled = parts.words(survey.sampled(leaf)).to_pylist()
         for word, repeats in zip(sampled, survey.repeats.tolist(), strict=True):
             counts[word] += repeats
-    return Counter({word: n for word, n in counts.items() if word is not None}), None in counts
+    words = Counter({word: n for word, n in counts.items() if word is not None})
+    return parts.with_truths_joined(words), None in counts
 
 
 class _LeafReading:
@@ -160,8 +164,9 @@ class _LeafReading:
             return self._numbers("time", matrix, None, day_first=day_first)
         if len(words) < 3 or _ID_NAME.search(self._leaf.path[-1]) or not parts.are_numbers(words):
             return self._categories()
-        values = parts.numbers(self._sample)
-        number = self._number(values, None)
+        decimal = parts.decimal_mark(words, f"column {self._leaf.name!r}")
+        values = parts.numbers(self._sample, decimal)
+        number = self._number(values, None, decimal)
         if isinstance(number, str) or not _are_whole(values):
             return number
         categories = self._categories()
@@ -181,18 +186,22 @@ class _LeafReading:
             return _IS_CONSTANT
         words = sorted(word for word, count in counts.items() if count > 1 or self._keep_ids)
         if sum(counts[word] for word in words) < _RECURRING * counts.total():
-            return _IS_ID
+            return _IS_ID if self._i in self._survey.counts else _IS_VAST
         rare, text = sorted(counts.keys() - set(words)), self._leaf.kind == "text"
         return [Categories(self._leaf.path, tuple(words), tuple(rare), gaps, text)]
 
-    def _number(self, values: Array, extent: Extent | None) -> list[Numbers] | str:
-        """Whole numbers that never repeat, though they lie close together, number the rows."""
+    def _number(
+        self, values: Array, extent: Extent | None, decimal: str = "."
+    ) -> list[Numbers] | str:
+        """Whole numbers that never repeat, though they lie close together, number the rows. Those
+        that span less than the rows must repeat, even if a sample shows none that does."""
         rows = self._survey.rows
-        close = rows >= _FEWEST_COUNTED and _are_whole(values) and np.ptp(values) < 4 * rows
+        whole = rows >= _FEWEST_COUNTED and _are_whole(values)
+        close = whole and 0.9 * rows <= np.ptp(values) < 4 * rows
         distinct = close and len(np.unique(values)) == self._survey.repeats.sum()
         if distinct and not self._keep_ids:
             return "it numbers the rows, as an id does"
-        return self._numbers("number", values[None], extent)
+        return self._numbers("number", values[None], extent, decimal=decimal)
 
     def _numbers(
         self, kind: Any, matrix: Array, extent: Extent | None, **details: Any

@@ -36,6 +36,7 @@ class Predictions:
     classes: tuple[tuple[str, ...], ...] = ()
     dtype: str = "int64"
     one_hot: bool = False
+    tags: tuple[str, ...] = ()
     named: int | None = None
 
     @classmethod
@@ -56,7 +57,7 @@ class Predictions:
         one_class &= target.task == "classes" or (target.task, shapes[0]) == ("binary", (1,))
         if one_class and names and names[1:] and (names,) != target.classes:
             return cls(target.task, (names,), "string")
-        return cls(target.task, target.classes, target.dtype, target.one_hot)
+        return cls(target.task, target.classes, target.dtype, target.one_hot, target.tags)
 
     @property
     def names(self) -> list[str]:
@@ -84,6 +85,10 @@ class Predictions:
         if self.task != "binary":
             return [nested(y)]
         yes = np.exp(-np.logaddexp(0, -y))
+        if self.tags:
+            ends = pa.array(np.append(0, (y > 0).sum(axis=1).cumsum()), pa.int32())
+            words = pa.array(self.tags, pa.string()).take((y > 0).nonzero()[1])
+            return [pa.ListArray.from_arrays(ends, words), nested(yes)]
         probabilities = np.stack([1 - yes, yes], axis=1) if y.ndim == 1 else yes
         return [self._labels((y > 0).astype(np.int64)), nested(probabilities)]
 

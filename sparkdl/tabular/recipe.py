@@ -35,6 +35,7 @@ def default_fit(
     exclude: Names = (),
     task: str | None = None,
     weight: str | None = None,
+    missing: Sequence[str] | None = None,
     validating: bool = False,
     seed: int = 0,
     log: Callable[[str], None] = lambda line: None,
@@ -48,7 +49,9 @@ def default_fit(
     if weight is not None:
         _checks.instance("weight", weight, str, "a column's name")
     names = feature_names(source.schemas[0], labels, exclude, weight, features)
-    found = measure(source, names, labels=labels, task=task, weight=weight, log=log)
+    found = measure(
+        source, names, labels=labels, task=task, weight=weight, missing=missing, log=log
+    )
     if not found.encoding.parts:
         reasons = "".join(f"\n  {x!r}: {why}" for x, why in list(found.left_out.items())[:20])
         raise DataError(f"expected a column to learn from beside the label, got none{reasons}")

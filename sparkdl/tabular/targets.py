@@ -1,15 +1,18 @@
 """What a table's labels are: classes, several labels at once, or quantities."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from sparkdl.data import DataError, parts
+from sparkdl.data.notation import MISSING
 from sparkdl.data.schema import column_type
-from sparkdl.data.survey import Leaf, Survey
+from sparkdl.data.survey import Extent, Leaf, Survey
 from sparkdl.graph import Array
 from sparkdl.model.encoding import Target
 from sparkdl.training.inputs.labels import class_dtype
@@ -17,7 +20,7 @@ from sparkdl.training.inputs.labels import class_dtype
 MOST_CLASSES = 10_000
 FEW_VALUES = 20  # A label of no more whole numbers than this is a class.
 
-_CAST = "; a quantity needs a column of numbers, with null where it is missing"
+_CAST = "; a quantity needs a number, or a gap, in each row"
 _IMPOSSIBLE = -1e4  # the logit of a class that only other labels have
 
 
@@ -31,31 +34,43 @@ class Output:
     class_names: tuple[str, ...] | None = None
 
 
-def label_leaves(schema: pa.Schema, labels: Sequence[str]) -> list[Leaf]:
-    leaves = []
+def label_leaves(
+    schema: pa.Schema, labels: Sequence[str], missing: Sequence[str] | None
+) -> list[Leaf]:
+    """A pandas categorical has said what its classes are, so each of its texts is one."""
+    leaves, marks = [], ("", *(MISSING if missing is None else missing))
     for name in labels:
         kind = parts.kind_of(found := column_type(schema, name))
-        if kind in (None, "time", "tags") or pa.types.is_temporal(found):
+        if kind in (None, "time") or pa.types.is_temporal(found):
             raise DataError(
-                f"column {name!r}: expected text, numbers, booleans or lists of numbers as labels, "
+                f"column {name!r}: expected text, numbers, booleans or lists of them as labels, "
                 f"got type {found}"
             )
-        leaves.append(Leaf((name,), str(kind), 0 if kind == "list" else MOST_CLASSES, True))
+        if kind == "tags" and labels[1:]:
+            raise DataError(f"column {name!r}: a list of text must be the only label")
+        gaps = () if pa.types.is_dictionary(schema.field(name).type) else marks
+        leaves.append(Leaf((name,), str(kind), 0 if kind == "list" else MOST_CLASSES, True, gaps))
     return leaves
 
 
 def target_of(survey: Survey, first: int, task: str | None) -> tuple[Target, Output]:
     """The labels are the survey's leaves from number `first` on."""
-    labels = [_Label(survey, i) for i in range(first, len(survey.leaves))]
+    labels = [_Label(survey, i, task) for i in range(first, len(survey.leaves))]
     names = tuple(label.name for label in labels)
-    texts = [label for label in labels if label.kind == "text"]
+    if labels[0].kind == "tags" and task != "regression":
+        return _tags(labels[0], survey.rows)
+    texts = [label for label in labels if label.kind in ("text", "tags")]
     classes = [label.looks_like_classes for label in labels]
     if task == "regression" or (task is None and not texts and not all(classes)):
         if texts:
             raise DataError(
                 f"column {texts[0].name!r}: expected numbers for a regression, got text{_CAST}"
             )
-        return Target(names, "regression", "double"), _quantities(labels, survey.repeats)
+        marks = {label.decimal for label in labels} - {None}
+        if len(marks) > 1:
+            raise DataError("label: expected one decimal mark in all columns, got both")
+        target = Target(names, "regression", "double", decimal=next(iter(marks), None))
+        return target, _quantities(labels, survey.repeats)
     if task is None and not all(classes):
         raise DataError(
             f"label: expected all classes or all quantities, got classes in {texts[0].name!r} and "
@@ -69,17 +84,32 @@ def target_of(survey: Survey, first: int, task: str | None) -> tuple[Target, Out
 
 
 class _Label:
-    def __init__(self, survey: Survey, i: int) -> None:
+    """Text that spells a quantity has the kind "number", and a `decimal` mark."""
+
+    def __init__(self, survey: Survey, i: int, task: str | None) -> None:
         leaf, self.sample, self._rows = survey.leaves[i], survey.sampled(i), survey.rows
         self.name, self.kind, self._counts = leaf.name, leaf.kind, survey.counts.get(i)
+        self.extent = None if self.kind in ("text", "tags") else survey.extent(i)
+        self.decimal = self._decimal_mark(task) if self.kind == "text" else None
         if self.kind == "list":
             self.values = leaf.matrix(self.sample)[0]
             if len(lengths := survey.lengths.get(i, set())) != 1:
                 found = f"{min(lengths)} to {max(lengths)} values" if lengths else "empty ones"
                 raise DataError(f"column {self.name!r}: expected lists of one length, got {found}")
-        else:
-            self.values = parts.numbers(self.sample)[None]
-        self.extent = None if self.kind == "text" else survey.extent(i)
+        elif self.kind != "tags":
+            self.values = parts.numbers(self.sample, self.decimal or ".")[None]
+        if self.decimal:
+            self.kind, self.extent = "number", Extent.of(self.values)
+
+    def _decimal_mark(self, task: str | None) -> Literal[".", ","] | None:
+        """Text is a quantity if the task says so, or if it has many numbers that are no codes."""
+        texts = sorted(map(str, self._counts or set(self.sample.to_pylist())))
+        words = parts.without_gaps(pa.array(texts, pa.large_string())).to_pylist()
+        codes = self._counts and len(words) <= 0.9 * self._rows and all(map(str.isdecimal, words))
+        named = task == "classification" or (not task and (codes or len(words) <= FEW_VALUES))
+        if named or not parts.are_numbers(words):
+            return None
+        return parts.decimal_mark(words, f"column {self.name!r}")
 
     @property
     def is_zero_or_one(self) -> bool:
@@ -99,15 +129,16 @@ class _Label:
         if self._counts is None:
             raise DataError(
                 f"column {self.name!r}: expected at most {MOST_CLASSES:,} classes, got more"
-                + '; for a quantity, the task is "regression"' * (self.kind != "text")
+                + '; for a quantity, the task is "regression"' * (self.kind == "number")
             )
-        counts = {word: count for word, count in self._counts.items() if word is not None}
+        found = Counter({word: n for word, n in self._counts.items() if word is not None})
+        counts = parts.with_truths_joined(found)
         if len(counts) < 2:
             raise DataError(
                 f"column {self.name!r}: expected two or more classes, but every row has "
-                f"{next(iter(counts))!r}"
+                f"{next(iter(counts), [])!r}"
             )
-        if len(counts) > max(FEW_VALUES, 0.9 * self._rows):
+        if len(counts) > max(FEW_VALUES, 0.9 * counts.total()):
             raise DataError(
                 f"column {self.name!r}: expected classes that recur, got {len(counts):,} in "
                 f"{self._rows:,} rows" + _CAST * (self.kind == "text")
@@ -156,6 +187,14 @@ def _marks(labels: Sequence[_Label], dtype: str, repeats: Array) -> tuple[Target
     offset = np.log(shares if one_hot else shares / (1 - shares))
     target = Target(names, "classes" if one_hot else "binary", dtype, one_hot=one_hot)
     return target, Output(offset, np.ones_like(offset), tuple(spelled))
+
+
+def _tags(label: _Label, rows: int) -> tuple[Target, Output]:
+    """A list of text: each word is a label that a row has or lacks."""
+    counts = label.classes()
+    shares = (np.minimum([*counts.values()], rows) + 0.5) / (rows + 1)
+    output = Output(np.log(shares / (1 - shares)), np.ones_like(shares), tuple(counts))
+    return Target((label.name,), "binary", "string", tags=tuple(counts)), output
 
 
 def _classes(labels: Sequence[_Label], dtype: str) -> tuple[Target, Output]:

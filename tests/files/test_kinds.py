@@ -61,6 +61,36 @@ def test_from_init_to_predictions(run, tmp_path, name):
         assert sum(chances.values()) == pytest.approx(1)
 
 
+def test_a_row_of_empty_cells_is_scored_if_a_row_of_data_follows_it(session, tmp_path):
+    text = ",\nTitle,\n,\nx,label\n,\n1,a\n\n  \n,\n2,b\n,\n\n,\n"
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(text)
+    expected = [(None, None), (1, "a"), (None, None), (2, "b")] * 2
+    assert read_rows(session, tmp_path, keep_cells=True) == expected
+    assert read_rows(session, tmp_path) == expected[1::2]
+
+
+def test_empty_rows_wait_for_the_next_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr("sparkdl.files.local._ROWS_A_BATCH", 2)
+    (tmp_path / "rows.csv").write_text("x,label\n" + ",\n" * 5 + "1,a\n" + ",\n" * 5)
+    assert read_rows(None, tmp_path, keep_cells=True) == [(None, None)] * 5 + [(1, "a")]
+
+
+def test_an_empty_row_at_the_end_of_a_tasks_share_is_scored(spark, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,label\n" + (",\n" * 30 + "1,a\n") * 2)
+    spark.conf.set(setting := "spark.sql.files.maxPartitionBytes", 100)
+    try:
+        assert len(read_rows(spark, tmp_path, keep_cells=True)) == 62
+    finally:
+        spark.conf.unset(setting)
+
+
+def test_a_nul_byte_is_named_with_its_line(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,label\n1,a\n2,b\0\n")
+    with pytest.raises(ValueError, match="got a NUL byte in line 3; remove it"):
+        read_rows(None, tmp_path)
+
+
 @pytest.mark.parametrize("first", ["Age", "age"])
 def test_two_columns_of_one_name_are_named(session, tmp_path, first):
     (tmp_path / "rows.csv").write_text(f"{first},label,age\n1,a,2\n")

@@ -147,11 +147,39 @@ def test_a_categorical_label_names_classes_however_many_numbers_it_has():
     assert len(measured(frame.astype({"y": "category"}), ["y"]).target.classes[0]) == 30
 
 
-def test_text_for_a_gap_in_the_label_is_pointed_out():
-    with pytest.warns(UserWarning, match="'y' has the text 'NA', which is learnt as a class"):
-        measured(pa.table({"x": RANDOM.random(6), "y": ["a", "b", "NA"] * 2}), ["y"])
-    with pytest.raises(DataError, match="a quantity needs a column of numbers"):
-        measured(pa.table({"x": RANDOM.random(31), "y": [*map(str, range(30)), "NA"]}), ["y"])
+def test_text_for_a_gap_is_no_label_unless_it_is_declared_one():
+    frame = pd.DataFrame({"x": RANDOM.random(8), "y": ["a", "b", "NA", ""] * 2})
+    found = measured(frame, ["y"])
+    assert (found.target.classes, found.unlabelled) == ((("a", "b"),), 4)
+    for rows, options in (frame[:3].astype({"y": "category"}), {}), (frame, {"missing": []}):
+        with pytest.warns(UserWarning, match="'y' has the text 'NA', which is learnt as a class"):
+            assert measured(rows, ["y"], **options).target.classes == (("NA", "a", "b"),)
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        ([f"{i % 30}" for i in range(90)], "classes"),
+        ([f"{i % 3}.5" for i in range(90)], "classes"),
+        ([f"{i}" for i in range(90)], "regression"),
+        ([f"{i % 30}%" for i in range(90)], "regression"),
+    ],
+)
+def test_a_label_of_text_is_a_quantity_if_it_has_many_numbers_that_are_no_codes(labels, task):
+    assert measured(pa.table({"x": RANDOM.random(90), "y": labels}), ["y"]).target.task == task
+
+
+def test_a_columns_own_texts_tell_its_decimal_mark():
+    assert encoding_of(x=["1.200", "2,5", "3"] * 2).scales[0].knots == (2.5, 3, 1200)
+    assert encoding_of(x=["1.200", "2.5", "3"] * 2).scales[0].knots == (1.2, 2.5, 3)
+    with pytest.warns(UserWarning, match="'x': the comma in '1,200' is taken to group thousands"):
+        assert encoding_of(x=["1,200", "25", "3"] * 2).scales[0].knots == (3, 25, 1200)
+
+
+def test_a_small_sample_of_many_rows_does_not_make_an_id_of_a_quantity(monkeypatch):
+    monkeypatch.setattr(survey, "_MOST_SAMPLED", 50)
+    cents = np.random.default_rng(0).integers(50_000, size=100_000)
+    assert encoding_of(cents=cents, row=np.arange(100_000)).names == ("cents",)
 
 
 def test_versions_and_sizes_are_no_dates():

@@ -60,7 +60,7 @@ def test_every_row_gets_a_prediction_and_unseen_categories_are_counted(model):
 
 def test_text_that_is_no_number_or_date_is_counted(model):
     rows = customers(4).assign(
-        spend=["1,5", "$3", "NA", "2"], joined=["20240531", "2024-05-31", " ", None]
+        spend=["1,5 kg", "three", "NA", "$2"], joined=["20240531", "2024-05-31", " ", None]
     )
     with pytest.warns(UserWarning, match="cannot be read.*: 2 in 'spend', 1 in 'joined'$"):
         sparkdl.predict(model, rows)
@@ -148,6 +148,52 @@ def test_the_task_can_be_stated_and_missing_labels_are_no_class():
     assert fitted(frame[5:], "y", task="regression").class_names is None
 
 
+def test_a_label_may_be_a_list_of_text(tmp_path):
+    tags = [["east"] * int(a) + ["north"] * int(b) for a, b in SIGNS]
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": [None, *tags[1:]]})
+    with pytest.warns(UserWarning, match="1 invalid training row"):
+        fitted(frame, "y").save(tmp_path)
+    model = sparkdl.load(tmp_path)
+    scored = sparkdl.predict(model, frame)
+    assert model.class_names == ["east", "north"]
+    assert np.mean([list(a) == b for a, b in zip(scored.prediction, tags, strict=True)]) > 0.9
+    assert ((np.stack(scored.probability) > 0.5) == SIGNS).mean() > 0.95
+    as_marks = frame[1:].assign(y=(SIGNS[1:] * 1.0).tolist())
+    assert sparkdl.evaluate(model, frame[1:]) == sparkdl.evaluate(model, as_marks)
+    assert len(sparkdl.predict(model, frame[:0])) == 0
+
+
+def test_the_intervals_of_pandas_cut_are_classes():
+    frame = pd.DataFrame({"a": X[:, 0], "y": pd.cut(X[:, 0], [-9, 0, 9])})
+    model = fitted(frame, "y")
+    assert model.class_names == ["(-9, 0]", "(0, 9]"]
+    assert (sparkdl.predict(model, frame).prediction == frame.y.astype(str)).mean() > 0.95
+
+
+def test_text_as_people_type_it_trains_as_the_values_that_it_spells():
+    prices, shares = np.abs(X[:, 0] * 900).round(2), np.arange(200) % 8 * 12.5
+    clean = pd.DataFrame({"price": prices, "share": shares / 100, "member": SIGNS[:, 1]})
+    clean = clean.assign(member=clean.member.astype(str), y=(prices + 500 * SIGNS[:, 1]).round(2))
+    typed = clean.assign(
+        price=[f"${x:,.2f}" for x in prices],
+        share=[f"{x}%" for x in shares],
+        member=[x.upper() if i % 5 == 0 else x for i, x in enumerate(clean.member)],
+        y=[f"{x:_.2f} €".replace(".", ",").replace("_", ".") for x in clean.y],
+    )
+    expected = sparkdl.predict(model := fitted(clean, "y"), clean).prediction
+    np.testing.assert_array_equal(sparkdl.predict(model, typed).prediction, expected)
+    with pytest.warns(UserWarning, match="1 invalid training row.*got 'NA'"):
+        model = fitted(pd.concat([typed, typed[:1].assign(y="NA")]), "y")
+    np.testing.assert_allclose(sparkdl.predict(model, typed).prediction, expected, rtol=1e-4)
+
+
+def test_a_label_of_truths_is_predicted_in_its_commonest_spelling():
+    truths = [str(x).upper() if i % 5 == 0 else str(x) for i, x in enumerate(SIGNS[:, 0])]
+    model = fitted(frame := pd.DataFrame({"a": X[:, 0], "y": truths}), "y")
+    assert model.class_names == ["False", "True"]
+    assert sparkdl.evaluate(model, frame)["accuracy"] > 0.95
+
+
 def test_noise_is_not_learnt_by_heart():
     """The training loss is that of members that never learnt from the row."""
     random, losses = np.random.default_rng(0), []
@@ -197,6 +243,8 @@ def test_a_fit_is_repeatable_and_resumes(model, tmp_path, capsys):
         ({}, {"label": "customer_id"}, "'customer_id': expected classes that recur"),
         ({}, {"exclude": ["plan", "spend", "income", "joined"]}, "a column to learn from"),
         ({"churned": "no"}, {}, "expected two or more classes, but every row has 'no'"),
+        ({"churned": ["a", "b" * 501] * 150}, {}, "at most 500 characters, got one of 501"),
+        ({"y": [["a"], ["b"]] * 150}, {"label": ["y", "plan"]}, "must be the only label"),
         ({"churned": None}, {}, "expected a value in 'churned', but no row has one"),
     ],
 )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, RegressionEvaluator
@@ -20,6 +21,14 @@ def test_executors_measure_what_this_process_does(spark):
     assert measured(frame, ["churned"]).encoding == measured(local(), ["churned"]).encoding
     with pytest.raises(ValueError, match="'income': expected a weight of at least 0"):
         measured(frame.fillna(1), ["churned"], weight="income")
+
+
+def test_a_survey_of_many_pieces_arrives_whole(spark):
+    tags = [["a"] * (i % 2) + ["b"] * (i % 3) for i in range(9000)]
+    rows = pd.DataFrame({"x": np.arange(9000) ** 0.5, "y": tags})
+    frame = spark.createDataFrame(rows).repartition(3)
+    found, expected = measured(frame, ["y"]), measured(rows, ["y"])
+    assert (found.encoding, found.target) == (expected.encoding, expected.target)
 
 
 def test_a_dataframe_trains_and_is_scored_as_a_local_table_is(spark):

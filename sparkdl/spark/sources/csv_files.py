@@ -80,7 +80,9 @@ def _cells(spark: SparkSession, path: str, layout: Layout) -> DataFrame:
         maxCharsPerColumn=LONGEST_CELL,
         mode="PERMISSIVE",
     )
-    return rows.select(*names, "_metadata.file_path")
+    file = F.col("_metadata")
+    goes_on = file.file_block_start + file.file_block_length < file.file_size
+    return rows.select(*names, "_metadata.file_path", goes_on.alias("goes_on"))
 
 
 def _rows_span_lines(spark: SparkSession, path: str) -> bool:

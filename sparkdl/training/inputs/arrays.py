@@ -98,7 +98,11 @@ def as_table(argument: str, data: Any, columns: Columns | None) -> Any:
 
 
 def _from_pandas(series: Any) -> Any:
-    """Values of mixed types, which Arrow has no column for, become their text."""
+    """Values of mixed types, which Arrow has no column for, become their text. So do the
+    intervals of `pandas.cut`, and periods that are categories."""
+    categories = getattr(series.dtype, "categories", None)
+    if categories is not None and categories.inferred_type in ("interval", "period"):
+        series = series.cat.rename_categories(str)
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):

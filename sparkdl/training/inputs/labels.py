@@ -60,13 +60,15 @@ def label_fields(
 def _table_target(description: Description) -> Target | None:
     """If it says how the labels are read."""
     target = description.target
-    return target if target and (target.classes or target.one_hot) else None
+    says = target and (target.classes or target.one_hot or target.tags or target.decimal)
+    return target if says else None
 
 
 def _as_in_table(field: Field, target: Target) -> Field:
     if len(field.columns) != len(target.names):
         _checks.refuse("label", f"columns like {list(target.names)}", list(field.columns))
-    return replace(field, vocabularies=dict(enumerate(target.classes)), one_hot=target.one_hot)
+    classes = dict(enumerate(target.classes))
+    return replace(field, vocabularies=classes, one_hot=target.one_hot, target=target)
 
 
 def target_of(

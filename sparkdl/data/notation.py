@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkdl.data.parts import NO_NUMBER
-
 NO_TEXT = pa.scalar(None, pa.string())
 OTHER_MARK = {".": ",", ",": "."}
 WHOLE = "^-?[0-9]{1,38}$"  # what a decimal of Spark holds
 
 # As R, pandas, spreadsheets and databases write a gap.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
+# These may be categories, so they are gaps only among numbers.
+NO_NUMBER = (
+    r"(?i)^([-?.\x{2013}\x{2014}]+|n\.?/?a\.?|nan|null|none|nil|missing|unknown|[-+]?inf(inity)?"
+    r"|#(div/0!|value!|ref!|num!|null!|name\?))$"
+)
 _SPACE = "[ \xa0\u202f]*"
 _SIGN = "[-+\u2212]?"
 _CURRENCY = r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)"
@@ -51,7 +54,7 @@ def truths(text: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class Notation:
-    """How a file writes its values. Only a `lenient` one has units, and marks for gaps unless
+    """How a table writes its values. Only a `lenient` one has units, and marks for gaps unless
     `missing` lists them."""
 
     lenient: bool
