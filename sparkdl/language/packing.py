@@ -39,10 +39,11 @@ class Packed:
         return apply(Unpack(), x, self._padded)
 
 
-def pack(ids: Tensor) -> Packed:
-    """`ids` is an input of the network, of (batch, length), with 0 for padding at a row's end."""
+def pack(ids: Tensor, skipped: int = 0) -> Packed:
+    """`ids` is an input of the network, of (batch, length), with 0 for padding at a row's end.
+    The id `skipped` has the position -1, and the others close up."""
     if ids._value().node is not None:
         raise ValueError("expected to pack an input of the network, got ids that were computed")
     padded = as_integers(ids)
-    packed, positions = apply_all(Pack(), padded)
+    packed, positions = apply_all(Pack(skipped), padded)
     return Packed(packed, positions, padded)

@@ -87,15 +87,26 @@ def merged(state: State) -> State:
     result, arrays = State(replace(state.description, graph=graph, adapters=())), state.arrays()
     result.load(arrays, strict=False)
     for each in adapters:
-        change = each.scale * arrays[each.up] @ arrays[each.down]
-        result.arrays()[each.weight] += change.T if each.transposed else change
+        result.arrays()[each.weight] += _change(each, arrays)
     return result
 
 
 def merged_state_dict(model: Model) -> dict[str, Array]:
     if state_of(model).graph.quantized:
         raise ValueError(NO_EXPORT)
-    return from_state(merged(state_of(model))).state_dict()
+    state, arrays = state_of(model), model.state_dict()
+    aliases = {each.name: each.aliases for each in state.graph.parameters}
+    for each in state.description.adapters:
+        change = _change(each, arrays)
+        for name in each.weight, *aliases[each.weight]:
+            arrays[name] += change
+        del arrays[each.down], arrays[each.up]
+    return arrays
+
+
+def _change(adapter: Adapter, arrays: Mapping[str, Array]) -> Array:
+    change: Array = adapter.scale * arrays[adapter.up] @ arrays[adapter.down]
+    return change.T if adapter.transposed else change
 
 
 def _only_multiplies(name: str, readers: _Readers) -> bool:

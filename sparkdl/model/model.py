@@ -1,8 +1,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +12,13 @@ from sparkdl import _checks
 from sparkdl._memory import aligned_zeros
 from sparkdl._storage import Location
 from sparkdl.graph import Array, Shape
-from sparkdl.model import centres, reports, saving, tokenizer
+from sparkdl.model import centres, reports, saving
 from sparkdl.model.extraction import extracted
+from sparkdl.model.inputs import row_shapes, tokenized
 from sparkdl.model.passes import Passes
 from sparkdl.model.state import DTYPES, Description, State
 from sparkdl.nn import Module
 from sparkdl.nn.tracing import trace
-from sparkdl.primitives.int8 import SCORES_ONLY
 
 _alive: "weakref.WeakSet[Model]" = weakref.WeakSet()
 
@@ -97,15 +96,15 @@ class Model:
     def predict(self, *inputs: ArrayLike) -> Any:
         """The outputs in inference mode, for a batch or for one row.
 
-        A model with a tokenizer takes strings, or two lists of them for pairs.
+        A model with a tokenizer takes strings. Pairs are two lists of them, or one list of pairs.
         """
-        inputs = self._tokenized(inputs)
+        inputs = tokenized(self._state.description, inputs)
         with self._lock:
             return self._returned(self._running().predict(inputs, self._random))
 
     def forward(self, *inputs: ArrayLike) -> Any:
         """The outputs in training mode: dropout drops, and batch norm measures this batch."""
-        inputs = self._tokenized(inputs)
+        inputs = tokenized(self._state.description, inputs)
         with self._lock:
             key = int(self._random.integers(2**63))
             return self._returned(self._running().forward(inputs, key))
@@ -235,38 +234,10 @@ class Model:
         if self._state.description.centres != before:
             self.release()
 
-    def _live_in(self, weights: Array | None) -> None:
-        """Use a fit's buffer, which holds the same weights. None goes back to one of its own."""
-        with self._lock:
-            self._in_fit = weights is not None
-            if weights is None:
-                weights = aligned_zeros(self._state.layout.size, self.dtype)
-                weights[...] = self._state.weights
-            self._state.weights = weights
-            if not self._in_fit:  # so that it equals, to the bit, one that loads its state_dict
-                self._take_means(centres.whole_means(self._state))
-            self.release()
-
     def _require_idle(self, action: str) -> None:
         """A fit's workers, optimizer and checkpoints would not all see a change made under them."""
         if self._in_fit:
             raise ValueError(f"{action}: the model is being trained; do this between two fits")
-
-    def _tokenized(self, inputs: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
-        description = self._state.description
-        if description.encodings and any(hasattr(each, "columns") for each in inputs):
-            raise ValueError(
-                "expected encoded rows; for a table, use sparkdl.predict(model, table)"
-            )
-        if description.towers and len(inputs) == len(description.tokenizers):
-            pairs = zip(inputs, description.tokenizers, strict=True)
-            return tuple(by.padded(x) if by and tokenizer.is_text(x) else x for x, by in pairs)
-        own = description.tokenizer
-        if own is None or not any(map(tokenizer.is_text, inputs)):
-            return inputs
-        if len(inputs) > 2:
-            raise ValueError(f"expected texts, or two lists for pairs, got {len(inputs)} inputs")
-        return (own.padded(*inputs),)
 
     def _running(self) -> Passes:
         self._passes = self._passes or Passes(self._state)
@@ -294,14 +265,6 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-def row_shapes(input_shape: Any) -> list[Shape]:
-    listed = isinstance(input_shape, Sequence) and len(input_shape) > 0
-    several = listed and all(isinstance(each, tuple | list) for each in input_shape)
-    return [
-        _checks.sizes("input_shape", each) for each in (input_shape if several else [input_shape])
-    ]
-
-
 def from_state(state: State) -> Model:
     model = Model.__new__(Model)
     model._adopt(state)
@@ -313,29 +276,10 @@ def state_of(model: Model) -> State:
     return _checks.instance("model", model, Model, "a sparkdl.Model")._state
 
 
-def state_to_fit(model: Model) -> State:
-    """As `state_of`, but it refuses a model that another fit is training."""
-    state = state_of(model)
-    model._require_idle("fit")
-    if state.graph.quantized:
-        raise ValueError(f"model: {SCORES_ONLY}")
-    return state
-
-
 def replace_state(model: Model, state: State) -> None:
     """For a change of the network itself, between two fits."""
     with model._lock:
         model._state, model._passes, model._gradient = state, None, None
-
-
-@contextmanager
-def trained_in(model: Model, weights: Array) -> Iterator[None]:
-    """Within the block the model uses a fit's buffer, and refuses changes from elsewhere."""
-    model._live_in(weights)
-    try:
-        yield
-    finally:
-        model._live_in(None)
 
 
 def load(path: Location) -> Model:

@@ -32,10 +32,12 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """`json` is the text of a tokenizer.json, whose own padding and truncation are not used."""
+    """`json` is the text of a tokenizer.json, whose own padding and truncation are not used.
+    A text that is too long loses its end, or with `keeps_end` its start."""
 
     json: str = field(repr=False)
     max_length: int
+    keeps_end: bool = field(default=False, metadata={"omit_default": True})
 
     def __post_init__(self) -> None:
         _checks.integer("max_length", self.max_length)
@@ -47,12 +49,15 @@ class Tokenizer:
         special = parsed.num_special_tokens_to_add(seconds is not None)
         _checks.integer("max_length", self.max_length, special + 1 + (seconds is not None))
         ids, types, counts, cut = array.array("i"), array.array("i"), [], []
+        way = -1 if self.keeps_end else 1
         for row in zip(texts) if seconds is None else zip(texts, seconds, strict=True):
-            whole = _far_enough(parsed, row, self.max_length)
+            whole = (
+                parsed.encode(*row) if self.keeps_end else _far_enough(parsed, row, self.max_length)
+            )
             own, kinds = whole.ids, whole.type_ids
             cut.append(len(own) > self.max_length)
             if cut[-1]:
-                kept = _kept(whole.sequence_ids, self.max_length - special)
+                kept = _kept(whole.sequence_ids[::way], self.max_length - special)[::way]
                 own, kinds = (list(itertools.compress(each, kept)) for each in (own, kinds))
             ids.extend(own)
             types.extend(kinds)

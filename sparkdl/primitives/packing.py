@@ -40,8 +40,10 @@ def _rows(ids: Array) -> Iterator[tuple[int, slice]]:
 
 @dataclass(frozen=True)
 class Pack(Primitive, name="pack"):
-    """The ids that are not 0, and the place of each in its row."""
+    """The ids that are not 0, and the place of each in its row. The id `skipped` has the place
+    -1, and does not count towards that of others."""
 
+    skipped: int = field(default=0, metadata={"omit_default": True})
     tokens: int | Size = field(default=TOKENS, kw_only=True)
     indices = packs = (0,)
 
@@ -50,7 +52,7 @@ class Pack(Primitive, name="pack"):
         return 2
 
     def sized(self, sizes: Mapping[str, int]) -> Primitive:
-        return Pack(tokens=TOKENS.at(sizes))
+        return Pack(self.skipped, tokens=TOKENS.at(sizes))
 
     def infer(self, ids: Type) -> Sequence[Type]:
         require_padded(ids)
@@ -67,6 +69,9 @@ class Pack(Primitive, name="pack"):
             raise ValueError(f"{layer}: expected the padding 0 only at the end of a row")
         rows, places = real.nonzero()
         packed[: len(rows)], packed[len(rows) :] = ids[rows, places], FILLER
+        if self.skipped:
+            counted = ids != self.skipped
+            places = (counted.cumsum(axis=1) * counted - 1)[real]
         positions[: len(rows)], positions[len(rows) :] = places, 0
 
 

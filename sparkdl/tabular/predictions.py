@@ -160,8 +160,12 @@ def named_outputs(names: Sequence[str], named: int | None, ys: Sequence[Array]) 
 
 
 def named_output(state: State) -> int | None:
-    """The one flat output with a score for each name. A network may have spare classes."""
-    count = len(state.description.class_names or ())
+    """The one flat output with a score for each name. A network may have spare classes. Of a
+    transformer's or a table's several labels at once, no one is the best."""
+    about = state.description
+    if (about.origin or about.encodings) and about.target and about.target.task == "binary":
+        return None
+    count = len(about.class_names or ())
     types = enumerate(zip(state.output_shapes, state.output_dtypes, strict=True))
     flat = {i: shape[0] for i, (shape, dtype) in types if len(shape) == 1 and dtype == "float"}
     exact = [i for i, size in flat.items() if size == count]

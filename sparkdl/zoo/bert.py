@@ -17,8 +17,9 @@ from sparkdl.zoo.architecture import Architecture
 class Embeddings(nn.Module):
     def __init__(self, of: Architecture) -> None:
         self.family, self.first_position = of.family, of.positions.start
+        skipped = of.padding if of.prefix == "roberta" else None
         self.word_embeddings = nn.Embedding(of.words, of.width, of.padding)
-        self.position_embeddings = nn.Embedding(of.positions.stop, of.width)
+        self.position_embeddings = nn.Embedding(of.positions.stop, of.width, skipped)
         if of.family != "distilbert":
             self.token_type_embeddings = nn.Embedding(of.integer("type_vocab_size", 2), of.width)
         self.LayerNorm, self.dropout = of.norm(), of.dropout()
@@ -100,9 +101,14 @@ class Encoder(nn.Module):
         self.stack, layer = (
             ("transformer", DistilBertLayer) if distilled else ("encoder", BertLayer)
         )
+        self.skipped = 1 + of.padding if of.prefix == "roberta" else 0
         self.embeddings = Embeddings(of)
         layers = nn.ModuleList(layer(of) for _ in range(of.depth))
         vars(self)[self.stack] = nn.ModuleDict({"layer": layers})
+
+    def pack(self, ids: Tensor) -> Packed:
+        """RoBERTa counts no position for its padding token, even where a text spells it out."""
+        return pack(ids, self.skipped)
 
     def forward(self, batch: Packed, only_first: bool = False) -> Tensor:
         x: Tensor = self.embeddings(batch)
@@ -119,7 +125,7 @@ class BertClassifier(nn.Module):
         self.dropout, self.classifier = of.head_dropout(), of.linear(classes)
 
     def forward(self, ids: Tensor) -> Tensor:
-        x = vars(self.bert)["pooler"](self.bert(pack(ids), only_first=True))
+        x = vars(self.bert)["pooler"](self.bert(self.bert.pack(ids), only_first=True))
         logits: Tensor = self.classifier(self.dropout(x))
         return logits
 
@@ -132,7 +138,7 @@ class RobertaClassifier(nn.Module):
         self.classifier = nn.Sequential(hidden | last)
 
     def forward(self, ids: Tensor) -> Tensor:
-        logits: Tensor = self.classifier(self.roberta(pack(ids), only_first=True))
+        logits: Tensor = self.classifier(self.roberta(self.roberta.pack(ids), only_first=True))
         return logits
 
 
@@ -142,6 +148,6 @@ class DistilBertClassifier(nn.Module):
         self.dropout, self.classifier = of.head_dropout(), of.linear(classes)
 
     def forward(self, ids: Tensor) -> Tensor:
-        x = self.pre_classifier(self.distilbert(pack(ids), only_first=True)).relu()
+        x = self.pre_classifier(self.distilbert(self.distilbert.pack(ids), only_first=True)).relu()
         logits: Tensor = self.classifier(self.dropout(x))
         return logits

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sparkdl import _checks, nn, ops
 from sparkdl.graph import Array
-from sparkdl.language.packing import Packed, pack
+from sparkdl.language.packing import Packed
 from sparkdl.nn import Tensor, functional
 from sparkdl.zoo.bert import Encoder
 from sparkdl.zoo.checkpoint import CONFIG, Checkpoint, Document
@@ -58,7 +58,7 @@ class SentenceEncoder(nn.Module):
         yield from (*self.body.named_children(), ("pooling", self.pooling), *self.after.items())
 
     def forward(self, ids: Tensor) -> Tensor:
-        batch = pack(ids)
+        batch = self.body.pack(ids)
         x: Tensor = self.pooling(self.body(batch), batch, ids)
         for layer in self.after.values():
             x = layer(x)

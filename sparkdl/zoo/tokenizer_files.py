@@ -104,6 +104,8 @@ def _byte_pairs(vocabulary: dict[str, int], lines: list[str], special: dict[str,
 
 def _configure(tokenizer: Any, settings: Document, lower_case: bool) -> None:
     """Makes the two agree, by changing either."""
+    if tokenizer.truncation:
+        settings.setdefault("truncation_side", tokenizer.truncation["direction"])
     tokenizer.no_padding()
     tokenizer.no_truncation()
     if isinstance(normalizer := tokenizer.normalizer, normalizers.BertNormalizer):

@@ -95,7 +95,8 @@ def read(
     if found.outputs:
         config = _labelled(config, found.outputs, new=classes is not None)
         fields["class_names"] = _class_names(config)
-        fields["target"] = None if fields["class_names"] else _target(config)
+        named = fields["class_names"] and config.get("problem_type") != PROBLEM_TYPES["binary"]
+        fields["target"] = None if named else _target(config)
     texts = [(x, json.dumps(y)) for x, y in {**files, **found.files, CONFIG: config}.items()]
     fields["origin"] = Origin(tuple(texts), tuple(found.head), tuple(found.homes.items()))
     parts = found.module, input_shape, found.arrays, found.head, found.drawn, found.spare
@@ -118,13 +119,8 @@ def _tokenizer(
     if max_length is None:
         stated = own.get("max_seq_length") or settings.get("model_max_length") or len(of.positions)
         max_length = min(int(_checks.number("the stored max_length", stated)), len(of.positions))
-    tokenizer = Tokenizer(text, _checks.integer("max_length", max_length, 3, len(of.positions)))
-    if settings.pop("truncation_side", None) == "left":
-        warnings.warn(
-            "transformers keeps the end of a text that is too long for this model, as its "
-            "truncation_side says, and sparkdl keeps the start: shorten such texts first",
-            stacklevel=5,
-        )
+    max_length = _checks.integer("max_length", max_length, 3, len(of.positions))
+    tokenizer = Tokenizer(text, max_length, settings.get("truncation_side") == "left")
     files: dict[str, object] = {
         tokenizer_files.SETTINGS: settings | {"model_max_length": max_length}
     }
@@ -254,8 +250,7 @@ def _class_names(config: Document) -> tuple[str, ...] | None:
     """A name that several classes have, as ImageNet's "crane" does, gets each one's number."""
     names = list(config["id2label"].values())
     unnamed = names == [f"LABEL_{i}" for i in range(len(names))]
-    one_of_many = config.get("problem_type") in (None, "single_label_classification")
-    if unnamed or len(names) == 1 or not one_of_many:
+    if unnamed or len(names) == 1 or config.get("problem_type") == PROBLEM_TYPES["regression"]:
         return None
     counts = Counter(names)
     return tuple(x if counts[x] == 1 else f"{x} ({i})" for i, x in enumerate(names))

@@ -130,7 +130,8 @@ def test_many_columns_keep_their_order(command, tmp_path):
         (["a"] * ROWS, "", "the same in every row"),
         (X.astype(str), "", "classes that recur"),
         (pa.nulls(ROWS, pa.string()), "", "rows with a value"),
-        ([[1, 2]] * ROWS, "", "numbers or text, one to a row"),
+        ([[1, 2]] * ROWS, "", "has several quantities, in 'label'"),
+        ([b"1"] * ROWS, "", "numbers or text, one to a row"),
         ([{"0": "a", "1": "b"}] * ROWS, "", 'write JSON with orient="records"'),
         (WORDS, "--exclude x", "got none\n  'one': it is the same"),
         (WORDS, "--exclude y", "--exclude: expected one of the columns"),
@@ -242,3 +243,43 @@ def test_a_saved_model_of_a_table_is_trained_further_on_new_categories(command, 
     assert job_main(f"train train.toml {settings}".split(), in_process=True) == 0
     scored = sparkdl.predict(sparkdl.load("later/model"), pa.table(newer))
     np.testing.assert_allclose(scored["prediction"], PRICES, rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "classes"),
+    [
+        ({"a": SIGN, "b": (X > 1) * 1}, "", ["a", "b"]),
+        ({"a": WORDS, "b": np.array([*"pqr"])[(X > 0) * 1 + (X > 1)]}, "", ["a=high", "b=r"]),
+        ({"a": [[word, "any"] for word in WORDS]}, "--task classification", ["any", "low"]),
+    ],
+    ids=["marks", "classes", "a list of text"],
+)
+def test_several_labels_go_from_init_to_predictions(command, tmp_path, labels, options, classes):
+    flags = " ".join(f"--label {name}" for name in labels)
+    assert "has several classes" in command(
+        f"init rows.parquet {flags} {options}", {"x": X} | labels
+    )
+    command("train train.toml --set training.epochs=8")
+    command("predict train.toml rows.parquet out.csv")
+    scored, rows = written_rows(tmp_path / "out.csv"), pa.table(labels).to_pylist()
+    assert {f"probability_{each}" for each in classes} <= scored[0].keys()
+    expected = [sorted(np.ravel([*row.values()]).tolist()) for row in rows]
+    found = [sorted(json.loads(row["prediction"])) for row in scored]
+    assert np.mean([a == b for a, b in zip(found, expected, strict=True)]) > 0.85
+
+
+def test_a_job_logs_its_figures_and_its_model_to_mlflow(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    mlflow = pytest.importorskip("mlflow")
+    command("init rows.parquet", columns := {"x": X, "label": WORDS})
+    command("train train.toml --set training.epochs=2 --set output.mlflow=trials")
+    client = mlflow.MlflowClient()
+    (run,) = client.search_runs([client.get_experiment_by_name("trials").experiment_id])
+    assert (run.info.status, run.data.params["training.epochs"]) == ("FINISHED", "2")
+    assert run.data.metrics["validation/accuracy"] > 0.8
+    frame = pa.table(columns).to_pandas()
+    found = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(frame)
+    expected = sparkdl.predict(sparkdl.load("run/model"), frame)
+    np.testing.assert_array_equal(np.stack(found.probability), np.stack(expected.probability))

@@ -70,6 +70,7 @@ def test_strings_give_what_their_ids_give():
     pair = model.predict([3, fig, 4, SEGMENT + saw, SEGMENT + 4, 0])
     np.testing.assert_array_equal(model.predict("fig", "saw"), pair)
     np.testing.assert_array_equal(model.predict(["fig"], ["saw"]), [pair])
+    np.testing.assert_array_equal(model.predict([("fig", "saw"), ["fig", "saw"]]), [pair] * 2)
     assert model.predict([]).shape == (0, 3)
     assert model.forward(["fig", "saw"]).shape == (2, 3)
 
@@ -90,6 +91,7 @@ def test_long_texts_are_cut_with_one_warning():
         ((np.array([["fig", "saw"]]),), "input 0, row 0: expected a string"),
         ((["fig\ud800"],), "input 0, row 0: expected valid text"),
         ((["fig", "saw"], ["axe"]), "as many first texts as second ones, got 2 and 1"),
+        (([("a", "b"), ("c",)],), "input 0, row 1: expected a pair of texts"),
         (("a", "b", "c"), "two lists for pairs, got 3 inputs"),
     ],
 )

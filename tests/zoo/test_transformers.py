@@ -1,6 +1,8 @@
 import json
 
 import numpy as np
+import onnxruntime
+import pyarrow as pa
 import pytest
 import safetensors.numpy
 import torch
@@ -9,6 +11,7 @@ import transformers
 import sparkdl
 from sparkdl import optim, zoo
 from sparkdl.model import state_of
+from sparkdl.tabular.predictions import named_output
 from tests.texts import sentences
 from tests.zoo import checkpoints
 from tests.zoo.checkpoints import (
@@ -325,14 +328,41 @@ def test_a_vector_is_not_trained_as_the_scores_of_classes(tmp_path):
         sparkdl.fit(zoo.pretrained(tmp_path), (TEXTS, np.arange(5)), optimizer=optim.Adam(0.1))
 
 
-def test_a_tokenizer_that_cuts_the_start_gets_a_warning_and_exports_as_it_ran(tmp_path):
+@pytest.mark.parametrize("file", ["tokenizer_config.json", "tokenizer.json"])
+def test_a_tokenizer_that_cuts_the_start_does_so_here_and_in_its_export(file, tmp_path):
     write(source := tmp_path / "source", "bert")
-    edit(source / "tokenizer_config.json", truncation_side="left")
-    with pytest.warns(UserWarning, match="sparkdl keeps the start"):
-        model = zoo.pretrained(source)
-    sparkdl.to_huggingface(model, tmp_path / "out")
-    texts = ["the card " * 20 + "a b c"]
-    assert_close(model.predict(texts), logits(tmp_path / "out", texts))
+    stored = {"direction": "Left", "max_length": 9, "strategy": "LongestFirst", "stride": 0}
+    edit(
+        source / file, **{"truncation_side": "left"} if "config" in file else {"truncation": stored}
+    )
+    zoo.pretrained(source).save(tmp_path / "model")
+    sparkdl.to_huggingface(model := sparkdl.load(tmp_path / "model"), tmp_path / "out")
+    texts = ["the card " * 20 + "a b c", "a b c " + "the card " * 400, "the"]
+    for folder in source, tmp_path / "out":
+        assert_close(model.predict(texts), logits(folder, texts))
+        assert_close(model.predict(texts, texts[::-1]), logits(folder, texts, texts[::-1]))
+
+
+@pytest.mark.parametrize("family", ["roberta", "xlm-roberta"])
+def test_roberta_gives_no_position_to_a_padding_token_in_the_text(family, tmp_path):
+    peer, texts = write(tmp_path, family), ["a<pad>b <pad><pad> card", "<pad>", "the card"]
+    model, output = zoo.pretrained(tmp_path), peer(**encoded(tmp_path, texts)).logits
+    assert_same_gradients(model, [texts], peer, output, tmp_path / "gradients")
+    sparkdl.to_onnx(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    ids = {session.get_inputs()[0].name: state_of(model).description.tokenizer.padded(texts)}
+    assert_close(session.run(None, ids)[0], output.detach().numpy())
+
+
+def test_a_stored_head_for_several_labels_has_their_names(tmp_path):
+    names = ["late", "lost", "rude"]
+    write(
+        tmp_path, "bert", id2label=dict(enumerate(names)), problem_type="multi_label_classification"
+    )
+    model = zoo.pretrained(tmp_path)
+    scored = sparkdl.predict(model, pa.table({"text": TEXTS}), features="text").to_pydict()
+    assert (model.class_names, named_output(state_of(model))) == (names, None)
+    assert_close(np.array(scored["probability"]), 1 / (1 + np.exp(-logits(tmp_path, TEXTS))))
 
 
 def test_a_folder_of_adapters_is_refused_with_the_remedy(tmp_path):

@@ -14,8 +14,8 @@ from sparkdl.interop.reading.nodes import Reader
 from sparkdl.interop.reading.opsets import raised
 from sparkdl.interop.reading.values import Builder, batch_axes
 from sparkdl.language import Tensor
+from sparkdl.model.inputs import row_shapes
 from sparkdl.model.logits import gives_probabilities
-from sparkdl.model.model import row_shapes
 from sparkdl.model.state import Description, State
 
 _NARROW = (TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16)

@@ -26,6 +26,10 @@ def _padded(out: Writer, x: Value, ids: Value, filling: float = 0) -> Value:
 @writes(Pack)
 def _pack(out: Writer, p: Pack, ids: Value) -> list[Value]:
     padding, places = _padding(out, ids), out.integers(*range(ids.shape[1]))
+    if p.skipped:
+        counted = out.cast(out.op("Not", out.op("Equal", ids, out.integers(p.skipped))), "int64")
+        counts = out.op("Mul", out.op("CumSum", counted, out.constant(1, np.int64)), counted)
+        places = out.op("Sub", counts, out.integers(1))
     pairs = (out.integers(FILLER), ids), (out.integers(0), places)
     return [out.op("Reshape", out.op("Where", padding, *x), out.integers(-1)) for x in pairs]
 

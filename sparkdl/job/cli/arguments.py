@@ -92,7 +92,10 @@ def parser() -> argparse.ArgumentParser:
     )
     init.add_argument("data", metavar="DATA", help="a file, a folder, a URI or table:NAME")
     init.add_argument(
-        "--label", default="label", metavar="COLUMN", help="what to predict (default: label)"
+        "--label",
+        action="append",
+        metavar="COLUMN",
+        help="what to predict; may be repeated (default: label)",
     )
     init.add_argument(
         "--task", choices=["classification", "regression"], help="default: by the label's values"

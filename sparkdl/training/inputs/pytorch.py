@@ -10,7 +10,8 @@ from sparkdl.data import kinds
 from sparkdl.data.schema import column_type, fixed_width
 from sparkdl.graph import Shape
 from sparkdl.interop import from_torch
-from sparkdl.model.model import Model, row_shapes
+from sparkdl.model.inputs import row_shapes
+from sparkdl.model.model import Model
 
 if TYPE_CHECKING:
     from sparkdl.interop.pytorch.examples import Kind

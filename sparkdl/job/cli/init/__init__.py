@@ -11,15 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from sparkdl import _checks
+from sparkdl.data import kinds
+from sparkdl.data.schema import column_type
 from sparkdl.files.columns import ColumnSpec
 from sparkdl.files.errors import BadRow, ColumnError, SettingNeeded
-from sparkdl.files.formats import FORMATS
+from sparkdl.files.formats import FORMATS, format_of_source
 from sparkdl.files.spec import CsvOptions, SourceSpec
 from sparkdl.job import rows
 from sparkdl.job.cli.init import files
 from sparkdl.job.cli.init.division import divide
 from sparkdl.job.cli.init.profile import profiles
-from sparkdl.job.cli.init.proposal import propose
+from sparkdl.job.cli.init.proposal import Proposal, propose, propose_table
 from sparkdl.job.config import locate, require_existing
 from sparkdl.job.document import value_of
 from sparkdl.model.encoding import Encoding
@@ -35,7 +37,7 @@ _AS_FLAGS = {"data.label": "--label", "data.features": "--exclude"}
 
 def run(
     data: str,
-    label: str,
+    label: Sequence[str] | None,
     task: str | None,
     exclude: Sequence[str],
     output: Path,
@@ -48,13 +50,22 @@ def run(
         source = replace(
             source,
             location=train,
-            columns=ColumnSpec((("*",),), (label,)),
+            columns=ColumnSpec((("*",),), tuple(dict.fromkeys(label or ["label"]))),
             unused=tuple(exclude),
-            label_as_text=task == "classification",
             known=rows.by_task(task),
         )
+        if task == "classification":  # A CSV file holds no lists, so it need not be read twice.
+            flat = (
+                source.format or format_of_source(train)
+            ) == "csv" and not source.columns.labels[1:]
+            source = replace(
+                source, label_as_text=flat or not _has_several(_read(spark, source)[0])
+            )
         found, source = _read(spark, source)
-        chosen = propose(found.count(), *profiles(found), task, partial(_measure, found))
+        if _has_several(found):
+            chosen = _for_several(found, task, source.csv.missing)
+        else:
+            chosen = propose(found.count(), *profiles(found), task, partial(_measure, found))
         found = replace(found, columns=ColumnSpec((tuple(chosen.features),), found.columns.labels))
         if chosen.texts:  # As training will read them, an empty cell is an empty text.
             found = rows.read(spark, replace(source, columns=found.columns, sentences=True))
@@ -87,6 +98,23 @@ def _read(spark: rows.Session, source: SourceSpec) -> tuple[rows.SourceFrame, So
         raise ValueError(f"{error.reason}; --set {error.setting}") from None
     features = tuple(filter(set(found.columns.features).__contains__, found.names))
     return replace(found, columns=replace(found.columns, inputs=(features,))), source
+
+
+def _has_several(found: rows.SourceFrame) -> bool:
+    """Whether a row has several labels: in as many columns, or in a list."""
+    first, *others = found.columns.labels
+    return bool(others) or kinds.is_list(column_type(found.source().schemas[0], first))
+
+
+def _for_several(
+    found: rows.SourceFrame, task: str | None, missing: Sequence[str] | None
+) -> Proposal:
+    columns = found.columns
+    with closing(found.source()) as source:
+        measured = measure(
+            source, columns.features, labels=columns.labels, task=task, missing=missing
+        )
+    return propose_table(measured, columns.features)
 
 
 def _measure(found: rows.SourceFrame, names: list[str]) -> tuple[Encoding, dict[str, str]]:

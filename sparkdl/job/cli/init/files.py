@@ -134,9 +134,10 @@ def _data(chosen: Proposal, division: Division, source: SourceSpec) -> list[str]
         lines.append(f"validation_fraction = {division.fraction}  # held out, to measure with")
     else:
         lines.append('# validation = "FILE"  # Too few rows differ to hold a share of them out.')
-    lines += [f"features = {_array(chosen.features)}", f"label = {_quoted(chosen.label.name)}"]
+    label = _array(chosen.several) if chosen.several[1:] else _quoted(chosen.label.name)
+    lines += [f"features = {_array(chosen.features)}", f"label = {label}"]
     # A table's network takes integers and booleans as classes, and predicts them in their type.
-    own_type = chosen.encoding and chosen.label.type.startswith(("int", "bool"))
+    own_type = chosen.several or (chosen.encoding and chosen.label.type.startswith(("int", "bool")))
     if source.label_as_text or (chosen.classes and chosen.label.kind != "text" and not own_type):
         lines.append("label_as_text = true  # its values name classes")
     lines.append('types_from = "all rows"')
@@ -150,7 +151,7 @@ def _data(chosen: Proposal, division: Division, source: SourceSpec) -> list[str]
 
 def _training(chosen: Proposal, division: Division, bad_rows: bool) -> list[str]:
     loss, metrics = ("cross_entropy", ["accuracy"]) if chosen.classes else ("mse", ["rmse", "mae"])
-    metrics += ["auc"] * (chosen.classes == 2)
+    metrics += ["auc"] * (chosen.classes == 2 and not chosen.several)
     lines = [f'loss = "{loss}"'] * (not chosen.encoding) + [f"metrics = {_array(metrics)}"]
     if bad_rows or (division.incomplete and not chosen.encoding):
         lines.append('handle_invalid = "skip"  # some rows have a wrong or missing value')

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sparkdl.graph import Shape
 from sparkdl.job.cli.init.profile import SAMPLE, Profile
 from sparkdl.model.encoding import Encoding
+from sparkdl.tabular.measuring import Measured
 from sparkdl.tabular.targets import FEW_VALUES, MOST_CLASSES
 
 MOST_MISSING = 1 / 3  # of the rows, in a column of sentences
@@ -31,6 +32,7 @@ class Proposal:
     image: Profile | None = None
     texts: list[Profile] = field(default_factory=list)  # one column, or a pair
     encoding: Encoding | None = None
+    several: tuple[str, ...] = ()  # the label's columns, if a row has several labels
 
     @property
     def image_shape(self) -> Shape:
@@ -43,6 +45,9 @@ class Proposal:
         """Lines for the user. Names are quoted, so none can end a line or a comment."""
         target = f"one of {self.classes:,} classes" if self.classes else "a quantity"
         lines = [f"{self.rows:,} rows. The label {self.label.name!r} is {target}."]
+        if self.several:
+            kind = "classes" if self.classes else "quantities"
+            lines = [f"{self.rows:,} rows. Each has several {kind}, in {_listed(self.several)}."]
         lines += [f"{title}: {_listed(names)}" for title, names in self._groups().items() if names]
         return lines + [f"Left out {name!r}: {reason}" for name, reason in self.left_out.items()]
 
@@ -85,10 +90,26 @@ def propose(
         return replace(chosen, features=[x.name for x in texts], left_out=left_out, texts=texts)
     reason = "it holds sentences; --exclude the other columns to learn from them"
     left_out |= {each.name: reason for each in texts}
+    _require_features(usable, left_out)
+    return replace(chosen, features=usable, left_out=left_out, encoding=encoding)
+
+
+def propose_table(measured: Measured, names: Sequence[str]) -> Proposal:
+    """For several labels in a row, which only a table's network takes."""
+    assert measured.target
+    assert measured.output
+    usable = [*filter(set(measured.encoding.names).__contains__, names)]
+    _require_features(usable, measured.left_out)
+    labels, rows = measured.target.names, measured.rows + measured.unlabelled
+    label, classes = Profile(labels[0], "array", "list"), len(measured.output.class_names or ())
+    chosen = Proposal(rows, label, classes, usable, measured.left_out)
+    return replace(chosen, encoding=measured.encoding, several=labels)
+
+
+def _require_features(usable: Sequence[str], left_out: dict[str, str]) -> None:
     if not usable:
         reasons = "".join(f"\n  {name!r}: {why}" for name, why in list(left_out.items())[:8])
         raise ValueError(f"expected a column to learn from beside the label, got none{reasons}")
-    return replace(chosen, features=usable, left_out=left_out, encoding=encoding)
 
 
 def _classes(label: Profile, rows: int, task: str | None) -> int:
