@@ -3,6 +3,9 @@
 import contextlib
 import hashlib
 import re
+import unicodedata
+import warnings
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from itertools import repeat
 from typing import Any
@@ -34,6 +37,20 @@ def as_ids(words: pa.Array) -> NDArray[Any]:
 def can_look_up(kind: pa.DataType) -> bool:
     """Not times, whose text depends on who writes it and in which zone."""
     return kinds.is_text(kind) or kinds.is_number(kind) or pa.types.is_date(kind)
+
+
+def warn_of_lookalikes(classes: Iterable[str], title: str) -> None:
+    """Single letters are let be, since `a` and `A` may well be two classes."""
+    firsts: dict[str, str] = {}
+    for name in sorted(classes):
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if key[1:] and (first := firsts.setdefault(key, name)) != name:
+            warnings.warn(
+                f"{title}: {first!r} and {name!r} are learnt as two classes; if they are one, "
+                "spell them alike",
+                stacklevel=2,
+            )
+            return
 
 
 class Lookup:

@@ -1,6 +1,7 @@
 """A CSV file's batches of text as typed columns, and the first cell that is wrong."""
 
 import reprlib
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -103,6 +104,8 @@ class CsvReading:
             lost = pc.or_(self.notation.is_missing(text), pc.invert(matching(text, WHOLE)))
         else:
             lost = pc.or_(self.notation.is_missing(text), pc.match_substring(text, _UNDECODABLE))
+        if name in self.layout.wanted.labels and self.notation.lenient:
+            text = _composed(text)
         return pc.if_else(lost, NO_TEXT, text).cast(column.arrow)
 
     def _faults(self, rows: TextRows) -> Iterator[tuple[int, str]]:
@@ -145,6 +148,13 @@ def located(location: str) -> Iterator[None]:
         raise SettingNeeded(f"{location}: {error.reason}", error.setting) from None
     except ValueError as error:
         raise ValueError(f"{location}: {error}") from None
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """With each accent and its letter as one character, as most systems store them."""
+    encoded = text.dictionary_encode()
+    words = [unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]
+    return pa.array(words, text.type).take(encoded.indices)
 
 
 def _unless_empty(text: pa.Array) -> pa.Array:

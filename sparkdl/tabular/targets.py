@@ -13,6 +13,7 @@ from sparkdl.data import DataError, parts
 from sparkdl.data.notation import MISSING
 from sparkdl.data.schema import column_type
 from sparkdl.data.survey import Extent, Leaf, Survey
+from sparkdl.data.vocabulary import warn_of_lookalikes
 from sparkdl.graph import Array
 from sparkdl.model.encoding import Target
 from sparkdl.training.inputs.labels import class_dtype
@@ -149,6 +150,7 @@ class _Label:
                 "stands for a missing label, make it null",
                 stacklevel=2,
             )
+        warn_of_lookalikes(counts, f"column {self.name!r}")
         by_value = self.kind == "number" and not pa.types.is_boolean(self.sample.type)
         return {word: counts[word] for word in sorted(counts, key=float if by_value else str)}
 

@@ -16,6 +16,7 @@ from sparkdl.job.config import load_config
 from sparkdl.job.run_directory import RunDirectory
 from tests.files.conftest import read_rows
 from tests.files.kinds import KINDS, ROWS
+from tests.tables.rows import measured
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -83,6 +84,16 @@ def test_an_empty_row_at_the_end_of_a_tasks_share_is_scored(spark, tmp_path):
         assert len(read_rows(spark, tmp_path, keep_cells=True)) == 62
     finally:
         spark.conf.unset(setting)
+
+
+def test_labels_that_look_alike_are_one_class_or_get_a_warning(tmp_path):
+    labels = ["café", "cafe\u0301", "tea", "Tea."] * 5
+    rows = "".join(f"{i % 3},{label}\n" for i, label in enumerate(labels))
+    (tmp_path / "rows.csv").write_text(f"x,label\n{rows}", "utf-8")
+    x, labels = zip(*read_rows(None, tmp_path), strict=True)
+    with pytest.warns(UserWarning, match=r"'Tea\.' and 'tea' are learnt as two classes"):
+        found = measured(pa.table({"x": x, "label": labels}), ["label"])
+    assert found.target.classes == (("Tea.", "café", "tea"),)
 
 
 def test_a_nul_byte_is_named_with_its_line(tmp_path):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sparkdl import _checks
 from sparkdl.data import Field, kinds
 from sparkdl.data.schema import column_type, fixed_width
+from sparkdl.data.vocabulary import warn_of_lookalikes
 from sparkdl.graph import Input
 from sparkdl.model.encoding import Target
 from sparkdl.model.state import Description, State
@@ -139,4 +140,5 @@ def _class_names(field: Field, source: Source, weight: str | None, learn: bool) 
             f"{field.title}: expected labels, but the training data is empty or null"
             + f", or every weight in column {weight!r} is 0" * bool(weight)
         )
+    warn_of_lookalikes(names, field.title)
     return tuple(names)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkdl.data import DataError, kinds
+from sparkdl.data.vocabulary import warn_of_lookalikes
 from sparkdl.graph import Shape
 from sparkdl.job.rows import SourceFrame
 from sparkdl.tabular.targets import MOST_CLASSES
@@ -77,6 +78,7 @@ def _kind(kind: pa.DataType) -> Kind:
 def _label(each: Profile, rows: SourceFrame, sample: pa.Table) -> Profile:
     values = label_values(rows)
     if each.kind == "text" or each.type == "bool":
+        warn_of_lookalikes(values, f"column {each.name!r}")
         return replace(each, distinct=len(values), whole=True)
     numbers = [number for number in map(float, values) if math.isfinite(number)]
     each = replace(each, distinct=len(numbers), whole=all(map(float.is_integer, numbers)))
