@@ -105,7 +105,8 @@ class Adam(Moments):
 
     def _sparse_rule(self, step: int) -> Rule:
         # SparseAdam adds epsilon before it corrects the second moment's bias.
-        return replace(self, eps=self.eps / math.sqrt(1 - self.betas[1] ** step))._rule()
+        rule, eps = self._rule(), self.eps / math.sqrt(1 - self.betas[1] ** step)
+        return rule._replace(settings=(*self.betas, eps, *rule.settings[3:]))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from sparkdl.engine import cpu
 from sparkdl.optim.groups import group_of
 from sparkdl.optim.optimizers import Optimizer, Rule
 from sparkdl.optim.passes import Array, Block, Parameter, Pass, Passes, Penalty, dense_spans
+from sparkdl.optim.tables import SparseTable
 
 # A thread may have to be started, which pays only if it gets about this many weights.
 WEIGHTS_PER_THREAD = 2**17
@@ -43,7 +44,6 @@ class Updater:
         self._clip_norm = clip_norm
         self._clip_value = math.inf if clip_value is None else clip_value
         self._instruction_set, self._threads = cpu.instruction_set(), threads
-        self._tables = {each.name: each for each in parameters if each.sparse}
         self._gradients = {
             x.name: gradient[x.offset : x.offset + x.size].reshape(x.shape)
             for x in parameters
@@ -53,6 +53,8 @@ class Updater:
             x.name: group_of(optimizer.groups, (x.name, *x.aliases)) for x in parameters
         }
         self.buffers = [self._filled(value) for value in self._rule.state.values()]
+        whole = [weights, *self.buffers]
+        self._tables = {x.name: SparseTable(x, whole) for x in parameters if x.sparse}
 
         # The kernels read and write these at each run.
         self._factor, self._finite = np.ones(1), np.ones(1, np.int64)
@@ -90,7 +92,7 @@ class Updater:
 
     def take(self, passes: Passes, step: int, rows: Mapping[str, tuple[Array, Array]]) -> bool:
         """The prepared step, for the parameters of `passes` and the tables."""
-        touched, tables = self._touched(rows) if rows else ((), ())
+        tables = self._touched(rows) if rows else []
         if passes.regularize:
             passes.regularize.run()
             norm = math.sqrt(sum(passes.squares.tolist()) + self._regularized_squares(tables))
@@ -106,10 +108,11 @@ class Updater:
             return False
 
         passes.accept.run()
-        for indices, (table, block) in zip(touched, tables, strict=True) if tables else ():
-            updated = zip(self._rows_of(table), [block.gradient, *block.state], strict=True)
-            for whole, part in updated:
-                whole[indices] = part
+        if tables:
+            program = self._program((block.weight for _, block in tables), None)
+            for parameter, _ in tables:
+                self._tables[parameter.name].put(program)
+            Pass(program).run()
         return True
 
     def bind(
@@ -144,17 +147,17 @@ class Updater:
             program.add("copy", a=source, out=target)
         return Pass(program)
 
-    def _touched(
-        self, rows: Mapping[str, tuple[Array, Array]]
-    ) -> tuple[Sequence[Array], Sequence[tuple[Parameter, Block]]]:
-        """The sparse tables' indices and rows. The other tables' gradients are made whole."""
-        for name in rows.keys() - self._tables.keys():
-            indices, values = rows[name]
-            self._gradients[name].fill(0)
-            self._gradients[name][indices] = values
-        sparse = [(self._tables[x], *rows[x]) for x in sorted(rows.keys() & self._tables.keys())]
-        sparse = [each for each in sparse if len(each[1])]
-        return [each[1] for each in sparse], [(each[0], self._gather(*each)) for each in sparse]
+    def _touched(self, rows: Mapping[str, tuple[Array, Array]]) -> list[tuple[Parameter, Block]]:
+        """The sparse tables' rows. The other tables' gradients are made whole."""
+        program, blocks = self._program((values for _, values in rows.values()), None), []
+        for name, (indices, values) in sorted(rows.items()):
+            if (table := self._tables.get(name)) is None:
+                self._gradients[name].fill(0)
+                self._gradients[name][indices] = values
+            elif len(indices):
+                blocks.append((table.parameter, table.take(program, indices, values)))
+        Pass(program).run()
+        return blocks
 
     def state(self) -> dict[str, Array]:
         """Live flat views, named like "0.weight.exp_avg"."""
@@ -182,16 +185,6 @@ class Updater:
         if value:  # zero pages of a large table cost no memory until their rows are touched
             buffer.fill(value)
         return buffer
-
-    def _rows_of(self, table: Parameter) -> list[Array]:
-        """The table's weights and each of its states, as (rows, width)."""
-        span = slice(table.offset, table.offset + table.size)
-        return [each[span].reshape(table.shape[0], -1) for each in (self.weights, *self.buffers)]
-
-    def _gather(self, table: Parameter, indices: Array, values: Array) -> Block:
-        """Copies of the touched rows, side by side, so that the dense kernels serve them too."""
-        weight, *state = (whole.take(indices, axis=0) for whole in self._rows_of(table))
-        return Block(weight, np.array(values, weight.dtype, order="C"), state)
 
     def _regularized_squares(self, tables: Sequence[tuple[Parameter, Block]]) -> float:
         if not tables:
