@@ -31,6 +31,16 @@ def test_a_survey_of_many_pieces_arrives_whole(spark):
     assert (found.encoding, found.target) == (expected.encoding, expected.target)
 
 
+def test_lists_of_text_are_labels_on_spark_too(spark):
+    x = np.linspace(-1, 1, 60).tolist()
+    tags = [["high"] * (each > 0) + ["low"] * (each < 0.5) for each in x]
+    frame = spark.createDataFrame(zip(x, tags, strict=True), "x double, y array<string>")
+    model = sparkdl.fit_table(frame, "y", workers=1, progress=False)
+    assert (
+        np.mean([row.prediction == row.y for row in sparkdl.predict(model, frame).collect()]) > 0.8
+    )
+
+
 def test_a_dataframe_trains_and_is_scored_as_a_local_table_is(spark):
     model = sparkdl.fit_table(spark.createDataFrame(local()), "churned", workers=2, progress=False)
     rows = local(100, seed=1)
