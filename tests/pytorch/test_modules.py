@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -122,6 +123,22 @@ def test_batch_norms():
 
     model, _ = imported_alike(build, lambda count: rows(count + 4))
     assert model.state_dict()["norms.1.num_batches_tracked"] == 4 + 2 * 3
+
+
+@pytest.mark.full
+def test_a_batch_norm_that_train_would_wake_is_warned_of():
+    module = nn.Sequential(Frozen(4).eval(), nn.BatchNorm1d(4), nn.BatchNorm1d(4).eval()).double()
+    with pytest.warns(UserWarning, match=r"batch norm 2: eval\(\) is not kept.*freeze\('2'\)"):
+        model = sparkdl.from_torch(module, rows())
+    model.freeze("2")
+    (x,) = rows(5)
+    assert_close(model.forward(x.numpy()), module(x), "output", 1e-9)
+
+
+@pytest.mark.full
+def test_the_inverse_of_a_constant_is_computed_once():
+    matrix = torch.eye(4).double() + 0.1
+    imported_alike(lambda: Custom(lambda m, x: m.linear(x) @ matrix.inverse()))
 
 
 def test_tables_stay_sparse_through_fit():
@@ -264,6 +281,15 @@ def test_the_module_is_left_as_it_was(fails):
 def layers(nn):
     body = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6), nn.ReLU(inplace=True))
     return nn.Sequential(body, nn.Linear(6, 2))
+
+
+@pytest.mark.full
+def test_threads_import_one_module_at_once():
+    module, (x,) = prepared(lambda: layers(nn)), rows()
+    with ThreadPoolExecutor(3) as pool:
+        models = list(pool.map(sparkdl.from_torch, [module] * 3, [x] * 3))
+    for model in models:
+        assert_close(model.predict(x.numpy()), module.eval()(x), "output", 1e-12)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 import sparkdl
 from tests.pytorch.custom import Custom, rows
@@ -23,12 +24,13 @@ def refused(**members):
 
 
 @refused()
-def three_kinds(m, x):
-    x = m.linear(x).lgamma()  # ! aten.lgamma: an operator that sparkdl lacks
+def three_kinds(m, given):
+    """The branch that hides a cause reads no weights, which a draft export leaves unset."""
+    x = m.linear(given).lgamma()  # ! aten.lgamma: an operator that sparkdl lacks
     if x.sum() > 0:  # ! a branch or a shape that depends on values
         x = x + 1
     x = x - x.mean(0)  # ! expected an axis within a row
-    if x.max() > 0:  # ! a branch
+    if given.max() > 0:  # ! a branch
         x = x.digamma()  # ! aten.digamma
     return x
 
@@ -120,10 +122,26 @@ def embedding_with_max_norm(m, x):
 
 
 @refused(lstm=lambda: nn.LSTM(1, 2, batch_first=True))
-def packed_sequence(m, x):
+def padding_to_the_longest_row(m, x):
     lengths = (x > 0).sum(1).clamp(min=1)
-    x = nn.utils.rnn.pack_padded_sequence(x[..., None], lengths, True, False)  # ! a packed sequence
-    return m.lstm(x)[1][0][0]
+    y, _ = m.lstm(nn.utils.rnn.pack_padded_sequence(x[..., None], lengths, True, False))
+    return nn.utils.rnn.pad_packed_sequence(y, True)[0].mean(1)  # ! a total_length
+
+
+@refused()
+def inside_of_a_packed_sequence(m, x):
+    packed = nn.utils.rnn.pack_padded_sequence(x, (x > 0).sum(1), True, False)
+    return packed.data  # ! can go only to an LSTM
+
+
+@refused()
+def reentrant_checkpoint(m, x):
+    return checkpoint(m.linear, x, use_reentrant=True)  # ! use_reentrant=False
+
+
+@refused()
+def inverse_of_a_weight(m, x):
+    return x @ m.linear.weight.inverse()  # ! an operator that sparkdl lacks
 
 
 @refused()
@@ -206,6 +224,12 @@ def test_every_cause_is_listed_with_its_line(name):
     assert {x.partition(": ")[0] for x in causes} == set(filter(marks.get, marks)), report
     for where, what in marks.items():
         assert not what or any(x.startswith(f"{where}: ") and what in x for x in causes), report
+
+
+@pytest.mark.full
+def test_a_layer_that_has_no_line_of_the_users_is_named():
+    (cause,) = causes_of(nn.Sequential(nn.Tanh(), nn.Sequential(nn.Softmax(0))))
+    assert re.match(rf"{__file__}:\d+: layer 1.0 \(Softmax\): ", cause)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -293,7 +317,7 @@ def test_a_mode_that_changes_the_weights():
         (lambda m, x: (x, x.T), "output 1: expected an output with the batch on its first axis"),
         (lambda m, x: None, "expected forward to return a tensor"),
         (lambda m, x: torch.fft.fft(x), "output 0: .* got a Complex"),
-        (lambda m, x: (x, x) if m.training else x, "expected the same outputs in both modes"),
+        (lambda m, x: (x, x) if m.training else x, r"py:\d+: expected the same outputs in both"),
     ],
 )
 def test_outputs_that_a_model_cannot_have(forward, message):

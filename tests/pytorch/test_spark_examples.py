@@ -121,3 +121,9 @@ def test_rows_that_do_not_fit_are_named_with_the_line_and_the_remedy():
     message = re.escape(f"{line}: rows of float32 (4,) fail with RuntimeError: mat1 and mat2")
     with pytest.raises(ValueError, match=f"(?s){message}.*give the shape of a row"):
         example_for(module, arguments_of(module, [("x",)]), ["float"], [(4,)])
+
+
+def test_making_an_example_leaves_the_modules_modes_as_they_were():
+    module = nn.Sequential(nn.Linear(3, 2), nn.Dropout(), nn.Dropout().eval())
+    example_for(module, arguments_of(module, [("x",)]), ["float"], [(3,)])
+    assert [each.training for each in module.modules()] == [True, True, True, False]

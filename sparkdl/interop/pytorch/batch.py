@@ -35,14 +35,15 @@ def any_batch(forward: Any, inputs: Sequence[torch.Tensor], causes: list[Cause])
     with ExitStack() as patches:
         patches.enter_context(mock.patch.object(torch.SymBool, "__bool__", truth))
         patches.enter_context(mock.patch.object(ShapeEnv, "_set_replacement", fix))
-        for names in _namespaces(forward):
+        for names in namespaces(forward):
             if "len" not in names:
                 names["len"] = _length
                 patches.callback(names.pop, "len")
         yield
 
 
-def _namespaces(forward: Any) -> list[dict[str, Any]]:
+def namespaces(forward: Any) -> list[dict[str, Any]]:
+    """The globals of the user's files that a module or a function is written in."""
     modules = list(forward.modules()) if isinstance(forward, torch.nn.Module) else []
     parts = [forward, *(x for each in modules for x in (each.forward, *vars(each).values()))]
     functions = [

@@ -61,8 +61,9 @@ def place_blocks(graph: torch.fx.GraphModule) -> None:
 
 
 def current_place() -> str:
-    frames = traceback.walk_stack(inspect.currentframe())
-    return place([(frame.f_code.co_filename, line) for frame, line in frames][::-1])
+    """PyTorch makes some functions with `eval`. They belong to no module."""
+    frames = [*traceback.walk_stack(inspect.currentframe())][::-1]
+    return place((x.f_code.co_filename, line) for x, line in frames if "__name__" in x.f_globals)
 
 
 class Places(TorchFunctionMode):  # type: ignore[misc]

@@ -12,6 +12,8 @@ import torch
 from sparkdl.graph import Shape
 from sparkdl.interop.pytorch.causes import Cause, NotImportable, place_of_error
 from sparkdl.interop.pytorch.exporting import Call
+from sparkdl.interop.pytorch.packing import without_packing
+from sparkdl.interop.pytorch.preserving import ONE_AT_A_TIME, preserved
 from sparkdl.interop.pytorch.weights import held_by
 
 Kind = Literal["float", "int64", "bool", "text", "image"]
@@ -75,9 +77,20 @@ def example_for(
     shapes: Sequence[Shape],
 ) -> object:
     """The types nearest to the columns' own that the module runs with."""
-    floats = [each.dtype for each in held_by(module).values() if each.is_floating_point()]
-    real = torch.float64 if torch.float64 in floats else torch.float32
-    trial = _Trial(module, arguments)
+    with ONE_AT_A_TIME:
+        floats = [each.dtype for each in held_by(module).values() if each.is_floating_point()]
+        real = torch.float64 if torch.float64 in floats else torch.float32
+        with preserved(module, weights=True):
+            return _found(_Trial(module, arguments), arguments, kinds, shapes, real)
+
+
+def _found(
+    trial: "_Trial",
+    arguments: Sequence[Argument],
+    kinds: Sequence[Kind],
+    shapes: Sequence[Shape],
+    real: torch.dtype,
+) -> object:
     options = [_options(*each, real) for each in zip(arguments, kinds, shapes, strict=True)]
     types = trial.first_to_run(options)
     for i, (argument, kind) in enumerate(zip(arguments, kinds, strict=True)):
@@ -119,7 +132,7 @@ def _nearest_first(options: Sequence[Sequence[_Type]]) -> Iterator[list[_Type]]:
 
 
 class _Trial:
-    """Runs a copy of the module on made-up rows."""
+    """Runs the module on made-up rows, in inference mode."""
 
     def __init__(self, module: torch.nn.Module, arguments: Sequence[Argument]) -> None:
         self._name, self._arguments = type(module).__name__, arguments
@@ -171,6 +184,6 @@ class _Trial:
         return module(**given) if isinstance(given, dict) else module(*given)
 
     def _run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        with torch.no_grad(), seeded(0):
+        with torch.no_grad(), seeded(0), without_packing(self._call.module):
             result = self._call(tensors)
         return [each.double() for each in (result if isinstance(result, list) else [result])]

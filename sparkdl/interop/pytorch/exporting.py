@@ -24,7 +24,8 @@ from sparkdl.interop.pytorch.causes import (
 )
 from sparkdl.interop.pytorch.gradients import Gradients
 from sparkdl.interop.pytorch.operators import decompositions
-from sparkdl.interop.pytorch.preserving import preserved
+from sparkdl.interop.pytorch.packing import without_packing
+from sparkdl.interop.pytorch.preserving import ONE_AT_A_TIME, preserved
 from sparkdl.interop.pytorch.rehearsal import agree, rehearsed
 from sparkdl.interop.pytorch.shortcuts import Shortcuts, without_shortcuts
 
@@ -64,7 +65,14 @@ def exported(
     """Adds to `causes` what stands in the way. A program may still come back, to be searched for
     more of them."""
     found, where = list[Cause](), place_of_function(call.module)
-    with _quiet(), without_shortcuts(), torch.inference_mode(False), torch.enable_grad():
+    with (
+        ONE_AT_A_TIME,
+        _quiet(),
+        without_shortcuts(),
+        without_packing(call.module),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
         what = "it fails on the example"
         try:
             with preserved(call):

@@ -1,10 +1,12 @@
 """A whole module, in both of its modes, as a model's state."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from sparkdl import _checks
@@ -13,7 +15,7 @@ from sparkdl.graph.primitive import needed
 from sparkdl.interop.pytorch.batch import FIXED
 from sparkdl.interop.pytorch.causes import Cause, NotImportable, place_of_function
 from sparkdl.interop.pytorch.exporting import Call, exported
-from sparkdl.interop.pytorch.preserving import preserved
+from sparkdl.interop.pytorch.preserving import ONE_AT_A_TIME, preserved
 from sparkdl.interop.pytorch.translation import Translation
 from sparkdl.interop.pytorch.values import dtype_of
 from sparkdl.interop.pytorch.weights import Weights, held_by
@@ -31,11 +33,31 @@ def checked_module(module: object) -> torch.nn.Module:
 
 
 def state_of(module: torch.nn.Module, example: object) -> State:
-    held_by(checked_module(module))  # refuses a module that lacks weights
-    if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
-        raise ValueError("expected a module in Python, got one in TorchScript")
-    with preserved(module, weights=True) as changed:
-        return _imported(module, *_called_with(module, example), changed)
+    with ONE_AT_A_TIME:
+        held_by(checked_module(module))  # refuses a module that lacks weights
+        if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
+            raise ValueError("expected a module in Python, got one in TorchScript")
+        with preserved(module, weights=True) as changed:
+            still = _still_norms(module) if module.training else []
+            state = _imported(module, *_called_with(module, example), changed)
+            module.train()
+            stay = _still_norms(module)
+    if moving := [path for path in still if path not in stay]:
+        more = f" and {len(moving) - 1} more" * (len(moving) > 1)
+        warnings.warn(
+            f"the batch norm {moving[0]}{more}: eval() is not kept, since fit trains as "
+            f"module.train() does. To hold one still, call model.freeze({moving[0]!r})",
+            stacklevel=3,
+        )
+    return state
+
+
+def _still_norms(module: torch.nn.Module) -> list[str]:
+    return [
+        path
+        for path, each in module.named_modules()
+        if isinstance(each, _BatchNorm) and each.track_running_stats and not each.training
+    ]
 
 
 def _imported(
@@ -73,9 +95,13 @@ def _imported(
                 several = not program.call_spec.out_spec.is_leaf()
                 results = Translation(program, training, weights, causes).run(fed)
                 modes.append(_outputs(results, causes, place_of_function(module)))
+    if not causes:
+        try:
+            require_alike(recorder, *modes)
+        except ValueError as error:
+            causes.append(Cause(f"{error}; return all of them in both", place_of_function(module)))
     if causes:
         raise NotImportable(type(module).__name__, causes)
-    require_alike(recorder, *modes)
     nodes = tuple(needed(recorder.nodes, [*modes[0], *modes[1]]))
     for node in nodes:  # as in PyTorch, any other use makes a table's gradient dense
         for name in filter(weights.__contains__, node.reads):
@@ -148,7 +174,10 @@ def _outputs(results: Sequence[object], causes: list[Cause], where: str) -> tupl
     names = []
     if any(each.what == FIXED for each in causes):
         return ()
-    for i, result in enumerate(results or [None] * (not causes)):
+    if not (results or causes):
+        what = "expected forward to return a tensor, or a tuple, dict or dataclass that holds some"
+        causes.append(Cause(what, where))
+    for i, result in enumerate(results):
         try:
             names.append(output_name(result))
         except ValueError as error:

@@ -2,12 +2,16 @@
 
 import copy
 import random
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch.nn import Parameter
+
+# An export changes state that threads share, and CrossValidator fits from several.
+ONE_AT_A_TIME = threading.RLock()
 
 
 @contextmanager

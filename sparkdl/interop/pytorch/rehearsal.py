@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import CheckpointFunction
 
 from sparkdl.interop.pytorch.causes import Cause, is_users, place_in_text, place_of_function
 from sparkdl.interop.pytorch.preserving import preserved, same
 from sparkdl.interop.pytorch.shortcuts import Shortcuts
 
 _FUNCTION = "an autograd.Function with its own backward; use detach, as in x + (f(x) - x).detach()"
-_PACKED = "a packed sequence; give the padded one, and pick or mask the outputs by the lengths"
+_PACKED = "a packed sequence from another file; call pack_padded_sequence in the module's own"
+_REENTRANT = "a reentrant checkpoint; give it use_reentrant=False"
 _SEED = 0x5EED
 
 
@@ -103,7 +105,9 @@ def _steps_back(outputs: Sequence[torch.Tensor]) -> Iterator[Cause]:
     for step in steps:
         kind = getattr(step, "_forward_cls", None)
         where = "".join(step.metadata.get("traceback_", ()))
-        if kind and kind is not torch.nn.modules._functions.BackwardHookFunction:
+        if kind is CheckpointFunction:
+            yield Cause(_REENTRANT, place_in_text(where))
+        elif kind and kind is not torch.nn.modules._functions.BackwardHookFunction:
             yield Cause(f"{kind.__name__}, {_FUNCTION}", place_in_text(where))
         elif step.name().startswith("PackPaddedSequence"):
             yield Cause(_PACKED, place_in_text(where))

@@ -16,11 +16,11 @@ from torch.fx.node import map_aggregate
 
 from sparkdl.graph import Builder, Size
 from sparkdl.interop.pytorch.batch import FIXED
-from sparkdl.interop.pytorch.causes import Cause, place_of_node
+from sparkdl.interop.pytorch.causes import Cause, current_place, place_of_node
 from sparkdl.interop.pytorch.exporting import PREFIX
 from sparkdl.interop.pytorch.operators import OPERATORS
 from sparkdl.interop.pytorch.operators.complex_numbers import ON_COMPLEX, Complex
-from sparkdl.interop.pytorch.operators.layers import LOOKUPS, NEED_THE_MODE
+from sparkdl.interop.pytorch.operators.layers import LOOKUPS, NEED_THE_MODE, PACKED
 from sparkdl.interop.pytorch.statistics import Moved, Statistics
 from sparkdl.interop.pytorch.values import dtype_of, ours, size_of, wrapped
 from sparkdl.interop.pytorch.weights import Weights
@@ -52,19 +52,25 @@ class Translation:
 
     def run(self, inputs: Sequence[Tensor]) -> list[Any]:
         *nodes, end = self._program.graph.nodes
-        signature, needed = self._program.graph_signature, _needed(end)
+        signature = self._program.graph_signature
+        pairs = zip(end.args[0], signature.output_specs, strict=True)
+        # A token only orders checks, such as that a matrix has an inverse.
+        results = [(node, spec) for node, spec in pairs if spec.kind != OutputKind.TOKEN]
+        needed = _needed(nodes, {node for node, _ in results})
         specs = dict(zip(nodes, signature.input_specs, strict=False))
         given = [node for node, spec in specs.items() if spec.kind == InputKind.USER_INPUT]
         self._values.update(zip(given, inputs, strict=True))
         for node in given:
             self._note_batch(node)
         for node in (each for each in nodes if each in needed and each not in given):
-            if node in specs:
+            if node in specs and specs[node].kind == InputKind.TOKEN:
+                self._values[node] = None
+            elif node in specs:
                 self._attempt(node, self._held, str(specs[node].target))
             else:
                 self._attempt(node, self._computed, node)
         outputs = []
-        for node, spec in zip(end.args[0], signature.output_specs, strict=True):
+        for node, spec in results:
             if spec.kind == OutputKind.USER_OUTPUT:
                 outputs.append(self._values[node])
             elif spec.kind != OutputKind.USER_INPUT_MUTATION:
@@ -110,7 +116,10 @@ class Translation:
             source = node.args[0] if node.target is operator.getitem else node
             name = str(source.target if argument is node else argument)
             name = name.removesuffix(".default").removeprefix(PREFIX)
-            self._causes.append(Cause(f"{name}: {error}", place_of_node(node) or path))
+            where = place_of_node(node)
+            if path and where in ("", current_place()):  # as in a Sequential of PyTorch's layers
+                name = f"layer {path} ({self._builder.layer[1]}): {name}"
+            self._causes.append(Cause(f"{name}: {error}", where))
             self._values[node] = map_aggregate(node.meta.get("val"), self._stand_in)
 
     def _stand_in(self, expected: object) -> Any:
@@ -151,7 +160,9 @@ class Translation:
             return None
         if name not in _TAKE_EMPTY and any(map(_is_empty, node.all_input_nodes)):
             raise ValueError("expected operands that have elements")
-        table = ON_COMPLEX if any(map(_is_complex, [node, *node.all_input_nodes])) else OPERATORS
+        table: Any = PACKED if name in PACKED else OPERATORS
+        if any(map(_is_complex, [node, *node.all_input_nodes])):
+            table = ON_COMPLEX
         if name not in table:
             kind = " for complex numbers" * (table is ON_COMPLEX)
             raise ValueError(f"an operator that sparkdl lacks{kind}")
@@ -187,10 +198,10 @@ class Translation:
         return as_tensor(result, dtype_of(expected.dtype)) if isinstance(result, Tensor) else result
 
 
-def _needed(end: Node) -> set[Node]:
+def _needed(nodes: Sequence[Node], results: set[Node]) -> set[Node]:
     """The rest are checks of shapes and values, and what those read."""
-    needed = {end}
-    for node in reversed(end.graph.nodes):
+    needed = set(results)
+    for node in reversed(nodes):
         needed.update(node.all_input_nodes if node in needed else ())
     return needed
 

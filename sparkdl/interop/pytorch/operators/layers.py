@@ -3,7 +3,7 @@ runs as one written with `sparkdl.nn` does."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from sparkdl import ops
 from sparkdl.interop.pytorch.operators.core import RowStarts
@@ -169,6 +169,7 @@ def _recurrent(
     batch_first: bool,
     *,
     training: bool,
+    lengths: Tensor | None = None,
 ) -> list[Tensor]:
     directions, count = (False, True) if bidirectional else (False,), 4 if biased else 2
     if len(weights) != layers * len(directions) * count:
@@ -180,7 +181,7 @@ def _recurrent(
         for reverse in directions:
             own = [*weights[len(last) * count :][:count], None, None][:4]
             states = [each[len(last)] for each in ([first] if isinstance(first, Tensor) else first)]
-            y, *states, _ = apply_all(Recurrent(cell, reverse), x, *own, None, *states)
+            y, *states, _ = apply_all(Recurrent(cell, reverse), x, *own, lengths, *states)
             outputs.append(y)
             last.append(states)
         x = ops.cat(outputs, 2)
@@ -189,6 +190,21 @@ def _recurrent(
 
 OPERATORS |= {"lstm.input": partial(_recurrent, "lstm"), "gru.input": partial(_recurrent, "gru")}
 
-NEED_THE_MODE = ("native_dropout", "lstm.input", "gru.input")
+
+def _packed(cell: Cell, x: Tensor, lengths: Tensor, *rest: Any, training: bool) -> list[Tensor]:
+    given: Any = (*rest, True)
+    return _recurrent(cell, x, *given, training=training, lengths=lengths.float())
+
+
+def _pad_to_longest(x: Tensor) -> NoReturn:
+    raise ValueError(
+        "a length that depends on the batch's longest row; give pad_packed_sequence a total_length"
+    )
+
+
+# The operators that stand for packed sequences, which are not ATen's.
+PACKED = {"sparkdl.recurrent": _packed, "sparkdl.pad_to_longest": _pad_to_longest}
+
+NEED_THE_MODE = ("native_dropout", "lstm.input", "gru.input", "sparkdl.recurrent")
 # The place of each lookup's flag for sparse gradients, among its arguments.
 LOOKUPS = {"embedding": 4, "embedding_bag.padding_idx": 5}
