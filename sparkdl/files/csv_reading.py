@@ -1,6 +1,7 @@
 """A CSV file's batches of text as typed columns, and the first cell that is wrong."""
 
 import reprlib
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkdl.files.cells import NO_TEXT, WHOLE, Notation, matching, truths
+from sparkdl.data.notation import NO_TEXT, WHOLE, Notation, matching, truths
 from sparkdl.files.csv_layout import Layout
-from sparkdl.files.csv_rows import TextRows, file_name, text_batch
+from sparkdl.files.csv_rows import TextRows, file_name, text_batch, without_last_empty_rows
 from sparkdl.files.csv_types import ColumnType, Tally, column_types
 from sparkdl.files.errors import BadRow, ColumnError, SettingNeeded
 from sparkdl.files.spec import SourceSpec
@@ -38,6 +39,7 @@ class CsvReading:
     guessed_encoding: bool
     gaps: bool
     keep_cells: bool
+    keep_empty: bool
 
     @classmethod
     def of(
@@ -53,7 +55,8 @@ class CsvReading:
         with located(source.location):
             types = column_types(tallies, layout, source)
         guessed = source.csv.encoding is None
-        reading = cls(layout, notation, types, guessed, source.gaps, source.keep_cells)
+        empty = source.keep_cells and (source.gaps or source.sentences)  # which can be scored
+        reading = cls(layout, notation, types, guessed, source.gaps, source.keep_cells, empty)
         for fault in () if source.skip_invalid else filter(None, scan(reading.first_fault)):
             raise BadRow(fault)
         return reading
@@ -66,8 +69,8 @@ class CsvReading:
 
     def typed(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         schema = self.schema
-        for batch in batches:
-            rows = TextRows.of(self.layout, batch)
+        for batch in without_last_empty_rows(batches) if self.keep_empty else batches:
+            rows = TextRows.of(self.layout, batch, self.keep_empty)
             fitting = rows.fitting
             arrays = [
                 pc.if_else(fitting, self._values(name, text), None)
@@ -101,6 +104,8 @@ class CsvReading:
             lost = pc.or_(self.notation.is_missing(text), pc.invert(matching(text, WHOLE)))
         else:
             lost = pc.or_(self.notation.is_missing(text), pc.match_substring(text, _UNDECODABLE))
+        if name in self.layout.wanted.labels and self.notation.lenient:
+            text = _composed(text)
         return pc.if_else(lost, NO_TEXT, text).cast(column.arrow)
 
     def _faults(self, rows: TextRows) -> Iterator[tuple[int, str]]:
@@ -143,6 +148,13 @@ def located(location: str) -> Iterator[None]:
         raise SettingNeeded(f"{location}: {error.reason}", error.setting) from None
     except ValueError as error:
         raise ValueError(f"{location}: {error}") from None
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """With each accent and its letter as one character, as most systems store them."""
+    encoded = text.dictionary_encode()
+    words = [unicodedata.normalize("NFC", word) for word in encoded.dictionary.to_pylist()]
+    return pa.array(words, text.type).take(encoded.indices)
 
 
 def _unless_empty(text: pa.Array) -> pa.Array:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from sparkdl import _checks
 from sparkdl.data import Field, kinds
 from sparkdl.data.schema import column_type, fixed_width
+from sparkdl.data.vocabulary import warn_of_lookalikes
 from sparkdl.graph import Input
 from sparkdl.model.encoding import Target
 from sparkdl.model.state import Description, State
@@ -60,13 +61,15 @@ def label_fields(
 def _table_target(description: Description) -> Target | None:
     """If it says how the labels are read."""
     target = description.target
-    return target if target and (target.classes or target.one_hot) else None
+    says = target and (target.classes or target.one_hot or target.tags or target.decimal)
+    return target if says else None
 
 
 def _as_in_table(field: Field, target: Target) -> Field:
     if len(field.columns) != len(target.names):
         _checks.refuse("label", f"columns like {list(target.names)}", list(field.columns))
-    return replace(field, vocabularies=dict(enumerate(target.classes)), one_hot=target.one_hot)
+    classes = dict(enumerate(target.classes))
+    return replace(field, vocabularies=classes, one_hot=target.one_hot, target=target)
 
 
 def target_of(
@@ -137,4 +140,5 @@ def _class_names(field: Field, source: Source, weight: str | None, learn: bool) 
             f"{field.title}: expected labels, but the training data is empty or null"
             + f", or every weight in column {weight!r} is 0" * bool(weight)
         )
+    warn_of_lookalikes(names, field.title)
     return tuple(names)
