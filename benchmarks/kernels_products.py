@@ -78,7 +78,9 @@ def _convolution(layer, x, y, pooled):
             key: getattr(layer, key) for key in ("stride", "padding", "dilation", "groups")
         }
         arguments |= {"size": layer.kernel_size, "weight": _ours(w)}
-        arguments["keep_ties"] = pooled and direction == "forward"  # the method that training uses
+        arguments["no_winograd"] = (
+            pooled and direction == "forward"
+        )  # the method that training uses
         arguments |= {"x": _ours(near.permute(0, 2, 3, 1)), "y": _ours(far.permute(0, 2, 3, 1))}
         yield Product(name, direction, flops, f"{family}_{kernel}", arguments, written, peer)
 

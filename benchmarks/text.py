@@ -53,7 +53,8 @@ class Work:
     workers: int
     batch_size: int
     steps: int
-    in_process: bool
+    in_process: bool = False
+    bf16: bool = False
 
     def clock(self):
         return time.process_time() if self.in_process else time.perf_counter()
@@ -121,6 +122,7 @@ def train_here(spark, work, **cluster):
         batch_size=work.batch_size,
         epochs=1,
         workers=work.workers,
+        precision="bf16" if work.bf16 else "float32",
         cluster=sparkdl.Cluster(**cluster),
         on_step=on_step,
         progress=False,

@@ -65,7 +65,9 @@ def train(work, grouped):
             start = work.clock()
         optimizer.zero_grad()
         labels = torch.from_numpy(work.labels[rows])
-        torch.nn.functional.cross_entropy(module(dict(batch)), labels).backward()
+        with torch.autocast("cpu", enabled=work.bf16):
+            loss = torch.nn.functional.cross_entropy(module(dict(batch)), labels)
+        loss.backward()
         optimizer.step()
     seconds, peak = work.clock() - start, torch.tensor(peak_megabytes())
     if work.in_process:

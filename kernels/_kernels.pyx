@@ -26,6 +26,8 @@ cdef extern from "runtime/kernel.h" namespace "sparkdl":
     cdef cppclass Kernel:
         pass
 
+    bint _has_bf16 "sparkdl::has_bf16"()
+
 
 cdef extern from "runtime/binding.h" namespace "sparkdl":
     cdef cppclass NamedArguments:
@@ -49,6 +51,11 @@ cdef extern from "runtime/program.h" namespace "sparkdl":
 def instruction_sets():
     """The instruction sets that this build holds and this CPU runs, best first."""
     return [name.decode() for name in _instruction_sets()]
+
+
+def has_bf16():
+    """Whether the set "avx512" has instructions for bfloat16 on this CPU."""
+    return _has_bf16()
 
 
 def kernel_names():

@@ -2,9 +2,9 @@
 // its rows are the window and its depth is the pixels.
 #include "convolution/filters.h"
 #include "convolution/gradient.h"
+#include "vector/bf16.h"
 #include "vector/pooling.h"
 #include "vector/sweep.h"
-#include "vector/tile.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -20,7 +20,8 @@ class DirectGradient final : public WeightGradient<T> {
   explicit DirectGradient(const Problem<T>& problem)
       : WeightGradient<T>(problem),
         sweep_(p_.window, false),
-        unpooled_size_(p_.pooled ? round_up(sweep_.chunk * sweep_.target_size, lanes<T>) : 0) {
+        unpooled_size_(p_.pooled ? round_up(sweep_.chunk * sweep_.target_size, lanes<T>) : 0),
+        rounded_(p_.bf16 && rounding_pays(p_.filter(), p_.pixels(), p_.outputs)) {
     sweep_.passes[0].spread_taps(filter_, p_.inputs);
     cut_panels(min(panel_width<T>, round_up(p_.outputs, lanes<T>)));
     Index slabs = min(panels_, ceil_div(panels_ * panel_size_ * sizeof(T), slab_bytes));
@@ -29,7 +30,7 @@ class DirectGradient final : public WeightGradient<T> {
     while (slabs < panels_ && this->wants_more(slabs)) ++slabs;
     count_by(sum_rows_, p_.filter(), width_);
     const Index staged = staged_channels(p_.taps) * p_.taps * width_;
-    const Index rest = max(block_pixels * width_ + unpooled_size_ + sweep_.halo_size, staged);
+    const Index rest = max(packed_size() + unpooled_size_ + sweep_.halo_size, staged);
     this->use_slabs(slabs, ceil_div(panels_, slabs) * panel_size_, rest);
   }
 
@@ -43,6 +44,11 @@ class DirectGradient final : public WeightGradient<T> {
     panels_ = p_.groups * group_panels_, panel_size_ = (p_.filter() + 1) * width;
   }
 
+  // A block of y, and perhaps a rounded band of x.
+  Index packed_size() const {
+    return block_pixels * width_ + rounded_ * rounding_bytes(block_pixels) / sizeof(T);
+  }
+
   Panel panel(Index number) const {
     const Index group = number / group_panels_, first = number % group_panels_ * width_;
     return {group, group * p_.outputs + first, min(width_, p_.outputs - first)};
@@ -53,7 +59,7 @@ class DirectGradient final : public WeightGradient<T> {
     const Range panels = piece(panels_, slab, this->slabs());
     const Index count = panels.end - panels.begin, outputs = p_.window.outputs;
     const Pass& pass = sweep_.passes[0];
-    T *const packed = this->after(sums), *const unpooled = packed + block_pixels * width_;
+    T *const packed = this->after(sums), *const unpooled = packed + packed_size();
     fill_zero(sums, count * panel_size_);
     const auto add_chunk = [&](Index first, Index chunk, const T* padded) {
       const Index pixels = chunk * pass.pixels, blocks = ceil_div(pixels, block_pixels);
@@ -91,23 +97,26 @@ class DirectGradient final : public WeightGradient<T> {
     y += pixels.begin * p_.window.outputs + panel.output;
     // Rows that lie apart are worth packing only if many tiles will read them.
     Index stride = p_.window.outputs;
-    if (panel.count != width || (stride != width && filter_.size() > 32)) {
+    if (rounded_ || panel.count != width || (stride != width && filter_.size() > 32)) {
       pack(packed, y, depth, stride, panel.count, 1);
       y = packed, stride = width;
     }
-    multiply_panel<T>({padded + panel.group * p_.inputs,
-                       filter_.begin(),
-                       sweep_.passes[0].sources.begin() + pixels.begin,
-                       y,
-                       sums,
-                       sum_rows_.begin(),
-                       filter_.size(),
-                       depth,
-                       width,
-                       {nullptr, true},
-                       &ahead,
-                       stride});
     if (p_.bias_gradient) add_rows(y, depth, width, stride, sums + filter_.size() * width_);
+    const Product<T> product{padded + panel.group * p_.inputs,
+                             filter_.begin(),
+                             sweep_.passes[0].sources.begin() + pixels.begin,
+                             y,
+                             sums,
+                             sum_rows_.begin(),
+                             filter_.size(),
+                             depth,
+                             width,
+                             {nullptr, true},
+                             &ahead,
+                             stride};
+    if (!rounded_) return multiply_panel(product);
+    round_panels(packed, depth, width);
+    multiply_rounded(product, packed + block_pixels * width_);
   }
 
   static void add_rows(const T* rows, Index count, Index width, Index stride, T* sums) {
@@ -141,6 +150,7 @@ class DirectGradient final : public WeightGradient<T> {
 
   const Sweep<T> sweep_;
   const Index unpooled_size_;
+  const bool rounded_;
   Index width_, group_panels_, panels_, panel_size_;
   Table<Index> filter_, sum_rows_;
 };

@@ -19,7 +19,7 @@ template <class T>
 struct Problem {
   Direction direction;
   Window window, pooling;
-  bool pooled;
+  bool pooled, bf16;  // the latter lets the direct method round, as vector/bf16.h says
   Index groups, inputs, outputs, taps;  // channels are those of one group
   Index threads;
   T *x, *y, *weight;
@@ -31,6 +31,7 @@ struct Problem {
         window(arguments, "x", "y"),
         pooling(window),
         pooled(flag(arguments, "pooled")),
+        bf16(sizeof(T) == 4 && flag(arguments, "bf16")),
         groups(group_count),
         inputs(window.inputs / groups),
         outputs(window.outputs / groups),
@@ -65,6 +66,8 @@ struct Problem {
 
   Index filter() const { return checked_product(inputs, taps); }
 
+  Index pixels() const { return window.images * window.height.output * window.width.output; }
+
   // Forward and backward read a source and write a target.
   bool backward() const { return direction == Direction::backward; }
   const T* source() const { return backward() ? y : x; }
@@ -82,8 +85,7 @@ struct Problem {
 
   // The vector multiply-adds of the direct method, against which the others weigh their own.
   double direct_cost() const {
-    const double pixels = window.images * window.height.output * window.width.output;
-    return pixels * groups * taps * reads() * ceil_div(writes(), lanes<T>);
+    return double(pixels()) * groups * taps * reads() * ceil_div(writes(), lanes<T>);
   }
 };
 

@@ -5,7 +5,7 @@ namespace sparkdl::SPARKDL_ISA {
 namespace {
 
 // Only float32 has faster methods. float64 is for checking, and keeps to the plain sum.
-// `keep_ties` rules out Winograd's method, which may round equal windows differently.
+// `no_winograd` rules out Winograd's method, which may round equal windows differently.
 template <class T, Direction direction>
 Kernel* choose(const Arguments& arguments) {
   const Problem<T> problem(arguments, direction, integer(arguments, "groups", 0, 1));
@@ -13,9 +13,9 @@ Kernel* choose(const Arguments& arguments) {
   if constexpr (sizeof(T) == 4) {
     if (Kernel* kernel = overlap_add(problem)) return kernel;
     if (Kernel* kernel = widened(problem)) return kernel;
-    Kernel* const kernel = flag(arguments, "keep_ties") ? nullptr
-                           : weight                     ? winograd_weight_gradient(problem)
-                                                        : winograd(problem);
+    Kernel* const kernel = flag(arguments, "no_winograd") ? nullptr
+                           : weight                       ? winograd_weight_gradient(problem)
+                                                          : winograd(problem);
     if (kernel) return kernel;
   }
   return weight ? direct_weight_gradient(problem) : direct(problem);

@@ -3,9 +3,10 @@
 //
 // With `results` and the other arguments of vector/interpreter.h, an expression over arrays of the
 // shape of `out` then runs on each finished block, while that is in the cache.
+// With `bf16`, the factors of all but a small product are rounded, as vector/bf16.h says.
+#include "vector/bf16.h"
 #include "vector/interpreter.h"
 #include "vector/matvec.h"
-#include "vector/tile.h"
 
 namespace sparkdl::SPARKDL_ISA {
 namespace {
@@ -27,9 +28,10 @@ class MatMul final : public Kernel {
         a_step_(from_last(arguments.array("a").strides, arguments, 0)),
         b_step_(from_last(arguments.array("b").strides, arguments, 1)),
         method_(choose(loops.counts[1], loops.counts[0])),
-        pass_(method_ == Method::tiles ? block_depth : 4 * block_depth),
-        grid_(loops, method_ == Method::one_row && b_step_ != 1 ? 512 : block_columns, block_rows,
-              1),
+        rounded_(sizeof(T) == 4 && flag(arguments, "bf16") &&
+                 rounding_pays(loops.counts[1], depth_, loops.counts[0])),
+        pass_(block_depth * (method_ != Method::tiles ? 4 : rounded_ ? 2 : 1)),
+        grid_(loops, widest_block(), block_rows, 1),
         blocks_(grid_.count()),
         pieces_(max(min(depth_ / shortest_piece, most_pieces / blocks_), 1)),
         epilogue_(Epilogue<T>::read(arguments, "out", loops.counts[0])),
@@ -46,6 +48,8 @@ class MatMul final : public Kernel {
     }
     packed_size_ =
         round_up(packed_size<T>(min(depth_, pass_), method_ == Method::tiles ? columns : 1), 16);
+    band_at_ = packed_size_;
+    if (rounded_) packed_size_ += rounding_bytes(min(depth_, pass_)) / sizeof(T);
     items[0] = blocks_ * pieces_;
     grain[0] = max((1 << 16) / (grid_.first().size() * depth_), 1);
     if (pieces_ > 1) items[1] = blocks_, shared_bytes = items[0] * area_ * sizeof(double);
@@ -112,6 +116,11 @@ class MatMul final : public Kernel {
     return rows == 1 && (b_step_ == 1 || b_.strides[0] == 1) ? Method::one_row : Method::tiles;
   }
 
+  // Each block rounds its rows of `a` anew, so those are wider.
+  Index widest_block() const {
+    return block_columns * (method_ == Method::one_row && b_step_ != 1 ? 8 : rounded_ ? 3 : 1);
+  }
+
   // One pass on the tiles, from depth `k`. `next` is the block of the pass after it, or null.
   void multiply_pass(const Block& block, Index k, const Block* next, T* packed, T* sums,
                      const Index* sum_rows, const Epilogue<T>& epilogue) const {
@@ -119,8 +128,12 @@ class MatMul final : public Kernel {
     Lookahead ahead(rows * ceil_div(columns, panel_width<T>));
     if (next) look_ahead(ahead, *next, next == &block ? k + pass_ : 0);
     pack(packed, grid_.corner<T>(b_, block) + k * b_step_, depth, b_step_, columns, b_.strides[0]);
-    multiply<T>({grid_.corner<T>(a_, block) + k * a_step_, a_rows_.begin(), a_depth_.begin(),
-                 packed, sums, sum_rows, rows, depth, columns, epilogue, &ahead});
+    const Product<T> product{grid_.corner<T>(a_, block) + k * a_step_, a_rows_.begin(),
+                             a_depth_.begin(), packed, sums, sum_rows, rows, depth, columns,
+                             epilogue, &ahead};
+    if (!rounded_) return multiply(product);
+    round_panels(packed, depth, columns);
+    multiply_rounded(product, packed + band_at_);
   }
 
   void look_ahead(Lookahead& ahead, const Block& block, Index k) const {
@@ -216,6 +229,7 @@ class MatMul final : public Kernel {
   const Operand a_, b_, out_;
   const Index depth_, a_step_, b_step_;  // the steps are along the depth
   const Method method_;
+  const bool rounded_;
   const Index pass_;  // the depth at a time
   const Grid grid_;
   const Index blocks_, pieces_;
@@ -223,7 +237,7 @@ class MatMul final : public Kernel {
   const bool staged_;
   const Index area_;  // room for a block that is staged
   const bool large_b_, large_out_;
-  Index packed_size_;
+  Index packed_size_, band_at_;  // a rounded band of `a` follows the packed `b`
   Table<Index> a_rows_, a_depth_, out_rows_;
   const Interpreter<T>* expression_ = nullptr;
   Index band_ = 0;  // rows that the expression takes at a time

@@ -44,6 +44,9 @@ void require(bool condition, const char* name, const char* complaint);
 // The product of two sizes, refused past `max_elements` so that no offset can overflow.
 Index checked_product(Index a, Index b);
 
+// Whether this CPU has AVX512-BF16, and the compiler knew of it.
+bool has_bf16();
+
 struct Range {
   Index begin, end;
 };

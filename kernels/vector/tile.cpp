@@ -4,7 +4,7 @@ namespace sparkdl::SPARKDL_ISA {
 namespace {
 
 // Rows `first` to `first + Rows` of one panel. Rows past the last repeat it.
-template <class T, int Rows, int Vectors>
+template <class T, bool Pairs, int Rows, int Vectors>
 SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
   // `tiles` leaves no tile of five or six rows short.
   const auto height = [&]() SPARKDL_LAMBDA {
@@ -34,7 +34,11 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
     for (int r = 0; r < Rows; ++r) {
       const Vec<T> element = splat(a[r][offset]);
       SPARKDL_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] += element * row[v];
+      for (int v = 0; v < Vectors; ++v) {
+        // Not the intrinsic, whose flag would let the compiler use the extension anywhere.
+        if constexpr (Pairs) asm("vdpbf16ps %2, %1, %0" : "+v"(sums[r][v]) : "v"(element), "v"(row[v]));
+        else sums[r][v] += element * row[v];
+      }
     }
   }
 
@@ -49,17 +53,17 @@ SPARKDL_INLINE void tile(const Product<T>& p, Index first) {
   else epilogue.finish(sums, c, 0, Partial<T>{tail});
 }
 
-template <class T, int Vectors>
+template <class T, bool Pairs, int Vectors>
 __attribute__((noinline)) void tiles(const Product<T>& p) {
   if constexpr (Vectors > 1) {
-    if (p.columns <= (Vectors - 1) * lanes<T>) return tiles<T, Vectors - 1>(p);
+    if (p.columns <= (Vectors - 1) * lanes<T>) return tiles<T, Pairs, Vectors - 1>(p);
   }
   constexpr int tall = tile_rows(Vectors);
   for (Index first = 0, left; (left = p.rows - first) > 0;) {
     // The last rows are cut as 4 + 4, 5 + 4 or 5 + 5, so that few are computed for nothing.
-    if (left == 5 || left == 9 || (left == 10 && tall != 6)) tile<T, 5, Vectors>(p, first), first += 5;
-    else if (left <= 4 || (left <= 8 && left > tall)) tile<T, 4, Vectors>(p, first), first += 4;
-    else tile<T, tall, Vectors>(p, first), first += tall;
+    if (left == 5 || left == 9 || (left == 10 && tall != 6)) tile<T, Pairs, 5, Vectors>(p, first), first += 5;
+    else if (left <= 4 || (left <= 8 && left > tall)) tile<T, Pairs, 4, Vectors>(p, first), first += 4;
+    else tile<T, Pairs, tall, Vectors>(p, first), first += tall;
   }
 }
 
@@ -67,8 +71,12 @@ __attribute__((noinline)) void tiles(const Product<T>& p) {
 
 template <class T>
 void multiply_panel(const Product<T>& p) {
-  tiles<T, panel_vectors>(p);
+  tiles<T, false, panel_vectors>(p);
 }
+
+#if SPARKDL_BF16
+void multiply_pairs(const Product<float>& p) { tiles<float, true, panel_vectors>(p); }
+#endif
 
 template void multiply_panel(const Product<float>&);
 template void multiply_panel(const Product<double>&);

@@ -10,6 +10,12 @@
 #include "vector/prefetch.h"
 #include "vector/transpose.h"
 
+#if defined(__AVX512F__) && __has_include(<avx512bf16intrin.h>)
+#define SPARKDL_BF16 true
+#else
+#define SPARKDL_BF16 false
+#endif
+
 namespace sparkdl::SPARKDL_ISA {
 
 constexpr int panel_vectors = SPARKDL_REGISTERS / 8;
@@ -81,6 +87,9 @@ void pack(T* packed, const T* from, Index depth, Index depth_stride, Index colum
 // A product whose columns fit one panel.
 template <class T>
 void multiply_panel(const Product<T>& p);
+
+// The same, where each element of `a` and `b` is two bfloat16 numbers. It needs AVX512-BF16.
+void multiply_pairs(const Product<float>& p);
 
 template <class T>
 void multiply(const Product<T>& whole) {

@@ -38,6 +38,7 @@ class Binding:
 
     A `loose` buffer has other memory in each `exchange`: the caller's own, or new memory that the
     caller then keeps. That saves a copy, and costs binding its calls again at every run.
+    With `bf16`, the kernels that can may round the factors of their products.
     """
 
     def __init__(
@@ -46,7 +47,9 @@ class Binding:
         workspace: Workspace,
         results: Iterable[View] = (),
         loose: Iterable[Buffer] = (),
+        bf16: bool = False,
     ) -> None:
+        self._precision = {"bf16": True} if bf16 else {}
         self._dtype, self._workspace, self._loose = emit.dtype, workspace, set(loose)
         for buffer in self._loose:
             buffer.kept = True
@@ -116,7 +119,7 @@ class Binding:
         program = _kernels.Program(workspace.instruction_set, self._dtype, workspace.threads)
         for call in calls:
             try:
-                program.add(str(call.target), **self._arguments(call))
+                program.add(str(call.target), **self._arguments(call), **self._precision)
             except ValueError as error:
                 raise ValueError(f"{call.layer}: {error}".removeprefix(": ")) from None
         if program.scratch_bytes > workspace.scratch.size:

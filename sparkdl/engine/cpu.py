@@ -19,6 +19,10 @@ def instruction_set() -> str:
     return forced
 
 
+def has_bf16() -> bool:
+    return instruction_set() == "avx512" and _kernels.has_bf16()
+
+
 def allowed_cores() -> int:
     """The cores that this process may run on, or fewer if its container has a CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

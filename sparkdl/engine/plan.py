@@ -38,8 +38,9 @@ class Plan:
         workspace: Workspace,
         results: Sequence[View],
         loose: Iterable[Buffer] = (),
+        bf16: bool = False,
     ) -> Binding:
-        self.binding = binding = Binding(compiler.emit, workspace, results, loose)
+        self.binding = binding = Binding(compiler.emit, workspace, results, loose, bf16)
         self.key = binding.array(compiler.emit.key)
         self.statistics = running_statistics(compiler.graph) if compiler.builder.training else []
         self._moments = [
@@ -76,7 +77,7 @@ class Step(Plan):
     """Forward and the losses, and in training backward, as one run.
 
     The gradient is that of the sum of the rows' weighted losses. With several losses, each one's
-    is multiplied by its entry in `factors`.
+    is multiplied by its entry in `factors`. `bf16` is for training alone.
     """
 
     def __init__(
@@ -88,6 +89,7 @@ class Step(Plan):
         training: bool,
         criterion: Criterion,
         tokens: int | None = None,
+        bf16: bool = False,
     ) -> None:
         shapes = [(rows, *x.shape) for x in bound.graph.inputs]
         compiler = NetworkCompiler(bound, shapes, training, tokens=tokens)
@@ -116,7 +118,7 @@ class Step(Plan):
         views = {value: compiler.dense(value) for value in results}
         if training:
             compiler.store(dense)
-        binding = self._bind(compiler, workspace, list(views.values()))
+        binding = self._bind(compiler, workspace, list(views.values()), bf16=bf16 and training)
 
         def arrays(values: Sequence[Value]) -> list[Array]:
             return [binding.array(views.get(value) or compiler.view(value)) for value in values]

@@ -27,10 +27,15 @@ class Runner:
     """
 
     def __init__(
-        self, bound: BoundGraph, threads: int, criterion: Criterion | None = None, shards: int = 1
+        self,
+        bound: BoundGraph,
+        threads: int,
+        criterion: Criterion | None = None,
+        shards: int = 1,
+        bf16: bool = False,
     ) -> None:
         self.bound = bound
-        self._step = partial(Step, criterion=criterion) if criterion else None
+        self._step = partial(Step, criterion=criterion, bf16=bf16) if criterion else None
         self._packed = bound.graph.packed_inputs()
         self.workspace = Workspace(threads, spare=bool(self._packed))
         self._plans: dict[Hashable, Any] = {}

@@ -112,7 +112,7 @@ class Geometry:
             emit.call(f"depthwise_{direction}", ending, **rest)
         else:
             if not _winograd_is_allowed():
-                rest["keep_ties"] = True
+                rest["no_winograd"] = True
             emit.call(f"conv_{direction}", ending, **rest, groups=self.groups, pooled=self.pooled)
 
 
@@ -148,7 +148,7 @@ class Convolve(Primitive):
         else:
             ties = self.keep_ties
             self.geometry.call(
-                emit, "forward", Ending("y"), source, target, **given, keep_ties=ties
+                emit, "forward", Ending("y"), source, target, **given, no_winograd=ties
             )
         return target, winner
 

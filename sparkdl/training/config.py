@@ -42,6 +42,7 @@ class PassConfig:
     batch_size: int
     seed: int = 0
     augment: Augment | None = None
+    bf16: bool = False
 
     def traced(self: C, state: State, source: Source) -> C:
         """With each loss that is a function traced, at the types of the labels in `source`."""
@@ -123,6 +124,7 @@ class TrainConfig(PassConfig):
         early_stopping: EarlyStopping | None = None,
         clip_norm: float | None = None,
         clip_value: float | None = None,
+        precision: str = "float32",
         workers: int | None = None,
         shards: int | None = None,
         seed: int = 0,
@@ -161,6 +163,7 @@ class TrainConfig(PassConfig):
             epochs=_checks.integer("epochs", epochs),
             clip_norm=_limit("clip_norm", clip_norm),
             clip_value=_limit("clip_value", clip_value),
+            bf16=_rounds(precision, state),
             progress=_checks.flag("progress", progress),
             objective=Objective.of(
                 loss, loss_weights, metrics, state.output_shapes, len(columns.labels)
@@ -224,6 +227,13 @@ def _uncompressed(placement: Placement) -> Placement:
 
 def _skips(handle_invalid: str) -> bool:
     return _checks.choice("handle_invalid", handle_invalid, ("error", "skip")) == "skip"
+
+
+def _rounds(precision: str, state: State) -> bool:
+    bf16 = _checks.choice("precision", precision, ("float32", "bf16")) == "bf16"
+    if bf16 and state.description.dtype != "float32":
+        raise ValueError('precision: "bf16" needs a model whose dtype is float32, got float64')
+    return bf16
 
 
 def _limit(name: str, value: float | None) -> float | None:

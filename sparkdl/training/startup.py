@@ -15,6 +15,7 @@ from sparkdl.training.inputs.fields import Columns, centred, prepare
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.workers.pool import WorkerPool
 from sparkdl.training.workers.spec import PARTS, WorkerSpec
+from sparkdl.training.workers.worker import BF16
 
 
 class Startup:
@@ -94,6 +95,7 @@ class Startup:
             skip_invalid=self._config.skip_invalid,
             shard_memory=self._placement.cluster._shard_bytes(),
             seed=self._config.seed,
+            bf16=self._config.bf16,
         )
 
     def _pool(self, spec: WorkerSpec) -> WorkerPool:
@@ -109,4 +111,10 @@ class Startup:
         cut, rows = sum(part.cut for part in pool.parts), sum(part.rows for part in pool.parts)
         if cut and (tokenizer := next(filter(None, self._state.description.tokenizers))):
             warnings.warn(tokenizer.cut_message(cut, rows), stacklevel=5)
+        if self._config.bf16 and (lacking := sum(BF16 not in x for x in pool.arithmetic)):
+            warnings.warn(
+                f'precision="bf16" needs AVX512-BF16, so {lacking} of the {len(pool.arithmetic)} '
+                "shards are computed in float32",
+                stacklevel=5,
+            )
         return pool

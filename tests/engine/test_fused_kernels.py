@@ -57,8 +57,8 @@ def pooled(*window, groups=1):
         (products, "gate", 4),
         (padded, "padding", 3),
         (pooled(2), "pooled", 1),
-        (pooled(2, groups=5), "keep_ties", 1),
-        (pooled(3, 2), "keep_ties", 1),
+        (pooled(2, groups=5), "no_winograd", 1),
+        (pooled(3, 2), "no_winograd", 1),
     ],
 )
 def test_fused_form(build, argument, count, isa):
@@ -81,4 +81,4 @@ def test_without_gradients_a_deep_convolution_before_a_pooling_may_take_any_meth
     x = np.random.default_rng(0).standard_normal((16, 32, 12, 12), np.float32)
     np.testing.assert_allclose(model.predict(x), peer(torch.tensor(x)).detach(), atol=1e-4)
     calls = Passes(model._state).runner.inference([x.shape]).calls
-    assert not any(call.arguments.get(name) for call in calls for name in ("pooled", "keep_ties"))
+    assert not any(call.arguments.get(name) for call in calls for name in ("pooled", "no_winograd"))

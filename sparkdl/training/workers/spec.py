@@ -69,6 +69,7 @@ class WorkerSpec:
     shard_memory: int
     seed: int
     range_fields: tuple[int, ...] = ()
+    bf16: bool = False
 
     @classmethod
     def of(

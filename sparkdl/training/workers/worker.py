@@ -13,6 +13,7 @@ import numpy as np
 
 from sparkdl.data import Shard
 from sparkdl.data.pairs import PairShard
+from sparkdl.engine import cpu
 from sparkdl.engine.compiler import BoundGraph
 from sparkdl.engine.fetching import Fetch
 from sparkdl.engine.layout import Layout
@@ -26,6 +27,7 @@ from sparkdl.training.workers.moments import moments_of, pooled
 from sparkdl.training.workers.spec import WorkerSpec
 
 ROWS_AT_ONCE = 64  # outside training, where the batch's size changes no result
+BF16 = " in bf16"  # follows the instruction set of a worker that rounds its products
 _MEASURED_AT_ONCE = 2**20  # values, so that wide rows come few at a time
 
 
@@ -52,7 +54,8 @@ class Worker:
         dense = [each for each in layout.trainable if each.name not in spec.buffers.tables]
         packing = Layout(dense, spec.dtype) if packed else None
         bound = BoundGraph(graph, layout, weights, gradient, packing, fetch if absent else None)
-        self._runner = Runner(bound, threads, self._objective, len(shards))
+        self._bf16 = spec.bf16 and cpu.has_bf16()
+        self._runner = Runner(bound, threads, self._objective, len(shards), self._bf16)
         self._fields, self._seed = spec.fields, spec.seed
         self._weighted = self._fields[-1].role == "weight"
         self._shards, self._gradient = shards, gradient
@@ -109,7 +112,8 @@ class Worker:
     def _greet(self, shard: int) -> Message:
         figures = ("rows", "digest", "skipped", "first_skip", "weightless", "cut")
         parts = [{name: getattr(part, name) for name in figures} for part in self._shards[shard]]
-        return Message({"parts": parts, "arithmetic": self._runner.workspace.instruction_set})
+        arithmetic = self._runner.workspace.instruction_set + BF16 * self._bf16
+        return Message({"parts": parts, "arithmetic": arithmetic})
 
     def _meet(self, shard: int, sizes: Sequence[int]) -> Message:
         self._taken = functools.lru_cache(2)(functools.partial(rows_taken, sizes))
