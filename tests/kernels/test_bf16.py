@@ -76,8 +76,8 @@ def test_a_convolution_is_that_of_the_rounded_factors(machine, seed):
     epilogue, out = convolution.finish(rng, p.forward(p.x, p.weight), "y")
     arguments = {"x": x, "weight": weight} | p.geometry | epilogue
     agrees(machine, "conv_forward", Call(arguments, {"y": out}))
-    # Another method, which does not round, may take a window that leaves the image smaller.
-    direct = tuple(window.input) == tuple(window.output) and tuple(window.stride) == (1, 1)
+    # The method for few channels, which does not round, may take the others.
+    direct = p.groups > 1 or (x.shape == y.shape and x.shape[-1] == 32)
     arguments = {"y": y if direct else p.y, "weight": weight if direct else p.weight} | p.geometry
     agrees(machine, "conv_backward", Call(arguments, {"x": p.backward()}))
     expected = {"weight": p.weight_gradient(), "bias": y.sum((0, 1, 2))}
