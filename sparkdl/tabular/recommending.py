@@ -38,8 +38,8 @@ _ROWS_AT_ONCE = 2**14
 
 @dataclass(frozen=True)
 class Settings:
-    rank: int = 64
-    temperature: float = 0.2
+    rank: int = 128
+    temperature: float = 0.16
     learning_rate: float = 0.1
     weight_decay: float = 0.1
     seed: int = 0
