@@ -141,14 +141,18 @@ def speed(spark, options):
 
 
 def recommend(spark, options):
-    """Each user and each item has three clicks. Ours leaves a user's own out, and ALS does not."""
+    """Each user and each item has three clicks. Ours leaves a user's own out, and ALS does not.
+
+    ALS fits on the native BLAS, but Spark always makes its recommendations on the Java one.
+    """
     ids = options.ids
     frame = spark.range(3 * ids).selectExpr(
         f"int(id % {ids}) user", f"int((id * 7 + id div {ids}) % {ids}) item", "1.0 rating"
     )
     als = ALS(rank=WIDTH, maxIter=1, implicitPrefs=True).setNumBlocks(WORKERS)
     models = NeuralRecommender(rank=WIDTH, maxIter=1).fit(frame), als.fit(frame)
-    print("Spark's BLAS is", spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass())
+    blas = spark._jvm.dev.ludovic.netlib.blas
+    print("Spark has", *(x.getInstance().getClass() for x in (blas.BLAS, blas.JavaBLAS)))
 
     def users_a_second(model):
         began = time.perf_counter()

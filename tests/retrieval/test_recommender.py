@@ -149,6 +149,8 @@ def test_duplicates_add_up_and_a_checkpoint_resumes(clicks, tmp_path):
         ("id user, id / 2 item", {}, "'item': expected an id in each row, got null, a fraction"),
         ("id user, id item, double('nan') rating", {}, "expected a finite rating"),
         ("id user, id item, 0 rating", {}, "no training row has a 'rating' above 0"),
+        ("id user, id item, 0 Rating", {}, "no training row has a 'Rating' above 0"),
+        ("id user, id item", {"batchSize": 8, "numShards": 8}, "batchSize: expected at least 16"),
         ("id user, array(id) item", {}, "expected integers or text as ids, got type array"),
         ("id user, id items", {}, "column 'item' is missing"),
         ("id user, id item", {"ratingCol": "stars"}, "column 'stars' is missing"),

@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from sparkdl import _checks
 from sparkdl.data import DataError
 from sparkdl.data.arrays import nested
 from sparkdl.graph import Array
@@ -74,11 +75,12 @@ class RecommenderFit:
         self, params: NeuralRecommender, dataset: DataFrame, log: Callable[[str], None]
     ) -> None:
         self._params, value = params, params._value
-        rating, indicator = value("ratingCol"), value("validationIndicatorCol")
-        rated = rating and (params.isSet("ratingCol") or rating in dataset.columns)
+        shards = value("numShards") or value("numWorkers")
+        _require_negatives(value("batchSize"), shards or 1)
+        rating, indicator = _rating_column(params, dataset), value("validationIndicatorCol")
         sides = [Side(value(f"{x}Col"), value(f"{x}FeatureCols") or ()) for x in SIDES]
         skips = value("handleInvalid") == "skip"
-        self._found = Interactions(dataset, sides, rating if rated else None, indicator, skips)
+        self._found = Interactions(dataset, sides, rating, indicator, skips)
         if self._found.skipped:
             log(f"{self._found.skipped:,} rows without a usable id or rating were skipped")
         self._spark = dataset.sparkSession
@@ -88,13 +90,13 @@ class RecommenderFit:
         for side in SIDES:
             ids, pairs, features = self._found.catalogue(side)
             if not (rows := int(pairs.sum())):
-                why = f": no training row has a {rating!r} above 0" if rated and len(ids) else ""
+                why = f": no training row has a {rating!r} above 0" if rating and len(ids) else ""
                 raise DataError(f"expected clicks to learn from, but there are none{why}")
             self.catalogues.append(Catalogue(ids, pairs, features, side == "item", settings, log))
         self.model = towers_of(self.catalogues, settings.seed)
         self.parts = self._joined(bool(indicator))
 
-        shards = value("numShards") or value("numWorkers") or self._useful_shards(rows)
+        shards = shards or self._useful_shards(rows)
         batch_size = value("batchSize") or shards * ROWS_A_SHARD
         arguments = settings.arguments(self.model, math.ceil(rows / batch_size), bool(indicator))
         self.arguments: dict[str, Any] = arguments | {
@@ -155,6 +157,21 @@ class RecommenderFit:
         largest = self._params._value("batchSize") or rows // _FEWEST_STEPS
         placement = Placement(None, largest, "auto", Cluster(), fewest_rows=ROWS_A_SHARD)
         return choose_workers(self._spark, placement)[0]
+
+
+def _require_negatives(batch_size: int | None, shards: int) -> None:
+    """A pair that is alone in its shard's part of a batch has a loss of 0, and teaches nothing."""
+    if batch_size and batch_size < 2 * shards:
+        expected = f"at least {2 * shards}, since a shard's pairs are each other's negatives"
+        _checks.refuse("batchSize", expected, batch_size)
+
+
+def _rating_column(params: NeuralRecommender, dataset: DataFrame) -> str | None:
+    """The default one need not be there. If it is, Spark would find it in any case of letters."""
+    name: str = params._value("ratingCol")
+    if params.isSet("ratingCol") or name in dataset.columns:
+        return name or None
+    return next((each for each in dataset.columns if each.casefold() == name), None)
 
 
 def _floats(shape: tuple[int, ...]) -> T.DataType:
