@@ -27,39 +27,54 @@ from sparkdl.engine.cpu import instruction_set
 from tests.pytorch.comparison import arrays, call
 
 WARM_UP = 2  # steps before the clock starts
+HEADING = "millions | rows/s | peer's | ratio | range | worker MB | peer's |"
 
 
 def rows_a_second(work, seconds):
     return (work.steps - WARM_UP) * work.rows * WORKERS / seconds
 
 
-def train_in_pytorch(name):
+def peer_module(work):
+    return work.build().to(memory_format=torch.channels_last)
+
+
+def our_model(work):
+    inputs = work.draw(2)[0]
+    if work.native:
+        return sparkdl.Model(work.native(sparkdl.nn, sparkdl.ops), inputs[0].shape[1:])
+    return sparkdl.from_torch(work.build(), inputs)
+
+
+def seconds_in_pytorch(work, module, steps=None):
     """At its best, as benchmarks/peer.py is. Only images gain from channels-last."""
-    work = WORKLOADS[name]
-    torch.set_num_threads(1)
-    torch.distributed.init_process_group("gloo")
     inputs, label = work.draw(work.rows)
     if isinstance(inputs, tuple) and inputs[0].ndim == 4:
         inputs = (inputs[0].to(memory_format=torch.channels_last),)
-    module = torch.nn.parallel.DistributedDataParallel(
-        work.build().to(memory_format=torch.channels_last),
-        gradient_as_bucket_view=not work.sparse,
-        forward_sync_buffers=False,
-    )
     optimizer = work.optimizer(torch.optim, module.parameters(), fused=True)
-    for step in range(work.steps):
+    for step in range(steps or work.steps):
         if step == WARM_UP:
             start = time.perf_counter()
         optimizer.zero_grad()
         outputs = call(module, inputs)
         work.loss(outputs if outputs[1:] else outputs[0], label).backward()
         optimizer.step()
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start
+
+
+def train_in_pytorch(work, compiled):
+    torch.set_num_threads(1)
+    torch.distributed.init_process_group("gloo")
+    module = torch.nn.parallel.DistributedDataParallel(
+        torch.compile(peer_module(work)) if compiled else peer_module(work),
+        gradient_as_bucket_view=not work.sparse,
+        forward_sync_buffers=False,
+    )
+    seconds = seconds_in_pytorch(work, module)
     torch.distributed.destroy_process_group()
     return Measurement(rows_a_second(work, seconds), peak_megabytes())
 
 
-def train_here(work, model, frame):
+def train_here(work, model, frame, tcp):
     times, peaks = [], []
 
     def on_step(record):
@@ -77,6 +92,7 @@ def train_here(work, model, frame):
         features=frame.columns[:-1],
         label=frame.columns[-1],
         workers=WORKERS,
+        cluster=sparkdl.Cluster(shared_memory=not tcp),
         on_step=on_step,
         progress=False,
     )
@@ -91,23 +107,18 @@ def nested(array):
     return column
 
 
-def compare(spark, name, rounds):
-    work = WORKLOADS[name]
+def compare(spark, title, work, rounds, compiled=False, tcp=False):
     inputs, label = work.draw(work.rows * WORKERS)
     columns = [*map(nested, [*arrays(inputs), label.numpy()])]
     frame = spark.createDataFrame(pa.table({f"c{i}": x for i, x in enumerate(columns)}))
-    model = sparkdl.from_torch(module := work.build(), inputs)
-    parameters = sum(each.numel() for each in module.parameters()) / 1e6
+    parameters = sum(each.numel() for each in work.build().parameters()) / 1e6
     distributor = TorchDistributor(num_processes=WORKERS, local_mode=False, use_gpu=False)
-    sides = (
-        partial(train_here, work, model, frame),
-        partial(distributor.run, train_in_pytorch, name),
-    )
-    results = [], []
-    for turn in range(rounds):
-        for side in (1, 0) if turn % 2 else (0, 1):
-            results[side].append(sides[side]())
-    return training.report(f"{name} | {parameters:.1f}", *results)
+    sides = {
+        "ours": partial(train_here, work, our_model(work), frame, tcp),
+        "peer": partial(distributor.run, train_in_pytorch, work, compiled),
+    }
+    results = training.alternated(sides, rounds)
+    return training.report(f"{title} | {parameters:.1f}", *results.values())
 
 
 def beside_native(turns=41):
@@ -130,8 +141,8 @@ def main():
         return beside_native()
     with training.start_spark() as spark:
         print(f"\n{instruction_set()}, {options.rounds} rounds\n")
-        print("| module | millions | rows/s | peer's | ratio | range | worker MB | peer's |")
-        ratios = [compare(spark, name, options.rounds) for name in options.names]
+        print(f"| module | {HEADING}")
+        ratios = [compare(spark, name, WORKLOADS[name], options.rounds) for name in options.names]
     return print(f"geometric mean {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}")
 
 

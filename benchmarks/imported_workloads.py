@@ -27,6 +27,7 @@ class Workload:
     steps: int = 6
     loss: Callable = CROSS_ENTROPY
     sparse: bool = False  # it trains by plain SGD, and the others by AdamW
+    native: Callable | None = None  # builds it from `sparkdl.nn` and `ops`, in place of importing
 
     def optimizer(self, optim, *parameters, **options):
         if self.sparse:

@@ -70,7 +70,7 @@ def compare(spark, name, options):
             for side in options.sides:
                 share, cluster = SIDES[side]
                 sides[side] = partial(paced, gbits * share, ours, shared_memory=False, **cluster)
-            results = text.alternated(sides, options.rounds)
+            results = training.alternated(sides, options.rounds)
             for side in options.sides:
                 training.report(f"{name} | {gbits:g} | {side}", results[side], results["peer"])
 

@@ -14,9 +14,9 @@ from benchmarks import networks
 from benchmarks.workload import SGD, UNET, WORKERS, Measurement, peak_megabytes
 
 
-def measure(workload):
+def measure(workload, compiled=False):
     distributor = TorchDistributor(num_processes=WORKERS, local_mode=False, use_gpu=False)
-    return distributor.run(_train, workload)
+    return distributor.run(_train, workload, compiled)
 
 
 def _network(name):
@@ -29,7 +29,7 @@ def _network(name):
     return peers.UNet(**UNET) if name == "unet" else peers.MobileNet()
 
 
-def _train(workload):
+def _train(workload, compiled):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     distributed.init_process_group("gloo")
@@ -39,8 +39,9 @@ def _train(workload):
     rows = workload.batch_size // WORKERS
     batches = list(zip(images.split(rows), targets.split(rows), strict=True))
 
+    network = _network(workload.network).to(memory_format=torch.channels_last)
     model = nn.parallel.DistributedDataParallel(
-        _network(workload.network).to(memory_format=torch.channels_last),
+        torch.compile(network) if compiled else network,
         gradient_as_bucket_view=True,
         forward_sync_buffers=False,
     )

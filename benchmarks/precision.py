@@ -86,7 +86,7 @@ def speed(options):
     }
     print(f"| network | bf16 beside {text.HEADING}")
     for name, sides in networks.items():
-        results = text.alternated(sides, options.rounds)
+        results = training.alternated(sides, options.rounds)
         for side in "float32", "autocast":
             training.report(f"{name} | {side}", results["bf16"], results[side])
 

@@ -19,15 +19,15 @@ import numpy as np
 import pandas as pd
 
 import sparkdl
-from benchmarks import text, training
+from benchmarks import training
 from benchmarks.workload import WORKERS, Measurement, Workload, peak_megabytes
 from sparkdl import nn, optim
 from sparkdl.job.demo.images import fashion_mnist, write_parquet
 
 WORKLOADS = [
     Workload("mlp", 25, 10, 768),
-    Workload("cnn", 10, 2, 768),
-    Workload("resnet20", 7, 1, 768),
+    Workload("cnn", 10, 6, 768),
+    Workload("resnet20", 5, 4, 768),
 ]
 WIDTH, BATCH_SIZE, STEPS = 64, 1024, 400
 
@@ -36,7 +36,7 @@ def shards(spark, options):
     for workload in WORKLOADS:
         with training.rows_of(spark, workload) as frame:
             sides = {n: partial(training.measure, workload, frame, shards=n) for n in (12, 2)}
-            results = text.alternated(sides, options.rounds)
+            results = training.alternated(sides, options.rounds)
         training.report(f"{workload.network}: 12 shards, 2", *results.values())
 
 
@@ -70,7 +70,7 @@ def with_table(spark, megabytes):
 
 def table(spark, options):
     sides = {size: partial(with_table, spark, size) for size in (options.megabytes, 40)}
-    results = text.alternated(sides, options.rounds)
+    results = training.alternated(sides, options.rounds)
     training.report(f"a table of {options.megabytes:,} MB, 40 MB", *results.values())
 
 

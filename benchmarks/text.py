@@ -15,7 +15,6 @@ three run on one thread without Spark and count CPU time, which a busy machine d
 
 import argparse
 import os
-import sys
 import tempfile
 import time
 import warnings
@@ -131,15 +130,6 @@ def train_here(spark, work, **cluster):
     return Measurement(work.rows_a_second(seconds), max(peaks, default=np.nan))
 
 
-def alternated(sides, rounds):
-    results = {name: [] for name in sides}
-    for turn in range(rounds):
-        for name in reversed(sides) if turn % 2 else sides:
-            results[name].append(sides[name]())
-            print(f"{name}: {results[name][-1]}", file=sys.stderr)
-    return results
-
-
 def compare(spark, work, peers, rounds):
     """`peers` says by title whether each is grouped. Returns our workers' megabytes."""
     train = text_peers.train
@@ -147,7 +137,7 @@ def compare(spark, work, peers, rounds):
         distributor = TorchDistributor(num_processes=work.workers, local_mode=False, use_gpu=False)
         train = partial(distributor.run, train)
     sides = {title: partial(train, work, grouped) for title, grouped in peers.items()}
-    results = alternated({"ours": partial(train_here, spark, work)} | sides, rounds)
+    results = training.alternated({"ours": partial(train_here, spark, work)} | sides, rounds)
     for title in peers:
         training.report(title, results["ours"], results[title])
     return max(each.worker_megabytes for each in results["ours"])
@@ -198,7 +188,7 @@ def embedded(texts, ours, peers, rounds):
         def seconds(frame):
             return scoring.timed(frame.write.format("noop").mode("overwrite").save)[1]
 
-        return alternated({x: partial(seconds, y) for x, y in frames.items()}, rounds)
+        return training.alternated({x: partial(seconds, y) for x, y in frames.items()}, rounds)
 
 
 def embedded_here(texts, ours, peers, rounds):
@@ -209,7 +199,7 @@ def embedded_here(texts, ours, peers, rounds):
         predict(texts["text"].to_numpy())
         return time.process_time() - start
 
-    return alternated({x: partial(seconds, y) for x, y in sides.items()}, rounds)
+    return training.alternated({x: partial(seconds, y) for x, y in sides.items()}, rounds)
 
 
 def embedding(options, folder):

@@ -97,6 +97,16 @@ def spark_python_processes(parent="self"):
                 yield from spark_python_processes(child)
 
 
+def alternated(sides, rounds):
+    """Each side's result in each round."""
+    results = {name: [] for name in sides}
+    for turn in range(rounds):
+        for name in reversed(sides) if turn % 2 else sides:
+            results[name].append(sides[name]())
+            print(f"{name}: {results[name][-1]}", file=sys.stderr)
+    return results
+
+
 def compare(spark, workload, options):
     """Prints the network's lines of the table, and returns its ratio for each transport."""
     from benchmarks import peer  # PyTorch reads the environment when it is imported.
@@ -106,11 +116,11 @@ def compare(spark, workload, options):
         sides = {"shared memory": partial(ours, True), "peer": partial(peer.measure, workload)}
         if options.tcp:
             sides["TCP"] = partial(ours, False)
-        results = {side: [] for side in sides}
-        for turn in range(options.rounds):
-            for side in reversed(sides) if turn % 2 else sides:
-                results[side].append(sides[side]())
-    theirs = results.pop("peer")
+        if options.compile:
+            sides["compiled"] = partial(peer.measure, workload, compiled=True)
+        results = alternated(sides, options.rounds)
+    peers = [results.pop(side) for side in ("peer", "compiled") if side in results]
+    theirs = max(peers, key=lambda rounds: median(each.rows_a_second for each in rounds))
     return {
         transport: report(f"{workload.network} | {transport}", mine, theirs)
         for transport, mine in results.items()
@@ -151,6 +161,7 @@ def main():
     parser.add_argument("--networks", nargs="+", choices=workloads, default=networks.NAMES)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tcp", action="store_true", help="also with shared memory off")
+    parser.add_argument("--compile", action="store_true", help="also the peer under torch.compile")
     parser.add_argument("--avx2", action="store_true", help="force both sides down to AVX2")
     options = parser.parse_args()
     if options.rounds < 1:
