@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType, StringType
 
+KEY_LENGTH = 200  # characters that a message can show
 _LOOKS_LIKE_A_KEY = re.compile(r"(^|[\W_])(id|key|path|file|name|ur[il]|line|row)$", re.IGNORECASE)
 
 
@@ -25,8 +26,15 @@ def picked(
         frame = frame.toDF(*spelled)
     spelling = dict(zip(names, spelled, strict=True))
     columns = {name: F.col(spelling[name]) for name in (*keys, *used)}
-    columns |= {key: F.substring(columns[key], 1, 200) for key in keys if key in texts}
+    columns |= {key: F.substring(columns[key], 1, KEY_LENGTH) for key in keys if key in texts}
     return frame, list(columns.values())
+
+
+def numbered(frame: DataFrame) -> tuple[DataFrame, dict[str, str]]:
+    """The frame under names that are safe in SQL, and each column's new name."""
+    names = frame.columns
+    numbers = [f"_{i}" for i in range(len(names))]
+    return frame.toDF(*numbers), dict(zip(names, numbers, strict=True))
 
 
 def narrowed(frame: DataFrame, used: Sequence[str]) -> tuple[DataFrame, list[str]]:

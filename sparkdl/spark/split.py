@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql.types import StringType
 
-from sparkdl.spark.naming import key_columns, picked
+from sparkdl.spark.naming import KEY_LENGTH, key_columns, numbered
+from sparkdl.spark.packing import Packs, packed, packs_of
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,25 @@ class Part:
     frame: DataFrame
     aliases: dict[str, str]
     values: list[str]
+    packs: Packs
 
     @classmethod
     def of(cls, frame: DataFrame, number: int, columns: Sequence[str]) -> "Part":
-        keys = key_columns(frame, columns)
+        keys, types = key_columns(frame, columns), {x.name: x.dataType for x in frame.schema}
         aliases = {name: f"p{number}c{i}" for i, name in enumerate([*keys, *columns])}
-        frame, selected = picked(frame, keys, columns)
-        part = frame.select(F.lit(number), *selected).toDF("part", *aliases.values())
-        return cls(part, aliases, [aliases[name] for name in columns])
+        frame, sources = numbered(frame)
+        texts = [key for key in keys if isinstance(types[key], StringType)]
+        sources |= {key: f"substring({sources[key]}, 1, {KEY_LENGTH})" for key in texts}
+        selected = [f"{sources[name]} AS {alias}" for name, alias in aliases.items()]
+        values = {aliases[name]: types[name] for name in columns}
+        frame = frame.selectExpr(f"{number} AS part", *selected)
+        return cls(frame, aliases, list(values), packs_of(values))
+
+    def hashed(self, seed: int) -> DataFrame:
+        """The rows as a shuffle carries them, with the hash of their values as `content`."""
+        columns = packed(list(self.aliases.values()), self.packs)
+        columns["content"] = f"xxhash64({seed}L, {', '.join(self.values)})"
+        return self.frame.selectExpr("part", *(f"{sql} AS {name}" for name, sql in columns.items()))
 
 
 def deal(parts: Sequence[Part], seed: int, holdings: Sequence[range]) -> DataFrame:
@@ -38,10 +51,7 @@ def deal(parts: Sequence[Part], seed: int, holdings: Sequence[range]) -> DataFra
     between two batches for a whole one.
     """
     shards = holdings[-1].stop
-    hashed = [
-        part.frame.selectExpr("*", f"xxhash64({seed}L, {', '.join(part.values)}) AS content")
-        for part in parts
-    ]
+    hashed = [part.hashed(seed) for part in parts]
     frame = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), hashed)
     ends = frame.sparkSession.range(0, shards, 1, 1).selectExpr(
         "int(id) AS shard", f"{len(parts)} AS part"
@@ -50,7 +60,7 @@ def deal(parts: Sequence[Part], seed: int, holdings: Sequence[range]) -> DataFra
         frame = frame.withColumn("shard", F.lit(0))
     else:
         # Equal rows take the shards in turn, or they would all land in one.
-        equals = Window.partitionBy("part", "content").orderBy(*_values(parts))
+        equals = Window.partitionBy("content", "part").orderBy(*_values(parts))
         shard = (
             F.pmod(F.xxhash64("content"), F.lit(shards)) + F.row_number().over(equals)
         ) % shards
@@ -72,12 +82,14 @@ def _placed(frame: DataFrame, parts: Sequence[Part], holdings: Sequence[range]) 
     keys = ", ".join(f"array({', '.join(map(str, each))})" for each in holders)
     frame = frame.selectExpr("*", f"posexplode(array({keys})[shard]) AS (copy, key)")
     frame = frame.repartition(len(holdings), "key").drop("key")
-    return frame.sortWithinPartitions("shard", "part", "content", *_values(parts))
+    # Spark sorts quickly only by its first key, so that holds the start of the whole order.
+    start = f"shiftleft(shard * {len(parts) + 1}L + part, 40) + shiftright(nvl(content, 0), 24)"
+    return frame.sortWithinPartitions(F.expr(start), "content", *_values(parts))
 
 
 def _values(parts: Sequence[Part]) -> list[str]:
     """They break ties, since different rows can hash alike: ([1, 2], [3]) and ([1], [2, 3])."""
-    return [name for part in parts for name in part.values]
+    return [name for part in parts for name in packed(part.values, part.packs)]
 
 
 def placed(frame: DataFrame, number: str, partitions: int) -> DataFrame:

@@ -137,7 +137,8 @@ class Stage:
         if self._action:
             self._action.cancel()
         holdings, aliases = self._sizing.holdings(invitation), [x.aliases for x in self._parts]
-        body = shipped(task.run, task.TaskSpec(self._spec, invitation, aliases, holdings))
+        packs = [part.packs for part in self._parts]
+        body = shipped(task.run, task.TaskSpec(self._spec, invitation, aliases, packs, holdings))
         self._frame: DataFrame = self._rows_to_read(holdings).mapInArrow(body, task.RESULT)
         self._holdings: list[range] = holdings
         action = Action(self._frame, f"sparkdl: {self.tasks} workers, launch {invitation.launch}")

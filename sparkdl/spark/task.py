@@ -13,6 +13,7 @@ from pyspark import TaskContext
 
 from sparkdl.data import DataError, Shard
 from sparkdl.exchange import DriverLost, Invitation, Link, RankTaken, stand_by
+from sparkdl.spark.packing import Packs, unpacked
 from sparkdl.training.workers.spec import WorkerSpec
 from sparkdl.training.workers.worker import Worker
 
@@ -21,12 +22,13 @@ RESULT = "complaint string"
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """`aliases` gives, for each part, the columns' names in the stage. `holdings` gives, for each
-    task, the shards whose rows it gets."""
+    """`aliases` gives, for each part, the columns' names in the stage, and `packs` the arrays that
+    some travel in. `holdings` gives, for each task, the shards whose rows it gets."""
 
     worker: WorkerSpec
     invitation: Invitation
     aliases: Sequence[Mapping[str, str]]
+    packs: Sequence[Packs]
     holdings: Sequence[range]
 
 
@@ -115,8 +117,8 @@ def _read(
             if part not in parts:
                 unfinished.remove(shard)
                 continue
-            aliases = task.aliases[part]
-            columns = [batch.column(alias).slice(start, count) for alias in aliases.values()]
+            aliases, own = task.aliases[part], unpacked(batch.slice(start, count), task.packs[part])
+            columns = [own[alias] for alias in aliases.values()]
             builders[shard, part].add(pa.RecordBatch.from_arrays(columns, list(aliases)))
     if unfinished:
         raise _InputLost(f"the rows of shard {min(unfinished)} were cut short")
