@@ -1,13 +1,13 @@
 import pytest
 
 from tests.pytorch.comparison import check
-from tests.pytorch.unseen import first, fourth, second, third
+from tests.pytorch.unseen import fifth, first, fourth, second, third
 
 pytestmark = pytest.mark.full
 
-UNSEEN = first.ROUND | second.ROUND | third.ROUND | fourth.ROUND
+UNSEEN = first.ROUND | second.ROUND | third.ROUND | fourth.ROUND | fifth.ROUND
 # Their own code computes some steps in float32, whatever the module's dtype.
-PARTLY_FLOAT32 = ("t5", "modernbert", "mamba", "dinov2")
+PARTLY_FLOAT32 = ("t5", "modernbert", "mamba", "dinov2", "qwen3", "gemma2")
 REFUSED = {
     "xlnet": "output 1: expected an output with the batch on its first axis",
     "bloom": "GeLUFunction, an autograd.Function with its own backward",
