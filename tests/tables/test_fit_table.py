@@ -10,6 +10,7 @@ import pytest
 
 import sparkdl
 from sparkdl import nn, optim
+from tests.conftest import ROOT
 from tests.tables.rows import customers
 
 
@@ -281,9 +282,11 @@ def test_a_logged_model_scores_a_pandas_frame(model, tmp_path, monkeypatch):
     mlflow = pytest.importorskip("mlflow")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    rows, page = customers(seed=1), (ROOT / "docs" / "tables.md").read_text("utf-8")
+    names = {"sparkdl": sparkdl, "model": model, "customers": rows}
     with mlflow.start_run():
-        uri = sparkdl.mlflow.log_model(model).model_uri
-    rows = customers(seed=1)
+        exec(page.partition("```py\n")[2].partition("```")[0], names)
+    uri = names["uri"]
     expected = sparkdl.predict(model, rows)[["prediction", "probability"]]
     pd.testing.assert_frame_equal(mlflow.pyfunc.load_model(uri).predict(rows), expected)
     np.testing.assert_equal(sparkdl.mlflow.load_model(uri).state_dict(), model.state_dict())

@@ -67,6 +67,18 @@ def _gather_elements(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     return indexing.gather(x, axis, index)
 
 
+@reads("ScatterElements")
+def _scatter_elements(
+    x: Tensor, index: Tensor, values: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    require("reduction", reduction, "none", "add")
+    x, index, values = for_every_row([x, index, values])
+    index = index.where(index >= 0, index + x.shape[x._row_axis(axis)])
+    return (indexing.scatter if reduction == "none" else indexing.scatter_add)(
+        x, axis, index, values
+    )
+
+
 @reads("OneHot")
 def _one_hot(index: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
     """An index that is out of range marks no place."""

@@ -35,12 +35,20 @@ def _place(first: Callable[[Tensor, int, bool], Tensor]) -> Rule:
     return rule
 
 
-@reads("CumSum")
-def _cumulative_sum(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
-    x = x.movedim(dim := number(axis, "an axis"), -1)
-    x = x.flip(-1) if reverse else x
-    y = (F.pad(x, (1, -1)) if exclusive else x).cumsum(-1)
-    return (y.flip(-1) if reverse else y).movedim(-1, dim)
+def _cumulative(running: Callable[[Tensor, int], Tensor], start: int) -> Rule:
+    def rule(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+        x = x.movedim(dim := number(axis, "an axis"), -1)
+        x = x.flip(-1) if reverse else x
+        y = running(F.pad(x, (1, -1), value=start) if exclusive else x, -1)
+        return (y.flip(-1) if reverse else y).movedim(-1, dim)
+
+    return rule
+
+
+def _product(x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
+    for axis in sorted(map(x._axis, axes), reverse=True):
+        x = x.prod(axis, keep)
+    return x
 
 
 @reads("BatchNormalization")
@@ -113,6 +121,7 @@ def _unit(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
 table(
     ReduceSum=_over_axes(ops.sum),
     ReduceMean=_over_axes(ops.mean),
+    ReduceProd=_over_axes(_product),
     ReduceMax=_over_axes(ops.amax),
     ReduceMin=_over_axes(ops.amin),
     ReduceL1=_over_axes(lambda x, *how: x.abs().sum(*how)),
@@ -120,6 +129,8 @@ table(
     ReduceSumSquare=_over_axes(lambda x, *how: x.square().sum(*how)),
     ReduceLogSum=_over_axes(lambda x, *how: x.sum(*how).log()),
     ReduceLogSumExp=_over_axes(ops.logsumexp),
+    CumSum=_cumulative(ops.cumsum, 0),
+    CumProd=_cumulative(ops.cumprod, 1),
     ArgMax=_place(ops.argmax),
     ArgMin=_place(ops.argmin),
     TopK=lambda x, k, *, axis=-1, largest=1, sorted=1: x.topk(number(k, "k"), axis, bool(largest)),
