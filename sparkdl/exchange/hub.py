@@ -111,6 +111,9 @@ class Hub:
         """Drop all links and invite new ones. Nothing of an earlier launch is accepted again."""
         last = self._rendezvous.invitation
         self.runs = even_runs(last.shards, _checks.integer("workers", workers, 1, last.shards))
+        unconnected = last.tree and self._rendezvous.edge_failed and self._stamp.round == 1
+        if unconnected and self._aggregation == "auto":
+            self._aggregation = "direct"  # since the workers seem unable to reach each other
         self._drop_links()
         tree = self._takes_tree(workers)
         invitation = dataclasses.replace(
@@ -185,13 +188,10 @@ class Hub:
 
         Those are then on the workers already, so they must be the driver's by the next round.
         """
-        began, trial = time.perf_counter(), self._trial
-        self.overlaps = trial is not None and trial.overlaps
+        self.overlaps = self._trial is not None and self._trial.overlaps(time.perf_counter())
         update = update if self.overlaps else None
         flags = Flag.SUMMING | Flag.FINE * self.overlaps | Flag.STREAMING * bool(update)
         total = self._round(request, True, flags, lambda stamp: self._add_up(stamp, update))
-        if trial:
-            trial.record(time.perf_counter() - began)
         self._lacking = 0 if update else Flag.DENSE
         return total
 
@@ -259,8 +259,8 @@ class Hub:
             for place, _ in places if flags & flag else ():
                 for stream in self._takers:
                     stream.put(self.weights[place])
-        for place in reversed(self.slices) if flags & Flag.DENSE else ():
-            self._send_dense(self.weights[place])
+        for each in reversed(self._slices[bool(flags & Flag.FINE)]) if flags & Flag.DENSE else ():
+            self._send_dense(self.weights[each.driver])
 
     def _send_dense(self, values: Array) -> None:
         values = encoded(values, self._rendezvous.invitation.compressed)

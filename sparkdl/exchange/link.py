@@ -180,8 +180,8 @@ class Link:
             for _, place in places if flags & flag else ():
                 self._pass_on((yield from read_values(self._feed, self.weights[place], False)))
         self._request, self._arrived = frame, 0 if flags & Flag.DENSE else self._size
-        fine = self._slices[True]
-        for each in fine[::-1] * bool(flags & Flag.DENSE) + fine * bool(flags & Flag.STREAMING):
+        parts = self._slices[self.overlaps]
+        for each in parts[::-1] * bool(flags & Flag.DENSE) + parts * bool(flags & Flag.STREAMING):
             self._pass_on((yield from read_values(self._feed, self.weights[each.copy], compressed)))
             self._arrived = max(self._arrived, each.gradient.stop)
 

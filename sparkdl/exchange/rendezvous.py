@@ -25,6 +25,7 @@ class Rendezvous:
     def __init__(self, invitation: Invitation, weights: Array) -> None:
         self.invitation, self._weights = invitation, weights
         self.fault: WorkerLost | WorkerFailed | None = None
+        self.edge_failed = False  # whether that is a worker's report of a connection
         self.standbys: set[Connection] = set()
         self._stamp = Stamp(invitation.launch)
         self._inlets = Inlets(invitation, None)
@@ -114,6 +115,8 @@ class Rendezvous:
         if frame.kind == Kind.FAILED:
             self.blame(WorkerFailed(rank, frame.field("kind", str), frame.field("text", str)))
         elif frame.kind == Kind.LOST:
+            if not self.fault:
+                self.edge_failed = True
             self.lose(frame.field("rank", int), frame.field("cause", str))
         elif frame.kind == Kind.LOCATE:
             note["host"], note["port"] = self._listeners.get(frame.field("rank", int), ("", 0))

@@ -81,6 +81,9 @@ class Sizing:
 
     def _balance(self, hub: Hub, balancer: Balancer, elapsed: float) -> None:
         replies = hub.gather(Message({"do": "pace"}), weights=False)
+        if len({reply.note["arithmetic"] for reply in replies}) > 1:
+            self._balancer = None  # or the bits would depend on the clock
+            return
         runs = balancer.review(hub.runs, [reply.note["seconds"] for reply in replies], elapsed)
         if runs and self._margins:
             hub.deal(runs)

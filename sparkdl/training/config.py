@@ -22,7 +22,12 @@ from sparkdl.training.inputs.labels import label_type
 from sparkdl.training.inputs.source import Source
 from sparkdl.training.objective import Objective, takes_all, takes_pairs
 from sparkdl.training.stopping import EarlyStopping
-from sparkdl.training.workers.channel import MOST_SHARDS, PAIRS_PER_WORKER, Placement
+from sparkdl.training.workers.channel import (
+    MOST_SHARDS,
+    PAIRS_PER_WORKER,
+    Placement,
+    require_negatives,
+)
 
 ColumnNames = str | Sequence[str | Sequence[str]]
 Losses = str | Loss | Callable[..., Any] | Sequence[str | Loss | Callable[..., Any]]
@@ -156,6 +161,7 @@ class TrainConfig(PassConfig):
         columns = Columns.of(state, features, label, weight, takes_all(loss))
         placement = _placement(workers, shards, batch_size, aggregation, cluster)
         if takes_pairs(loss):
+            require_negatives("batch_size", batch_size, placement.shards or placement.workers or 1)
             placement = replace(placement, fewest_rows=PAIRS_PER_WORKER)
         return cls(
             optimizer=optimizer,

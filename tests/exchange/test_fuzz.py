@@ -5,6 +5,7 @@ import dataclasses
 import random
 import socket
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,9 +13,10 @@ import pytest
 from sparkdl.exchange import Buffers, DriverLost, Link, Message, Table
 from sparkdl.exchange.compression import encoded
 from sparkdl.exchange.connection import Connection
-from sparkdl.exchange.edges import Inlet
+from sparkdl.exchange.edges import Inlet, greet
 from sparkdl.exchange.errors import Broken
 from sparkdl.exchange.frames import Flag, Kind, Stamp, expect, pack
+from sparkdl.exchange.heartbeat import Heartbeat
 from sparkdl.exchange.junction import Junction
 from sparkdl.exchange.rendezvous import Rendezvous
 from sparkdl.exchange.stream import Pump, Stream
@@ -124,3 +126,43 @@ def test_what_a_control_connection_carries(invitation):
             rendezvous.welcome(Connection(near, 20))
         read_to_the_end += "the last frame was read" in str(rendezvous.fault)
     assert 0 < read_to_the_end < 500
+
+
+def test_what_a_worker_hears_on_its_control_connection(invitation):
+    stamp, mute = Stamp(invitation.launch), lambda *parts: None
+    sent = [pack(Kind.ANSWER, Stamp(0), Message({"refusal": "", "taken": False}))]
+    sent += [pack(Kind.ECHO, stamp, Message({"sent": [1, 2]}))]
+    sent += [pack(Kind.ECHO, stamp), np.ones(8, "f")]
+
+    def listen(connection):
+        connection.send = mute
+        greet(connection, invitation)
+        heartbeat = Heartbeat(connection, stamp, 20, mute)
+        heartbeat.ask(Kind.HEARTBEAT, Message({})).integers("sent")
+        heartbeat.ask(Kind.FETCH, Message({}), [np.empty(8, "f")])
+
+    fuzz(sent, listen)
+
+
+@pytest.mark.parametrize(
+    "note", [{"standby": True}, {"edge": 1, "process": 12345, "descriptor": 999, "name": "x"}]
+)
+def test_the_hello_of_a_standby_or_an_edge(invitation, note):
+    invitation, stamp = (
+        dataclasses.replace(invitation, shared_memory=True),
+        Stamp(invitation.launch),
+    )
+    data, refused = pack(Kind.HELLO, stamp, Message(note)) + pack(Kind.HEARTBEAT, stamp), 0
+    for mutant in mutations(data, 500):
+        rendezvous = Rendezvous(invitation, np.ones(BUFFERS.size, "f"))
+        near, far = socket.socketpair()
+        # The address is only read, since a damaged one may name any process.
+        with near, far, mock.patch("sparkdl.exchange.memory.attach", return_value=None):
+            far.sendall(mutant)
+            far.shutdown(socket.SHUT_WR)
+            try:
+                rendezvous.welcome(Connection(near, 20))
+            except Broken:
+                refused += 1
+        assert (rendezvous.fault, rendezvous.standbys) == (None, set())
+    assert 50 < refused < 500

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparkdl.exchange import overlap
-from sparkdl.exchange.overlap import PERIOD, TRIAL, OverlapTrial
+from sparkdl.exchange.overlap import PERIOD, TRIAL, WARM_UP, OverlapTrial
 from tests.exchange.test_rounds import Halving
 from tests.exchange.workers import (
     TRANSPORTS,
@@ -19,23 +19,21 @@ from tests.exchange.workers import (
 
 @pytest.mark.parametrize(
     ("sliced", "whole", "whole_steps"),
-    [(0.009, 0.016, TRIAL), (0.005, 0.004, PERIOD - TRIAL), (0.5, 0.4, 0)],
+    [(0.009, 0.016, TRIAL), (0.005, 0.004, PERIOD - TRIAL - WARM_UP), (0.5, 0.4, 0)],
 )
 def test_short_steps_try_both_ways_in_each_period(sliced, whole, whole_steps):
-    trial, taken = OverlapTrial(), []
+    trial, taken, now = OverlapTrial(), [], 0
     for _ in range(2 * PERIOD):
-        taken.append(trial.overlaps)
-        trial.record(sliced if trial.overlaps else whole)
+        taken.append(trial.overlaps(now))
+        now += sliced if taken[-1] else whole
     assert taken[:PERIOD] == taken[PERIOD:]
     assert taken.count(False) == 2 * whole_steps
 
 
 @pytest.mark.parametrize("name", ["tcp", "tree"])
 def test_the_two_ways_follow_each_other_in_any_order(name, monkeypatch):
-    ways = iter([False, False, True, True, False, True])
-    monkeypatch.setattr(
-        overlap.OverlapTrial, "record", lambda trial, _: setattr(trial, "overlaps", next(ways))
-    )
+    ways = iter([True, False, False, True, True, False])
+    monkeypatch.setattr(overlap.OverlapTrial, "overlaps", lambda trial, now: next(ways))
     with open_hub(5, **TRANSPORTS[name]) as hub, launched(hub, 4):
         for seed, sliced in enumerate([True, False, False, True, True, False]):
             total = step(hub, seed, Halving(hub))

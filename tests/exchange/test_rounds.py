@@ -8,7 +8,18 @@ import numpy as np
 import pytest
 import torch
 
-from sparkdl.exchange import Buffers, Link, Message, Table, Total, compression, memory
+from sparkdl.exchange import (
+    Buffers,
+    Link,
+    Message,
+    Table,
+    Total,
+    WorkerLost,
+    compression,
+    membership,
+    memory,
+)
+from sparkdl.exchange.errors import Broken
 from tests.exchange.workers import (
     BUFFERS,
     TRANSPORTS,
@@ -289,6 +300,23 @@ def test_auto_takes_a_tree_for_large_models_on_many_machines(workers, size, opti
     options = {"host": "driver.invalid", "aggregation": "auto"} | options  # nobody calls the host
     with open_hub(64, dense_buffers(size), **options) as hub:
         assert hub.launch(workers).tree == tree
+
+
+def test_auto_gives_up_the_tree_if_workers_cannot_reach_each_other(monkeypatch):
+    def driver_only(*place, dial=membership.dial):
+        if place[4] is not None:
+            raise Broken("refused", place[4])
+        return dial(*place)
+
+    monkeypatch.setattr(membership, "dial", driver_only)
+    monkeypatch.setattr("sparkdl.exchange.hub._is_loopback", lambda host: False)
+    monkeypatch.setattr("sparkdl.exchange.hub.tree_pays", lambda buffers, workers: True)
+    with open_hub(4, aggregation="auto") as hub:
+        with pytest.raises(WorkerLost, match="its neighbour"), launched(hub, 4):
+            step(hub)
+        with launched(hub, 4) as (invitation, _):
+            assert not invitation.tree
+            check_step(hub)
 
 
 @pytest.mark.parametrize(

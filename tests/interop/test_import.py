@@ -223,7 +223,7 @@ def test_a_file_in_float64_stays_so(tmp_path):
 
 
 def test_one_error_lists_every_unsupported_node(tmp_path):
-    body = """[first] a = Det(x)
+    body = """[first] a = Asinh(x)
               [fine] b = Relu(a)
               [second] c = Pad <mode="mirror"> (b, p)
               [third] d = com.example.Relu(c)
@@ -231,7 +231,7 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
     with pytest.raises(ValueError, match="these nodes are not supported") as caught:
         from_onnx(_graph(tmp_path, (4,), body, p=[0, 1, 0, 1]))
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "first (Det): the operator is not supported",
+        "first (Asinh): the operator is not supported",
         "second (Pad): mode: expected 'constant' or 'reflect' or 'edge' or 'wrap', got 'mirror'",
         "third (Relu): the operators of 'com.example' are not supported",
         "fourth (Relu): Unrecognized attribute: slope for operator Relu",

@@ -10,8 +10,10 @@ import pytest
 from pyspark.sql import functions as F
 
 import sparkdl
-from sparkdl.exchange import Hub
+from sparkdl.exchange import Hub, Message
 from sparkdl.spark import sizing, stage
+from sparkdl.training.workers.balance import REVIEWS, Balancer
+from sparkdl.training.workers.channel import Placement, Resized
 from tests.recovery import faults
 from tests.recovery.application import Application
 from tests.recovery.run import rows, train
@@ -76,6 +78,20 @@ def test_a_worker_that_stays_slow_gives_up_shards(spark, monkeypatch):
     assert result == expected
     assert recovery["cause"].startswith("worker 0 stays slow")
     assert deal.call_args.args[1] == [range(2), range(2, 8)]
+
+
+def test_shards_stay_put_among_unlike_processors():
+    def pace(seconds, arithmetic):
+        return [Message({"seconds": seconds, "arithmetic": arithmetic})] * 4
+
+    fit = sizing.Sizing(None, Placement(2, 48, "direct", sparkdl.Cluster(), 8), 8, 2)
+    hub, balancer = mock.Mock(runs=[range(4), range(4, 8)]), Balancer(8, 2)
+    hub.gather.return_value = pace(9, "avx2") + pace(1, "avx512")
+    for _ in range(REVIEWS):
+        fit._balance(hub, balancer, 36)
+    hub.gather.return_value = pace(9, "avx2") + pace(1, "avx2")
+    with pytest.raises(Resized, match="worker 0 stays slow"):
+        [fit._balance(hub, balancer, 36) for _ in range(REVIEWS)]
 
 
 def twelve_shards(spark, phases=(), **changes):

@@ -214,3 +214,8 @@ def test_a_shared_network_has_one_set_of_weights():
 def test_refusals(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+def test_a_batch_that_leaves_a_shard_no_negative_is_refused():
+    with pytest.raises(ValueError, match="batch_size: expected at least 16, since a shard's pairs"):
+        sparkdl.fit(towers(), clicks(50), batch_size=15, shards=8, **PAIRS)

@@ -24,6 +24,12 @@ def test_a_worker_that_stays_slow_gives_up_shards_and_gets_them_back():
     assert [review(balancer, uneven, [1, 1, 1]) for _ in range(3)] == [None, None, even]
 
 
+def test_shards_come_back_also_for_a_small_gain():
+    balancer, uneven = Balancer(12, 2), [range(7), range(7, 12)]
+    assert not any(review(balancer, uneven, [1, 1.5]) for _ in range(9))
+    assert [review(balancer, uneven, [1, 1]) for _ in range(3)][-1] == [range(6), range(6, 12)]
+
+
 def test_nothing_moves_for_a_hiccup_or_a_gain_that_is_lost_in_other_waits():
     balancer, even = Balancer(12, 3), even_runs(12, 3)
     assert not any(review(balancer, even, [1, cost, 1]) for cost in [9, 9, 1] * 3)

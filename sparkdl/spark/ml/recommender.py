@@ -13,7 +13,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from sparkdl import _checks
 from sparkdl.data import DataError
 from sparkdl.data.arrays import nested
 from sparkdl.graph import Array
@@ -34,7 +33,7 @@ from sparkdl.tabular.recommending import ROWS_A_SHARD, Catalogue, Settings, towe
 from sparkdl.training.cluster import Cluster
 from sparkdl.training.config import TrainConfig
 from sparkdl.training.driver import train
-from sparkdl.training.workers.channel import Placement
+from sparkdl.training.workers.channel import Placement, require_negatives
 
 _FEWEST_STEPS = 40  # in an epoch, below which another shard would cost more than it gives
 
@@ -76,7 +75,7 @@ class RecommenderFit:
     ) -> None:
         self._params, value = params, params._value
         shards = value("numShards") or value("numWorkers")
-        _require_negatives(value("batchSize"), shards or 1)
+        require_negatives("batchSize", value("batchSize"), shards or 1)
         rating, indicator = _rating_column(params, dataset), value("validationIndicatorCol")
         sides = [Side(value(f"{x}Col"), value(f"{x}FeatureCols") or ()) for x in SIDES]
         skips = value("handleInvalid") == "skip"
@@ -157,13 +156,6 @@ class RecommenderFit:
         largest = self._params._value("batchSize") or rows // _FEWEST_STEPS
         placement = Placement(None, largest, "auto", Cluster(), fewest_rows=ROWS_A_SHARD)
         return choose_workers(self._spark, placement)[0]
-
-
-def _require_negatives(batch_size: int | None, shards: int) -> None:
-    """A pair that is alone in its shard's part of a batch has a loss of 0, and teaches nothing."""
-    if batch_size and batch_size < 2 * shards:
-        expected = f"at least {2 * shards}, since a shard's pairs are each other's negatives"
-        _checks.refuse("batchSize", expected, batch_size)
 
 
 def _rating_column(params: NeuralRecommender, dataset: DataFrame) -> str | None:

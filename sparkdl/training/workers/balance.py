@@ -35,12 +35,15 @@ class Balancer:
             for n in range(1, len(held) + 1)
         )
         best = times[bisect_left(times, True, key=lambda x: bool(self._within(costs, x)))]
-        now = max(cost * len(run) for cost, run in zip(costs, runs, strict=True))
-        self._promising = self._promising + 1 if now - best > LEAST_GAIN * elapsed else 0
+        now = _slowest(costs, runs)
+        # The even runs have the fewest gradients to send, so they need promise no gain.
+        returns = [*runs] != [*self._even] and _slowest(costs, self._even) <= now
+        gains = now - best > LEAST_GAIN * elapsed
+        self._promising = self._promising + 1 if gains or returns else 0
         if self._promising < REVIEWS:
             return None
         self._promising = 0
-        return self._within(costs, best)
+        return self._within(costs, best) if gains else [*self._even]
 
     def _within(self, costs: Sequence[float], limit: float) -> list[range] | None:
         """Runs of which none takes longer than `limit`, as near to the even ones as they can be."""
@@ -59,3 +62,7 @@ class Balancer:
         for count, even, (first, last) in reversed([*zip(most, self._even, stops, strict=False)]):
             bounds.append(min(max(even.start, first, bounds[-1] - count), last, bounds[-1] - 1))
         return [range(start, stop) for start, stop in pairwise(reversed(bounds))]
+
+
+def _slowest(costs: Sequence[float], runs: Sequence[range]) -> float:
+    return max(cost * len(run) for cost, run in zip(costs, runs, strict=True))

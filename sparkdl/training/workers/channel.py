@@ -45,6 +45,13 @@ class Placement:
         return self.workers or max(most, self.cluster.min_workers or 1)
 
 
+def require_negatives(name: str, batch_size: int | None, shards: int) -> None:
+    """A pair that is alone in its shard's part of a batch has a loss of 0, and teaches nothing."""
+    if batch_size and batch_size < 2 * shards:
+        expected = f"at least {2 * shards}, since a shard's pairs are each other's negatives"
+        _checks.refuse(name, expected, batch_size)
+
+
 class Channel(Protocol):
     """Reaches the workers. The buffers, `slices`, `overlaps` and rounds are as on a `Hub`."""
 

@@ -56,6 +56,7 @@ class Worker:
         bound = BoundGraph(graph, layout, weights, gradient, packing, fetch if absent else None)
         self._bf16 = spec.bf16 and cpu.has_bf16()
         self._runner = Runner(bound, threads, self._objective, len(shards), self._bf16)
+        self._arithmetic = self._runner.workspace.instruction_set + BF16 * self._bf16
         self._fields, self._seed = spec.fields, spec.seed
         self._weighted = self._fields[-1].role == "weight"
         self._shards, self._gradient = shards, gradient
@@ -112,8 +113,7 @@ class Worker:
     def _greet(self, shard: int) -> Message:
         figures = ("rows", "digest", "skipped", "first_skip", "weightless", "cut")
         parts = [{name: getattr(part, name) for name in figures} for part in self._shards[shard]]
-        arithmetic = self._runner.workspace.instruction_set + BF16 * self._bf16
-        return Message({"parts": parts, "arithmetic": arithmetic})
+        return Message({"parts": parts, "arithmetic": self._arithmetic})
 
     def _meet(self, shard: int, sizes: Sequence[int]) -> Message:
         self._taken = functools.lru_cache(2)(functools.partial(rows_taken, sizes))
@@ -121,7 +121,7 @@ class Worker:
 
     def _pace(self, shard: int) -> Message:
         """The seconds that its steps have taken here since the last such request."""
-        return Message({"seconds": self._busy.pop(shard, 0.0)})
+        return Message({"seconds": self._busy.pop(shard, 0.0), "arithmetic": self._arithmetic})
 
     def _ranges(self, shard: int) -> Message:
         return Message({}, {str(i): each for i, each in self._shards[shard][0].ranges.items()})
