@@ -88,6 +88,7 @@ class Hub:
         self._takers: list[Stream] = []  # and of these, those that need the weights too
         self._trial: OverlapTrial | None = None
         self._ready = self.overlaps = False
+        self._stamp = Stamp(0, 1)  # of the next round
 
         credentials = Credentials.make(tls)
         terms = (host, 0, timeout, credentials, compressed, shared_memory, None, ports)
@@ -125,7 +126,7 @@ class Hub:
             shared_weights=self._region.address if self._region and not tree else None,
         )
         self._rendezvous = Rendezvous(invitation, self.weights)
-        self._stamp = Stamp(invitation.launch, 1)  # of the next round
+        self._stamp = Stamp(invitation.launch, 1)
         self._lacking = Flag.FROZEN | Flag.STATE | Flag.DENSE
         return invitation
 
