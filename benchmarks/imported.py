@@ -107,14 +107,17 @@ def nested(array):
     return column
 
 
-def compare(spark, title, work, rounds, compiled=False, tcp=False):
+def batch_of(spark, work):
     inputs, label = work.draw(work.rows * WORKERS)
     columns = [*map(nested, [*arrays(inputs), label.numpy()])]
-    frame = spark.createDataFrame(pa.table({f"c{i}": x for i, x in enumerate(columns)}))
+    return spark.createDataFrame(pa.table({f"c{i}": x for i, x in enumerate(columns)}))
+
+
+def compare(spark, title, work, rounds, compiled=False, tcp=False):
     parameters = sum(each.numel() for each in work.build().parameters()) / 1e6
     distributor = TorchDistributor(num_processes=WORKERS, local_mode=False, use_gpu=False)
     sides = {
-        "ours": partial(train_here, work, our_model(work), frame, tcp),
+        "ours": partial(train_here, work, our_model(work), batch_of(spark, work), tcp),
         "peer": partial(distributor.run, train_in_pytorch, work, compiled),
     }
     results = training.alternated(sides, rounds)

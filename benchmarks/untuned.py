@@ -1,16 +1,19 @@
 """Networks that nobody tuned for, beside the faster of eager PyTorch and `torch.compile`.
 
-    python -m benchmarks.untuned [--rounds 3] [NAME ...]
+    python -m benchmarks.untuned [--rounds 3] [--driver] [NAME ...]
 
 Each is first trained in this process on one thread, by both ways of running PyTorch. The faster way
 is then the peer under TorchDistributor, and our workers use TCP, by the method of
 benchmarks/training.py. "Products" is eager PyTorch's share of time in matrix products.
+`--driver` gives the peak memory of our driver instead, from a new process for each network.
 """
 
 import argparse
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from statistics import geometric_mean, median
 
 import torch
@@ -18,6 +21,7 @@ import torch
 import sparkdl
 from benchmarks import imported, training
 from benchmarks.untuned_workloads import WORKLOADS
+from benchmarks.workload import peak_megabytes
 from sparkdl.engine.cpu import instruction_set
 from tests.pytorch.comparison import arrays
 
@@ -62,12 +66,21 @@ def in_process(work, rounds):
     return ratio, peer, share_of_products(work, module)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    os.environ.update(training.ENVIRONMENT)
+def driver_megabytes(name):
+    """Of the Python process, which has PyTorch loaded."""
+    with training.start_spark() as spark:
+        work = WORKLOADS[name]
+        imported.train_here(work, imported.our_model(work), imported.batch_of(spark, work), True)
+    return peak_megabytes()
+
+
+def measure_drivers(options):
+    for name in options.names:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            print(f"| {name} | {pool.submit(driver_megabytes, name).result():,.0f} |", flush=True)
+
+
+def measure_speed(options):
     torch.set_num_threads(1)
     ratios = {"in process": [], "over TCP": []}
     with training.start_spark() as spark:
@@ -82,6 +95,16 @@ def main():
             )
     for way, found in ratios.items():
         print(f"{way}: geometric mean {geometric_mean(found):.2f}, lowest {min(found):.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--driver", action="store_true")
+    options = parser.parse_args()
+    os.environ.update(training.ENVIRONMENT)
+    (measure_drivers if options.driver else measure_speed)(options)
 
 
 if __name__ == "__main__":
