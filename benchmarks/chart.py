@@ -1,11 +1,11 @@
-"""Draws docs/speed.svg from the training table of docs/performance.md."""
+"""Draws docs/speed.svg from the first table of docs/performance.md."""
 
 import re
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
-LINE = re.compile(r"^\| (\w+) \| [\d,]+ \| [\d,]+ \| \*\*([\d.]+)\*\* \|", re.MULTILINE)
-LEFT, TOP, ROW, WIDTH = 110, 44, 24, 640  # pixels
+LINE = re.compile(r"^\| (\w+) \|.*% \|.* \*\*([\d.]+)\*\* \|", re.MULTILINE)
+LEFT, TOP, ROW, WIDTH = 130, 44, 24, 640  # pixels
 
 
 def chart(ratios):
@@ -15,7 +15,7 @@ def chart(ratios):
         f'width="{WIDTH}" font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{LEFT}" y="24" font-weight="bold">'
-        "Training speed through Spark, as a multiple of PyTorch's</text>",
+        "Training speed through Spark over TCP, as a multiple of PyTorch's</text>",
     ]
     for i, (name, ratio) in enumerate(ratios.items()):
         y, length = TOP + ROW * i, round(unit * ratio)
