@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.full
-def test_a_wheel_runs_the_demo_with_no_checkout(tmp_path):
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_the_demo_with_no_checkout(tmp_path, source):
     environment = {name: value for name, value in os.environ.items() if "PYTHON" not in name}
 
     def run(program, *arguments):
@@ -20,8 +21,11 @@ def test_a_wheel_runs_the_demo_with_no_checkout(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment)
 
     venv.create(tmp_path / "venv", with_pip=True)
-    run("pip", "wheel", "--no-deps", ROOT)
-    run("pip", "install", *tmp_path.glob("*.whl"))
+    if source == "wheel":
+        run("pip", "wheel", "--no-deps", ROOT)
+        run("pip", "install", *tmp_path.glob("*.whl"))
+    else:
+        run("pip", "install", f"git+{ROOT.as_uri()}")
     run("sparkdl", "demo", "--output", "run")
 
     assert json.loads(run("sparkdl", "status", "run", "--json"))["state"] == "finished"
