@@ -33,7 +33,7 @@ WIDTH, BATCH_SIZE, STEPS = 64, 1024, 400
 
 
 def shards(spark, options):
-    for workload in WORKLOADS:
+    for workload in (each for each in WORKLOADS if each.network in options.networks):
         with training.rows_of(spark, workload) as frame:
             sides = {n: partial(training.measure, workload, frame, shards=n) for n in (12, 2)}
             results = training.alternated(sides, options.rounds)
@@ -94,6 +94,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rounds", type=int, default=3)
+    names = [each.network for each in WORKLOADS]
+    parser.add_argument("--networks", nargs="+", choices=names, default=names, help="for shards")
     parser.add_argument("--megabytes", type=int, default=4000, help="of the larger table")
     options = parser.parse_args()
     os.environ.update(training.ENVIRONMENT)
