@@ -29,6 +29,16 @@ EXAMPLES = {
 }
 
 
+def shell_lines(text):
+    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", text, re.DOTALL)
+    return "".join(blocks).replace("\\\n", "")
+
+
+def write_encoder(folder):
+    checkpoints.write(folder, "bert", "", max_position_embeddings=128)
+    checkpoints.edit(folder / "tokenizer_config.json", model_max_length=128)
+
+
 def small_problem(request, folder):
     data = np.random.default_rng(0).normal(size=(20, 4)), np.arange(20) % 10
     return {"model": sparkdl.Model(nn.Linear(4, 10), (4,)), "data": data, "held_out": data}
@@ -79,8 +89,7 @@ def pretrained(request, folder):
 
 
 def text(request, folder):
-    checkpoints.write(folder / "encoder", "bert", "", max_position_embeddings=128)
-    checkpoints.edit(folder / "encoder" / "tokenizer_config.json", model_max_length=128)
+    write_encoder(folder / "encoder")
     spark = request.getfixturevalue("spark")
     tickets = spark.range(20).selectExpr("repeat('card ', id) text", "string(id % 2) category")
     return {"spark": spark, "tickets": tickets}
@@ -130,8 +139,8 @@ def test_a_pages_examples_run_in_order(page, request, tmp_path, monkeypatch):
 
 
 def test_the_manuals_commands_parse():
-    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", "\n".join(PAGES.values()), re.DOTALL)
-    lines = re.findall(r"^(?:\$ )?sparkdl (.*)", "".join(blocks).replace("\\\n", ""), re.MULTILINE)
+    shell = shell_lines("\n".join(PAGES.values()))
+    lines = re.findall(r"^(?:\$ )?sparkdl (.*)", shell, re.MULTILINE)
     assert len(lines) > 20
     for line in lines:
         parser().parse_args(without_spark_options(shlex.split(line.partition(" #")[0]))[0])

@@ -19,9 +19,8 @@ from sparkdl.job.cli.main import main
 from sparkdl.job.demo import images
 from sparkdl.job.run_directory import RunDirectory
 from tests.conftest import ROOT
-from tests.release.test_manual import PAGES
+from tests.release.test_manual import PAGES, shell_lines, write_encoder
 from tests.tables.rows import customers
-from tests.zoo import checkpoints
 
 # A page's commands of ours run here, unless they need what another test has set up.
 ELSEWHERE = {
@@ -38,8 +37,7 @@ STAND_INS = {
 
 
 def commands(page):
-    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", PAGES[page], re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", "")
+    lines = shell_lines(PAGES[page])
     return re.findall(r"^(?:\$ )?((?:sparkdl|spark-submit) [^#\n]*)", lines, re.MULTILINE)
 
 
@@ -85,9 +83,7 @@ def job_and_properties():
 
 def tickets():
     Path("sentence-transformers").mkdir()
-    encoder = Path("sentence-transformers/all-MiniLM-L6-v2")
-    checkpoints.write(encoder, "bert", "", max_position_embeddings=128)
-    checkpoints.edit(encoder / "tokenizer_config.json", model_max_length=128)
+    write_encoder(Path("sentence-transformers/all-MiniLM-L6-v2"))
     texts = [f"card {i} has not arrived" for i in range(100)]
     pd.DataFrame({"text": texts, "category": [*"ab"] * 50}).to_csv("tickets.csv", index=False)
     pd.DataFrame({"text": texts[:5]}).to_csv("new-tickets.csv", index=False)
